@@ -1,0 +1,54 @@
+"""Find and outline small lesions in medical images."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from speckseg import networks
+    from speckseg.api.compare import compare
+    from speckseg.api.evaluate import evaluate
+    from speckseg.api.inspect import inspect
+    from speckseg.api.predict import predict
+    from speckseg.api.train import train
+    from speckseg.errors import InputError
+    from speckseg.image import Image
+    from speckseg.inference.model import Model, load
+    from speckseg.inference.result import Result
+    from speckseg.io.files import read_image
+
+# Each name loads on first use, so that `import speckseg` and `--help` do not wait for torch.
+_HOMES = {
+    "Image": "image",
+    "InputError": "errors",
+    "Model": "inference.model",
+    "Result": "inference.result",
+    "compare": "api.compare",
+    "evaluate": "api.evaluate",
+    "inspect": "api.inspect",
+    "load": "inference.model",
+    "predict": "api.predict",
+    "read_image": "io.files",
+    "train": "api.train",
+}
+__all__ = [
+    "Image",
+    "InputError",
+    "Model",
+    "Result",
+    "compare",
+    "evaluate",
+    "inspect",
+    "load",
+    "networks",
+    "predict",
+    "read_image",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "networks":
+        return importlib.import_module("speckseg.networks")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"speckseg.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'speckseg' has no attribute '{name}'")

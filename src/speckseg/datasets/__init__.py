@@ -1,0 +1,1 @@
+"""Layouts, pairing, the meaning of labels, and splits."""

@@ -1,0 +1,91 @@
+"""A case, and how its files become one image."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from speckseg.errors import InputError
+from speckseg.image import Grid, Image
+from speckseg.io.files import read_image
+
+ONLY_CHANNEL = "image"
+"""The channel name of a case that is one file."""
+MAX_CASES = 200_000
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    images: Mapping[str, Path]
+    """One file for each channel name."""
+    mask: Path | None = None
+    group: str | None = None
+    """The patient, where known."""
+    split: str | None = None
+    fold: int | None = None
+
+    @property
+    def first_image(self) -> Path:
+        return next(iter(self.images.values()))
+
+
+@dataclass
+class Dataset:
+    source: Path
+    cases: list[Case]
+    stray_masks: list[str] = field(default_factory=list)
+    """A message for each mask that could not be paired."""
+    class_names: dict[int, str] = field(default_factory=dict)
+
+    def channel_names(self) -> list[str]:
+        """The channels that at least half of the cases have, so that a case that lacks one can be named."""
+        counts = Counter(name for case in self.cases for name in case.images)
+        return [name for name, count in counts.items() if 2 * count >= min(len(self.cases), 2 * max(counts.values()))]
+
+
+def pick_channels(case: Case, names: Sequence[str]) -> Case:
+    """The case with just these channels, in this order."""
+    by_name = {name.casefold(): path for name, path in case.images.items()}
+    if all(name.casefold() in by_name for name in names):
+        return replace(case, images={name: by_name[name.casefold()] for name in names})
+    if len(names) == len(by_name) and list(by_name) == [f"{index:04d}" for index in range(len(names))]:
+        return replace(case, images=dict(zip(names, by_name.values(), strict=True)))
+    if len(names) == len(by_name) == 1 and ONLY_CHANNEL in (*names, *by_name):
+        return replace(case, images={names[0]: case.first_image})
+    raise InputError(
+        f"{case.first_image}: case '{case.name}' has the channels {', '.join(case.images)}, but {', '.join(names)} "
+        "are needed. Add the missing file, or list the files in a CSV with one image_NAME column a channel."
+    )
+
+
+def read_case_image(case: Case) -> Image:
+    """The case's files as the channels of one image, on the first file's grid."""
+    first, *others = (without_alpha(read_image(path)) for path in case.images.values())
+    for image, path in zip(others, list(case.images.values())[1:], strict=True):
+        require_same_grid(image.grid, path, first.grid, case.first_image)
+    if not others:
+        return first
+    return first.like(np.moveaxis(np.concatenate([image.upright() for image in (first, *others)]), 0, -1))
+
+
+def without_alpha(image: Image) -> Image:
+    if image.affine is None and image.channels in (2, 4) and image.array.dtype == np.uint8:
+        return replace(image, array=image.array[..., :-1])
+    return image
+
+
+def require_same_grid(grid: Grid, path: Path, reference: Grid, reference_path: Path) -> None:
+    if not grid.matches(reference):
+        raise InputError(
+            f"{path}: its grid ({grid}) is not that of {reference_path} ({reference}). "
+            "Check that the files belong together, or resample one onto the other."
+        )
+
+
+def safe_file_name(name: str) -> str:
+    """A case's name as a file name that stays inside its folder on any system."""
+    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", name)

@@ -1,0 +1,185 @@
+"""A data set as a folder: pair images with masks by name."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from speckseg.datasets.cases import MAX_CASES, ONLY_CHANNEL, Case, Dataset
+from speckseg.datasets.names import Name, distinct_names, folded, parse_name, split_ending
+from speckseg.errors import InputError
+from speckseg.io.files import extension, stem
+
+_OUTPUT_MARKERS = {"predictions.json", "model.json"}
+_MIN_PATIENT_FOLDERS = 5
+_MAX_FILES = 10 * MAX_CASES
+
+_Key = tuple[tuple[str, ...], str]
+
+
+@dataclass
+class _Draft:
+    """The files found so far for one case."""
+
+    name: Name
+    base: str
+    images: dict[str, Path]
+    masks: list[Path] = field(default_factory=list)
+
+
+def image_files(root: Path) -> list[Path]:
+    """Every supported file below `root`, but for hidden ones and speckseg's own output."""
+    found: list[Path] = []
+    visited = set()
+    for folder, subfolders, files in os.walk(root, followlinks=True):
+        real = Path(folder).resolve()
+        if real in visited or (Path(folder) != root and _OUTPUT_MARKERS.intersection(files)):
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
+        found += [Path(folder, name) for name in sorted(files) if not name.startswith(".") and extension(Path(name))]
+        if len(found) > _MAX_FILES:
+            raise InputError(f"{root}: it holds over {_MAX_FILES:,} image files. Give a smaller folder.")
+    return found
+
+
+def read_folder(root: Path, known_channels: Collection[str] = ()) -> Dataset:
+    """`known_channels` are name endings that mark a channel even where no mask shows that files belong together."""
+    return pair_files(root, image_files(root), known_channels)
+
+
+def pair_files(root: Path, files: Sequence[Path], known_channels: Collection[str] = ()) -> Dataset:
+    names = [parse_name(path, root) for path in files]
+    # Folders win over file names: in images/ and masks/, 'seg_01.png' may well be an image.
+    if any(name.in_mask_folder for name in names):
+        masked = {(name.folders, name.path.name) for name in names if name.in_mask_folder}
+        names = [
+            replace(name, marked_as_mask=False) if (name.folders, name.path.name) in masked else name for name in names
+        ]
+    images, masks = _images_and_masks(names, known_channels)
+    channel_names, class_names = _read_description(root)
+    drafts = _group_channels(images, masks, {folded(name) for name in known_channels}, root)
+    stray = _attach_masks(drafts, masks)
+    cases = _cases(drafts, root, channel_names)
+    for draft in drafts:
+        if len(draft.masks) > 1:
+            listed = ", ".join(map(str, draft.masks))
+            stray.append(f"{draft.name.path}: several masks fit it ({listed}). Keep one, or list the pairs in a CSV.")
+    return Dataset(root, cases, stray, class_names)
+
+
+def _key(name: Name, core: str | None = None) -> _Key:
+    return tuple(map(folded, name.folders)), folded(name.core if core is None else core)
+
+
+def _base_key(name: Name) -> _Key | None:
+    parts = split_ending(name.core)
+    return _key(name, parts[0]) if parts else None
+
+
+def _images_and_masks(names: list[Name], known_channels: Collection[str]) -> tuple[list[Name], list[Name]]:
+    if any(name.is_mask for name in names):
+        return [name for name in names if not name.is_mask], [name for name in names if name.is_mask]
+    # Nothing says 'mask'. If every file is X or X_MA, with one ending throughout, the longer names are the masks.
+    keys = {_key(name) for name in names}
+    endings = {name: parts[1] for name in names if (parts := split_ending(name.core)) and _base_key(name) in keys}
+    words = set(map(folded, endings.values()))
+    if len(words) != 1 or 3 * len(endings) < len(names) or words & set(map(folded, known_channels)):
+        return names, []
+    return [name for name in names if name not in endings], list(endings)
+
+
+def _group_channels(images: list[Name], masks: list[Name], known_channels: set[str], root: Path) -> list[_Draft]:
+    """Join the files that are channels of one case: X_t1 with X_t2, X_0000 with X_0001, or a case folder's files."""
+    mask_keys = {_key(mask) for mask in masks}
+    drafts: dict[object, _Draft] = {}
+    for name in images:
+        base, channel = name.core, ONLY_CHANNEL
+        parts = split_ending(name.core)
+        if parts and _key(name) not in mask_keys and _is_channel(name, *parts, mask_keys, known_channels):
+            base, channel = parts
+        elif folded(name.core) in known_channels or (name.core and _key(name, "") in mask_keys):
+            folder = (name.folders or (root.resolve().name,))[-1]
+            own_name = folded(name.core) == folded(folder)
+            base, channel = "", ONLY_CHANNEL if own_name else parts[1] if parts else name.core
+        key: object = _key(name, base)
+        if key in drafts and (channel in drafts[key].images or ONLY_CHANNEL in (channel, *drafts[key].images)):
+            key = name.path  # Two files of one name are two cases, and neither may replace the other.
+        drafts.setdefault(key, _Draft(name, base, {})).images[channel] = name.path
+    # One file a case, each named differently: the names belong to the cases and not to a channel.
+    channels = [channel for draft in drafts.values() for channel in draft.images]
+    if len(channels) == len(drafts) == len(set(channels)) and not known_channels & set(map(folded, channels)):
+        for draft in drafts.values():
+            draft.images = {ONLY_CHANNEL: draft.name.path}
+    return list(drafts.values())
+
+
+def _is_channel(name: Name, base: str, ending: str, mask_keys: set[_Key], known_channels: set[str]) -> bool:
+    if _key(name, base) in mask_keys or folded(ending) in known_channels:
+        return True
+    if ending.isdigit():  # Elsewhere such numbers count the frames of a video.
+        return name.path.absolute().parent.name in ("imagesTr", "imagesTs", "imagesVal")
+    return folded(base) == folded(name.path.absolute().parent.name)
+
+
+def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
+    by_key = defaultdict(list)
+    for draft in drafts:
+        by_key[_key(draft.name, draft.base)].append(draft)
+    exact = {_key(mask) for mask in masks}
+    stray = []
+    for mask in masks:
+        shortened = _base_key(mask)
+        owners = by_key.get(_key(mask)) or (by_key.get(shortened) if shortened and shortened not in exact else None)
+        owners = owners or by_key.get(_key(mask, ""))
+        if not owners:
+            stray.append(f"{mask.path}: this mask has no image of its name. Add the image, or remove the mask.")
+        elif len(owners) > 1:
+            listed = ", ".join(str(draft.name.path) for draft in owners)
+            stray.append(f"{mask.path}: it fits several images ({listed}). Keep one, or list the pairs in a CSV.")
+        for draft in owners or ():
+            draft.masks.append(mask.path)
+    return stray
+
+
+def _cases(drafts: list[_Draft], root: Path, channel_names: dict[str, str]) -> list[Case]:
+    def namesake(draft: _Draft) -> Path:
+        """A path whose stem is the case's name."""
+        folders, file = draft.name.folders, draft.name.path
+        if not draft.base:
+            return root.resolve().joinpath(*folders[:-1], f"{folders[-1] if folders else root.resolve().name}.nii")
+        return root.joinpath(*folders, (stem(file) if ONLY_CHANNEL in draft.images else draft.base) + extension(file))
+
+    # Many folders of several cases each are patients or videos; a few are sources or hospitals.
+    by_folder = len({draft.name.folders for draft in drafts if draft.name.folders}) >= _MIN_PATIENT_FOLDERS
+    return [
+        Case(
+            name=name,
+            images={channel_names.get(channel, channel): path for channel, path in draft.images.items()},
+            mask=draft.masks[0] if draft.masks else None,
+            group=draft.name.patient() or ("/".join(draft.name.folders) if by_folder else None),
+            split=draft.name.split,
+        )
+        for draft, name in zip(drafts, distinct_names([namesake(draft) for draft in drafts]), strict=True)
+    ]
+
+
+def _read_description(root: Path) -> tuple[dict[str, str], dict[int, str]]:
+    """Channel and class names from the dataset.json of the Decathlon and nnU-Net layouts."""
+    inside = root.resolve().name.startswith(("imagesT", "imagesVal", "labelsT", "labelsVal"))
+    path = (root.resolve().parent if inside else root) / "dataset.json"
+    if not path.is_file():
+        return {}, {}
+    try:
+        description = json.loads(path.read_text(encoding="utf-8-sig"))
+        channels = description.get("channel_names", description.get("modality", {}))
+        channel_names = {f"{int(index):04d}": str(name) for index, name in channels.items()}
+        # The Decathlon maps numbers to names, and nnU-Net names to numbers.
+        labels = [pair if pair[0].isdigit() else pair[::-1] for pair in description.get("labels", {}).items()]
+        class_names = {int(value): str(name) for value, name in labels if str(value).isdigit()}
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"{path}: not a valid data set description ({error}). Correct or remove it.") from error
+    return channel_names if len(set(channel_names.values())) == len(channel_names) else {}, class_names

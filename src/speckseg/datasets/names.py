@@ -1,0 +1,95 @@
+"""What the names of files and folders say about their part in a data set."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from speckseg.io.files import stem
+
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training", "tr"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing", "ts"), "test"),
+}
+_MASK_WORD = r"(?:masks?|labels?|labelmaps?|seg|segs|segmentations?|gt|gts|ground[ _-]?truths?|truth|annotations?)"
+_IMAGE_WORD = r"(?:images?|imgs?|imaging|originals?|scans?|volumes?|frames?|data)"
+_SPLIT_WORD = "|".join(SPLIT_WORDS)
+_SEPARATOR = r"[ _.-]"
+_FOLDER = re.compile(
+    rf"(?:(?P<before>{_SPLIT_WORD}){_SEPARATOR}?)?(?:(?P<mask>{_MASK_WORD})|(?P<image>{_IMAGE_WORD})|(?:data)?set)?"
+    rf"(?:{_SEPARATOR}?(?P<after>{_SPLIT_WORD}))?"
+)
+_MARKED_STEM = re.compile(
+    rf"(?:(?P<before>.+?){_SEPARATOR}+)??(?:(?P<mask>{_MASK_WORD})|{_IMAGE_WORD})"
+    rf"|(?:(?P<mask_first>{_MASK_WORD})|{_IMAGE_WORD})(?:{_SEPARATOR}+|(?=\d))(?P<after>.+)",
+    re.IGNORECASE,
+)
+_ENDING = re.compile(rf"(.+){_SEPARATOR}([^\W\d_][^\W_]*|00\d\d)")
+_PATIENT = re.compile(rf"(?<![a-z])(?:patient|subject|sub){_SEPARATOR}?\d+")
+
+
+@dataclass(frozen=True)
+class Name:
+    """A file's name, taken apart."""
+
+    path: Path
+    folders: tuple[str, ...]
+    """The folders below the data set's root, less those that only say 'images' or 'masks'."""
+    core: str
+    """The stem, less a word such as 'mask' or 'image'."""
+    in_mask_folder: bool
+    marked_as_mask: bool
+    split: str | None
+
+    @property
+    def is_mask(self) -> bool:
+        return self.in_mask_folder or self.marked_as_mask
+
+    def patient(self) -> str | None:
+        match = _PATIENT.search(folded("/".join([*self.folders, self.core])))
+        return match[0] if match else None
+
+
+def parse_name(path: Path, root: Path) -> Name:
+    folders, in_mask_folder, split = [], False, None
+    for folder in path.relative_to(root).parts[:-1]:
+        match = _FOLDER.fullmatch(folder.casefold())
+        if not match:
+            folders.append(folder)
+            continue
+        if match["mask"] or match["image"]:
+            in_mask_folder = bool(match["mask"])
+        if split_word := match["before"] or match["after"]:
+            split = SPLIT_WORDS[split_word]
+            folders.append(split)
+    marked = _MARKED_STEM.fullmatch(stem(path))
+    core = (marked["before"] or marked["after"] or "") if marked else stem(path)
+    marked_as_mask = bool(marked and (marked["mask"] or marked["mask_first"]))
+    return Name(path, tuple(folders), core, in_mask_folder, marked_as_mask, split)
+
+
+def folded(text: str) -> str:
+    """Text as it is compared: systems differ in letter case and in how they store accents."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def split_ending(core: str) -> tuple[str, str] | None:
+    """Part 'case_t1ce', 'case_MA' or 'case_0000' from its ending. A plain number is part of the name."""
+    match = _ENDING.fullmatch(core)
+    return (match[1], match[2]) if match else None
+
+
+def distinct_names(paths: Sequence[Path]) -> list[str]:
+    """The files' stems, led by as many folders as it takes to tell them apart."""
+    parts = [(*path.absolute().parts[1:-1], stem(path)) for path in paths]
+    for depth in range(1, max(map(len, parts), default=0) + 1):
+        names = ["_".join(part[-depth:]) for part in parts]
+        if len(set(map(folded, names))) == len(names):
+            return names
+    stems = Counter(folded(stem(path)) for path in paths)
+    if len({folded(path.name) for path in paths}) == len(paths):
+        return [stem(path) if stems[folded(stem(path))] == 1 else path.name.replace(".", "_") for path in paths]
+    return [f"{stem(path)}_{number}" for number, path in enumerate(paths, 1)]

@@ -1,0 +1,118 @@
+"""Which cases train and which validate. No patient, and no run of near-duplicate images, lies on both sides."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from speckseg.datasets.cases import Case, read_case_image
+from speckseg.datasets.duplicates import Thumbnail, duplicate_groups, thumbnail
+from speckseg.datasets.names import SPLIT_WORDS
+from speckseg.errors import InputError, raise_problems, unknown_name
+from speckseg.parallel import ordered_map
+
+FOLDS = 5
+_VALIDATION_SHARE = 0.2
+_MAX_VALIDATION_CASES = 100
+
+
+def with_groups(cases: Sequence[Case], thumbnails: Sequence[Thumbnail]) -> list[Case]:
+    """Give each case without a patient the group of its near copies."""
+    if all(case.group for case in cases):
+        return list(cases)
+    numbers = duplicate_groups([case.name for case in cases], thumbnails).tolist()
+    group_of: dict[int, str] = {}
+    for case, number in sorted(zip(cases, numbers, strict=True), key=lambda pair: not pair[0].group):
+        group_of.setdefault(number, case.group or f"like {case.name}")
+    return [replace(case, group=case.group or group_of[number]) for case, number in zip(cases, numbers, strict=True)]
+
+
+def require_patients_apart(cases: Sequence[Case], fold: int | None) -> None:
+    """Refuse a given split that puts one patient on two sides."""
+    sides = defaultdict(set)
+    for case in cases:
+        held_out = case.fold == fold if fold is not None else case.split == "val"
+        if case.group and (fold is None or case.fold is not None or case.split == "test"):
+            sides[case.group].add("test" if case.split == "test" else "val" if held_out else "train")
+    raise_problems(
+        [
+            f"The patient '{group}' has cases in {' and '.join(sorted(found))}. Keep each patient on one side."
+            for group, found in sides.items()
+            if "train" in found and len(found) > 1
+        ]
+    )
+
+
+def assign_splits(cases: Sequence[Case], fold: int | None, has_lesions: Callable[[Case], bool]) -> list[Case]:
+    """Mark grouped cases 'train' or 'val': by `fold`, as the data set does, or by a split that no seed changes."""
+    if fold is not None:
+        cases = _with_folds(cases)
+        held_out = {case.name for case in _in_fold(cases, fold)}
+    else:
+        held_out = {case.name for case in cases if case.split == "val"} or _hold_out(cases, has_lesions)
+    if len(held_out) == len(cases):
+        raise InputError("Every case is a validation case, so none is left to train on. Mark some as 'train'.")
+    return [replace(case, split="val" if case.name in held_out else "train") for case in cases]
+
+
+def select_cases(cases: Sequence[Case], split: str | None, fold: int | None) -> list[Case]:
+    """The cases that --split and --fold ask for."""
+    if fold is not None:
+        cases = [case for case in cases if case.split != "test"]
+        if all(case.fold is None for case in cases):
+            cases = _with_folds(_grouped_by_reading(cases))
+        cases = _in_fold(cases, fold)
+    if split is not None:
+        if split.casefold() not in SPLIT_WORDS:
+            raise unknown_name("split", split, ("train", "val", "test"))
+        cases = [case for case in cases if case.split == SPLIT_WORDS[split.casefold()]]
+        if not cases:
+            raise InputError(f"No case is marked '{split}'. A model's own split is the CSV MODEL/run/split.csv.")
+    return list(cases)
+
+
+def _grouped_by_reading(cases: Sequence[Case]) -> list[Case]:
+    if not cases or not all(case.images for case in cases):
+        raise InputError("--fold needs the data set that the model was trained on, not its masks alone.")
+    return with_groups(cases, list(ordered_map(lambda case: thumbnail(read_case_image(case)), cases)))
+
+
+def _in_fold(cases: Sequence[Case], fold: int) -> list[Case]:
+    chosen = [case for case in cases if case.fold == fold]
+    if not chosen:
+        known = ", ".join(map(str, sorted({case.fold for case in cases if case.fold is not None})))
+        raise InputError(f"No case is in fold {fold}. The folds are {known}.")
+    return chosen
+
+
+def _shuffled_groups(cases: Sequence[Case]) -> list[tuple[str | None, int]]:
+    sizes = Counter(case.group for case in cases)
+    return sorted(sizes.items(), key=lambda pair: hashlib.sha256(str(pair[0]).encode(errors="replace")).digest())
+
+
+def _with_folds(cases: Sequence[Case]) -> list[Case]:
+    if any(case.fold is not None for case in cases):
+        return list(cases)
+    fold_sizes, fold_of = [0] * FOLDS, {}
+    for group, size in sorted(_shuffled_groups(cases), key=lambda pair: -pair[1]):
+        fold_of[group] = fold_sizes.index(min(fold_sizes))
+        fold_sizes[fold_of[group]] += size
+    return [replace(case, fold=fold_of[case.group]) for case in cases]
+
+
+def _hold_out(cases: Sequence[Case], has_lesions: Callable[[Case], bool]) -> set[str]:
+    """A fifth of the groups with lesions and a fifth of the others, so that both sides see both kinds."""
+    share = min(_VALIDATION_SHARE, _MAX_VALIDATION_CASES / len(cases))
+    with_lesions = {case.group for case in cases if has_lesions(case)}
+    held_out = set()
+    for diseased in (True, False):
+        groups = [pair for pair in _shuffled_groups(cases) if (pair[0] in with_lesions) == diseased]
+        room, chosen = round(share * sum(size for _, size in groups)), set()
+        for group, size in groups:
+            if size <= room:
+                chosen.add(group)
+                room -= size
+        if diseased and not chosen and len(groups) > 1:
+            chosen.add(min(groups, key=lambda pair: pair[1])[0])
+        held_out |= chosen
+    return {case.name for case in cases if case.group in held_out}

@@ -1,0 +1,128 @@
+"""A data set as a CSV, one row a case."""
+
+import csv
+import io
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from speckseg.datasets.cases import MAX_CASES, ONLY_CHANNEL, Case, Dataset
+from speckseg.datasets.names import SPLIT_WORDS, distinct_names
+from speckseg.errors import InputError, raise_problems
+from speckseg.storage import unescape_cell, write_csv
+
+_MAX_BYTES = 200_000_000
+_MAX_TITLE_ROWS = 20
+_IMAGE_COLUMN = re.compile(r"image(?:[_ ](.+))?", re.IGNORECASE)
+_OTHER_COLUMNS = ("case", "mask", "group", "split", "fold")
+# Passing over a column of patients would let one patient fall on both sides of a split.
+_SYNONYMS = {"patient": "group", "patientid": "group", "subject": "group", "subjectid": "group", "groupid": "group"}
+
+
+def read_table(path: Path) -> Dataset:
+    rows = _rows(path)
+    _, header = next(rows)
+    channels = {
+        index: match[1] or ONLY_CHANNEL for index, title in enumerate(header) if (match := _IMAGE_COLUMN.fullmatch(title))
+    }
+    if ONLY_CHANNEL in channels.values():  # Beside `image`, a column such as image_id is a note.
+        channels = {index: name for index, name in channels.items() if name == ONLY_CHANNEL}
+    titles = [re.sub(r"[\W_]", "", title).casefold() for title in header]
+    if "group" not in titles:
+        titles = [_SYNONYMS.get(title, title) for title in titles]
+    repeated = Counter([*channels.values(), *(title for title in titles if title in _OTHER_COLUMNS)])
+    raise_problems([f"{path}: two columns give '{title}'. Keep one." for title, n in repeated.items() if n > 1])
+
+    cases, problems = [], []
+    for line, row in rows:
+        cells = row + [""] * (len(header) - len(row))
+        if cells[: len(header)] == header:  # Tables that were pasted together repeat it.
+            continue
+        try:
+            if any(cells[len(header) :]):
+                raise InputError("it has more cells than the header. Put names that hold the separator in quotes.")
+            images = {name: _file(path, cells[index], header[index]) for index, name in channels.items()}
+            cases.append(_case(path, images, dict(zip(titles, cells, strict=False))))
+        except InputError as error:
+            problems.append(f"{path}, line {line}: {error}")
+    raise_problems(problems)
+    if not 0 < len(cases) <= MAX_CASES:
+        raise InputError(f"{path}: it lists {len(cases):,} cases, and a table takes 1 to {MAX_CASES:,}.")
+
+    listed = Counter(case.first_image for case in cases)
+    raise_problems([f"{path}: {image} is listed {n} times. Keep one row." for image, n in listed.items() if n > 1])
+    by_file = distinct_names([case.first_image for case in cases])
+    cases = [replace(case, name=case.name or name) for case, name in zip(cases, by_file, strict=True)]
+    named = Counter(case.name.casefold() for case in cases)
+    advice = "Give each row its own name, and put the patient under 'group'."
+    raise_problems([f"{path}: {n} rows have the case '{name}'. {advice}" for name, n in named.items() if n > 1])
+    return Dataset(path, cases)
+
+
+def write_table(path: Path, cases: Sequence[Case]) -> None:
+    """Write cases that share their channel names as a table that `read_table` reads back."""
+
+    def link(file: Path) -> str:
+        same_drive = file.resolve().anchor == path.resolve().anchor
+        return Path(os.path.relpath(file.resolve(), path.resolve().parent) if same_drive else file.resolve()).as_posix()
+
+    rows = [
+        {"case": case.name}
+        | {"image" if name == ONLY_CHANNEL else f"image_{name}": link(file) for name, file in case.images.items()}
+        | {"mask": case.mask and link(case.mask), "group": case.group, "split": case.split, "fold": case.fold}
+        for case in cases
+    ]
+    write_csv(path, list(rows[0]), rows)
+
+
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The header and the rows that hold anything, each with its line number."""
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path}: a table may be {_MAX_BYTES // 10**6} MB at most.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        for separator in ",;\t|":
+            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+            rows = [(reader.line_num, [unescape_cell(cell.strip()) for cell in row]) for row in reader]
+            rows = [(line, row) for line, row in rows if any(row)]
+            for start, (_, row) in enumerate(rows[:_MAX_TITLE_ROWS]):
+                if _is_header(row):
+                    return iter(rows[start:])
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the text is not UTF-8. Save it as 'CSV UTF-8'.") from None
+    except csv.Error as error:
+        raise InputError(f"{path}: not a valid CSV ({error}). Check its quotes.") from None
+    raise InputError(f"{path}: no header with a column 'image' (or 'image_NAME') was found. Add one: image,mask")
+
+
+def _is_header(row: list[str]) -> bool:
+    titles = [cell for cell in row if cell]
+    if len(titles) == 1:  # Not a title such as "Image list", and not a header split by the wrong separator.
+        return bool(re.fullmatch(r"image(_\w+)?", titles[0], re.IGNORECASE))
+    return any(_IMAGE_COLUMN.fullmatch(title) and "." not in title for title in titles)
+
+
+def _file(table: Path, cell: str, column: str) -> Path:
+    if not cell:
+        raise InputError(f"'{column}' is empty. Name a file, or delete the row.")
+    return table.parent / cell.replace("\\", "/")
+
+
+def _case(table: Path, images: dict[str, Path], cells: dict[str, str]) -> Case:
+    split, fold = cells.get("split", "").casefold(), cells.get("fold", "")
+    if split and split not in SPLIT_WORDS:
+        raise InputError(f"the split is '{split}'. Use train, val or test.")
+    whole_fold = re.fullmatch(r"(\d{1,6})(?:[.,]0*)?", fold)
+    if fold and not whole_fold:
+        raise InputError(f"the fold is '{fold}'. Use a whole number from 0.")
+    return Case(
+        name=cells.get("case", ""),
+        images=images,
+        mask=_file(table, cells["mask"], "mask") if cells.get("mask") else None,
+        group=cells.get("group", "").casefold() or None,
+        split=SPLIT_WORDS.get(split),
+        fold=int(whole_fold[1]) if whole_fold else None,
+    )

@@ -1,0 +1,25 @@
+"""The error that users see."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class InputError(Exception):
+    """A fault in the input or the call. The message names the file, the cause and the way out."""
+
+
+def raise_problems(problems: Sequence[str]) -> None:
+    """Report every problem in one error, so that users need not fix them one run at a time."""
+    distinct = list(dict.fromkeys(problems))
+    if len(distinct) == 1:
+        raise InputError(distinct[0])
+    if distinct:
+        raise InputError("\n  ".join([f"{len(distinct)} problems:", *distinct]))
+
+
+def unknown_name(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one."""
+    known = list(choices)
+    nearest = difflib.get_close_matches(name, known, n=1)
+    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(known)}."
+    return InputError(f"Unknown {kind} '{name}'. {hint}")

@@ -1,0 +1,1 @@
+"""The model folder, the runtimes, tiling and post-processing."""

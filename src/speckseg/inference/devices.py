@@ -1,0 +1,28 @@
+"""Choose where networks run, without loading torch on a machine that has no GPU."""
+
+import re
+import shutil
+
+from speckseg.errors import InputError
+
+# Nominal, and never timed: a plan must not change with the load on the machine.
+_GPU_SPEED = 40.0
+
+
+def resolve_device(device: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise InputError(f"Unknown device '{device}'. Use auto, cpu, cuda or cuda:N.")
+    if device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi")):
+        return "cpu"
+    from speckseg.inference.torch_runtime import gpu_count
+
+    if device == "auto":
+        return "cuda" if gpu_count() else "cpu"
+    if int(device.partition(":")[2] or 0) >= gpu_count():
+        raise InputError(f"The device '{device}' is not available: torch sees {gpu_count()} GPU(s). Use --device cpu.")
+    return device
+
+
+def relative_speed(device: str) -> float:
+    """Against a laptop's processor."""
+    return 1.0 if device == "cpu" else _GPU_SPEED

@@ -1,0 +1,68 @@
+"""A trained model: the one predictor, for every view and runtime."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from speckseg.datasets.cases import Case, pick_channels, read_case_image, without_alpha
+from speckseg.datasets.discovery import find_inputs
+from speckseg.errors import InputError
+from speckseg.image import Array, Image
+from speckseg.inference.card import ONNX_FILE, WEIGHTS_FILE, ModelCard, read_card
+from speckseg.inference.devices import resolve_device
+from speckseg.inference.onnx_runtime import OnnxRuntime
+from speckseg.inference.result import Result
+from speckseg.inference.tiling import Runtime, predict_tiled
+from speckseg.planning.preprocessing import prepare_image, restore
+
+Source: TypeAlias = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
+
+
+class Model:
+    def __init__(self, card: ModelCard, runtime: Runtime) -> None:
+        self.card, self._runtime = card, runtime
+
+    def predict(self, source: Source) -> Result:
+        """Predict a file, a case folder, a mapping of channel names to files, a 2D array or an `Image`."""
+        if isinstance(source, Image | np.ndarray):
+            return self._predict_image(without_alpha(source if isinstance(source, Image) else Image(source)), ())
+        case = pick_channels(self._case(source), self.card.channels)
+        image = read_case_image(case)
+        try:
+            return self._predict_image(image, tuple(case.images.values()))
+        except InputError as error:
+            raise InputError(f"{case.first_image}: {error}") from None
+
+    def stream(self, sources: Iterable[Source]) -> Iterator[Result]:
+        """One result for each source, as it arrives."""
+        return map(self.predict, sources)
+
+    def _case(self, source: str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case) -> Case:
+        if isinstance(source, Case):
+            return source
+        if isinstance(source, Mapping):
+            return Case("input", {name: Path(path) for name, path in source.items()})
+        cases = find_inputs([Path(source)], self.card.channels)
+        if len(cases) != 1:
+            raise InputError(f"{source}: it holds {len(cases)} cases. Use speckseg.predict(model, inputs, output).")
+        return cases[0]
+
+    def _predict_image(self, image: Image, sources: tuple[Path, ...]) -> Result:
+        plan = self.card.plan
+        working = predict_tiled(prepare_image(image, plan), plan, len(self.card.labels.classes), self._runtime)
+        restored = [restore(one_class, image.grid, plan) for one_class in working]
+        return Result(image, np.stack(restored) if len(restored) > 1 else restored[0][None], self.card, sources)
+
+
+def load(folder: str | os.PathLike[str], device: str = "auto") -> Model:
+    """Open a model folder. On the CPU this needs neither torch nor a download."""
+    folder, device = Path(folder), resolve_device(device)
+    card = read_card(folder)
+    if device == "cpu":
+        return Model(card, OnnxRuntime(folder / ONNX_FILE))
+    from speckseg.inference.torch_runtime import TorchRuntime, load_network
+
+    return Model(card, TorchRuntime(load_network(card, folder / WEIGHTS_FILE), device, card.plan.network_dims))

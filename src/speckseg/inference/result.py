@@ -1,0 +1,73 @@
+"""The prediction for one case."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from speckseg.errors import InputError
+from speckseg.image import Array, Image
+from speckseg.inference.card import ModelCard
+from speckseg.io.files import write_image
+from speckseg.lesions import Lesion, measure_lesions
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    image: Image
+    upright_probabilities: Array
+    """(classes, depth, height, width)."""
+    card: ModelCard
+    sources: tuple[Path, ...] = ()
+
+    @cached_property
+    def classes(self) -> Array:
+        """The upright class map: the likeliest class, wherever the classes together reach its threshold."""
+        probabilities, thresholds = self.upright_probabilities, np.array(self.card.thresholds, np.float32)
+        if len(probabilities) == 1:
+            return np.ascontiguousarray(probabilities[0] >= thresholds[0]).view(np.uint8)
+        foreground = probabilities.sum(axis=0)
+        candidates = foreground >= thresholds.min()
+        likeliest = probabilities[:, candidates].argmax(axis=0)
+        classes = np.zeros(foreground.shape, np.uint8)
+        classes[candidates] = (likeliest + 1) * (foreground[candidates] >= thresholds[likeliest])
+        return classes
+
+    @cached_property
+    def mask(self) -> Array:
+        """The label values of the training masks, in the input's shape and voxel order."""
+        return self._mask_image.array
+
+    @property
+    def probabilities(self) -> Array:
+        """One map for each class along the first axis, each in the input's shape and voxel order."""
+        return np.stack([self.image.like(upright).array for upright in self.upright_probabilities])
+
+    @cached_property
+    def lesions(self) -> list[Lesion]:
+        """The most confident first."""
+        found = [
+            lesion
+            for index, entry in enumerate(self.card.labels.classes)
+            for lesion in measure_lesions(
+                self.classes == index + 1, self.upright_probabilities[index], self.image.grid, entry.name
+            )
+        ]
+        return sorted(found, key=lambda lesion: -lesion.confidence)
+
+    @cached_property
+    def trained_on(self) -> bool:
+        """Whether the model saw this very image in training, so that its score would flatter."""
+        return self.image.content_hash() in self.card.training_hashes
+
+    def save(self, path: str | Path) -> None:
+        """Write the mask, in the format that the extension names."""
+        path = Path(path)
+        if path.exists() and any(source.exists() and path.samefile(source) for source in self.sources):
+            raise InputError(f"{path}: this is the input image, which is never overwritten. Choose another name.")
+        write_image(self._mask_image, path)
+
+    @cached_property
+    def _mask_image(self) -> Image:
+        return self.image.like(self.card.labels.mask_values(self.classes))

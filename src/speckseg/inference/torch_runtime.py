@@ -1,0 +1,67 @@
+"""Run a network in torch, on the fastest path that the device has."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from speckseg import networks
+from speckseg.image import Array
+from speckseg.inference.card import ModelCard, damaged
+from speckseg.planning.plan import Plan
+
+
+def gpu_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def build_network(plan: Plan, classes: int, pretrained: bool, encoder_weights: Path | None = None) -> nn.Module:
+    return networks.create(
+        plan.network,
+        plan.network_channels,
+        classes,
+        encoder=plan.encoder,
+        pretrained=pretrained,
+        encoder_weights=encoder_weights,
+        dims=plan.network_dims,
+    )
+
+
+def load_network(card: ModelCard, weights: Path) -> nn.Module:
+    network = build_network(card.plan, len(card.labels.classes), pretrained=False)
+    try:
+        network.load_state_dict(load_file(weights))
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise damaged(weights, str(error).splitlines()[0]) from error
+    return network.eval()
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+class TorchRuntime:
+    """Holds a network on its device, channels-last, and calls it in bfloat16 where that is native."""
+
+    def __init__(self, network: nn.Module, device: str, dims: int) -> None:
+        self.device = torch.device(device)
+        self.bfloat16 = has_native_bfloat16(self.device)
+        self.batch_voxels = 2**18 if self.device.type == "cpu" else 2**22
+        self._layout = torch.channels_last if dims == 2 else torch.channels_last_3d
+        self.network: nn.Module = network.to(self.device, memory_format=self._layout)  # type: ignore[call-overload]
+
+    def forward(self, patches: Array) -> tuple[Tensor, ...]:
+        """The float32 logits, then any side outputs."""
+        inputs = torch.from_numpy(patches).to(self.device, memory_format=self._layout, non_blocking=True)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+            outputs = self.network(inputs)
+        return tuple(logits.float().contiguous() for logits in (outputs if isinstance(outputs, tuple) else [outputs]))
+
+    def __call__(self, patches: Array) -> Array:
+        with torch.no_grad():
+            return self.forward(patches)[0].cpu().numpy()

@@ -1,0 +1,63 @@
+"""NRRD and MetaImage, through SimpleITK."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK
+
+from speckseg.errors import InputError
+from speckseg.image import Image
+from speckseg.io.limits import check_size
+
+_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+@dataclass(frozen=True)
+class _Header:
+    ndim: int
+
+
+def read(path: Path, *, palette_indices: bool) -> Image:
+    reader = SimpleITK.ImageFileReader()
+    reader.SetImageIO(_image_io(path))
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    check_size((*reader.GetSize(), reader.GetNumberOfComponents()))
+    file = reader.Execute()
+    ndim = file.GetDimension()
+    if ndim > 4 or (ndim == 4 and file.GetNumberOfComponentsPerPixel() > 1):
+        raise InputError(f"it has {ndim} dimensions. Keep three axes of space and at most one of channels.")
+    array = SimpleITK.GetArrayFromImage(file)
+    array = array.transpose(*reversed(range(ndim)), *range(ndim, array.ndim))
+    space = min(ndim, 3)
+    affine = np.eye(4)
+    affine[:space, :space] = (np.reshape(file.GetDirection(), (ndim, ndim)) * file.GetSpacing())[:space, :space]
+    affine[:space, 3] = file.GetOrigin()[:space]
+    return Image(array[:, :, None] if ndim == 2 else array, _LPS_TO_RAS @ affine, header=_Header(space))
+
+
+def write(image: Image, path: Path) -> None:
+    if image.affine is None:
+        raise InputError("A picture cannot be written as a volume. Use .png.")
+    ndim = image.header.ndim if isinstance(image.header, _Header) else 3
+    array = image.array[:, :, 0] if ndim == 2 else image.array
+    file = SimpleITK.GetImageFromArray(array.swapaxes(0, ndim - 1), isVector=array.ndim > ndim)
+    affine = _LPS_TO_RAS @ image.affine
+    spacing = np.linalg.norm(affine[:ndim, :ndim], axis=0)
+    file.SetSpacing(spacing.tolist())
+    file.SetDirection((affine[:ndim, :ndim] / spacing).ravel().tolist())
+    file.SetOrigin(affine[:ndim, 3].tolist())
+    # An .mhd header names its data file, so both are written under their true names and then moved, header last.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+        header = Path(scratch, path.stem + path.suffix.lower())
+        SimpleITK.WriteImage(file, str(header), useCompression=True, imageIO=_image_io(path))
+        for data in Path(scratch).glob("*.zraw"):
+            data.replace(path.with_name(data.name))
+        header.replace(path)
+
+
+def _image_io(path: Path) -> str:
+    return "NrrdImageIO" if path.suffix.lower() == ".nrrd" else "MetaImageIO"

@@ -1,0 +1,48 @@
+"""NIfTI-1 and NIfTI-2."""
+
+from pathlib import Path
+from typing import cast
+
+import nibabel
+import numpy as np
+from nibabel import Nifti1Header, Nifti1Image, Nifti2Header, Nifti2Image
+
+from speckseg.errors import InputError
+from speckseg.image import Image
+from speckseg.io.limits import check_size
+
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # The codes for metres and microns.
+_GEOMETRY_FIELDS = (
+    *("pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
+    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
+)
+
+
+def read(path: Path, *, palette_indices: bool) -> Image:
+    file = cast(Nifti1Image, nibabel.load(path, mmap=False))
+    check_size(file.shape)
+    array = np.asarray(file.dataobj)
+    channel_shape = [size for size in array.shape[3:] if size > 1]
+    if len(channel_shape) > 1:
+        raise InputError(f"it has shape {array.shape}. Keep three axes of space and at most one of channels.")
+    dtype = np.float32 if array.dtype == np.float64 else array.dtype.newbyteorder("=")
+    array = array.astype(dtype, copy=False).reshape(*(*array.shape, 1, 1)[:3], *channel_shape)
+    affine = np.array(file.affine)
+    affine[:3] *= _MM_PER_UNIT.get(int(file.header["xyzt_units"]) % 8, 1.0)
+    return Image(array, affine, header=file.header)
+
+
+def write(image: Image, path: Path) -> None:
+    source = image.header
+    if not isinstance(source, Nifti1Header):
+        # A picture gets the grid that it has in memory: x along its rows.
+        array = image.array if image.affine is not None else image.array.swapaxes(0, 1)[:, :, None]
+        file = Nifti1Image(array, np.eye(4) if image.affine is None else image.affine, dtype=array.dtype)
+        file.header.set_xyzt_units("mm" if image.grid.in_mm else "unknown")
+    else:
+        array = image.array[:, :, 0] if source["dim"][0] == 2 else image.array
+        file = (Nifti2Image if isinstance(source, Nifti2Header) else Nifti1Image)(array, None, dtype=array.dtype)
+        # Both forms are copied, since viewers differ in which they read. Free text may name the patient and is not.
+        for name in _GEOMETRY_FIELDS:
+            file.header[name] = source[name]
+    nibabel.save(file, path)

@@ -1,0 +1,142 @@
+"""Connected components and their measurements."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cc3d
+import numpy as np
+
+from speckseg.image import Array, Grid
+
+_FRAGMENT_SHARE = 0.05
+_FRAGMENT_HOSTS = 64
+_HULL_FROM_POINTS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """The parts of a boolean (depth, height, width) mask, joined across faces, edges and corners.
+
+    Only the foreground is kept, so the work after labelling follows the lesions' size and not the image's.
+    """
+
+    shape: tuple[int, ...]
+    flat_indices: Array
+    """Of every foreground voxel, ascending."""
+    owners: Array
+    """The component of each of those voxels, from 0."""
+    count: int
+
+    @cached_property
+    def points(self) -> Array:
+        return np.stack(np.unravel_index(self.flat_indices, self.shape), axis=1)
+
+    @cached_property
+    def voxels(self) -> Array:
+        return np.bincount(self.owners, minlength=self.count)
+
+    @cached_property
+    def centres(self) -> Array:
+        return np.stack([self.means(axis) for axis in self.points.T], axis=1)
+
+    def means(self, per_voxel: Array) -> Array:
+        return np.bincount(self.owners, per_voxel, minlength=self.count) / self.voxels
+
+    def split(self, per_voxel: Array) -> list[Array]:
+        """One array for each component."""
+        by_owner = per_voxel[np.argsort(self.owners, kind="stable")]
+        return np.split(by_owner, np.cumsum(self.voxels)[:-1]) if self.count else []
+
+    def regrouped(self, groups: Array) -> "Components":
+        """Join the components that `groups` gives one number, and drop those that it gives -1."""
+        numbers, renumbered = np.unique(np.append(-1, groups), return_inverse=True)
+        owners = renumbered[1:][self.owners] - 1
+        return Components(self.shape, self.flat_indices[owners >= 0], owners[owners >= 0], len(numbers) - 1)
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """A predicted lesion. Lengths are in `unit`: mm where the spacing is known, otherwise px."""
+
+    label: str
+    centre: tuple[float, float, float]
+    """World (x, y, z) in RAS millimetres, or a picture's (column, row, 0)."""
+    voxels: int
+    size: float
+    """Volume, or area in a picture."""
+    longest_diameter: float
+    confidence: float
+    """The mean probability over the lesion."""
+    unit: str
+
+
+def find_components(mask: Array) -> Components:
+    mask = np.ascontiguousarray(mask)
+    flat_indices = np.flatnonzero(mask)
+    if not flat_indices.size:
+        return Components(mask.shape, flat_indices, flat_indices, 0)
+    box = bounding_box(mask)
+    crop = np.ascontiguousarray(mask[box])
+    labelled, count = cc3d.connected_components(crop.view(np.uint8), connectivity=26, return_N=True)
+    return Components(mask.shape, flat_indices, labelled[crop].astype(np.intp) - 1, int(count))
+
+
+def bounding_box(mask: Array) -> tuple[slice, ...]:
+    """The smallest box around the foreground, or the whole array if there is none."""
+    rows = mask.any(axis=2)
+    profiles = rows.any(axis=1), rows.any(axis=0), mask.any(axis=(0, 1))
+    return tuple(slice(int(line.argmax()), len(line) - int(line[::-1].argmax())) for line in profiles)
+
+
+def join_fragments(components: Components) -> Components:
+    """Count a speck in or beside the box of a component twenty times its size as part of that component."""
+    hosts = np.arange(components.count)
+    if components.count < 2:
+        return components
+    for host in np.argsort(-components.voxels, kind="stable")[:_FRAGMENT_HOSTS]:
+        small = components.voxels < _FRAGMENT_SHARE * components.voxels[host]
+        if small.any():
+            points = components.points[components.owners == host]
+            low, high = points.min(axis=0), points.max(axis=0)
+            margin = np.maximum(2, 0.2 * (high - low))
+            near = ((components.centres >= low - margin) & (components.centres <= high + margin)).all(axis=1)
+            hosts[small & near] = hosts[host]
+    return components.regrouped(hosts)
+
+
+def equivalent_diameters(voxels: Array, grid: Grid) -> Array:
+    """The diameter of the ball, or in a picture the disc, of each size."""
+    unit_ball = math.pi / 4 if grid.dims == 2 else math.pi / 6
+    return np.asarray((voxels * grid.voxel_size / unit_ball) ** (1 / grid.dims))
+
+
+def longest_diameter(points: Array, grid: Grid) -> float:
+    """The greatest distance between the centres of two voxels, plus one voxel. `points` come in array order."""
+    from scipy.spatial import ConvexHull, distance
+
+    # The ends of each row include every corner of the hull.
+    new_row = (points[1:, :2] != points[:-1, :2]).any(axis=1)
+    world = grid.world(points[np.append(True, new_row) | np.append(new_row, True)])
+    if len(world) > _HULL_FROM_POINTS:
+        world = world[ConvexHull(world, qhull_options="QJ").vertices]  # QJ accepts flat shapes.
+    return float(distance.pdist(world).max(initial=0)) + min(grid.spacing[-grid.dims :])
+
+
+def measure_lesions(mask: Array, probability: Array, grid: Grid, label: str) -> list[Lesion]:
+    """One record for each component of `mask`."""
+    components = find_components(mask)
+    confidences = components.means(probability[tuple(components.points.T)])
+    columns = components.split(components.points), grid.world(components.centres).tolist(), confidences.tolist()
+    return [
+        Lesion(
+            label=label,
+            centre=(centre[0], centre[1], centre[2]),
+            voxels=len(points),
+            size=len(points) * grid.voxel_size,
+            longest_diameter=longest_diameter(points, grid),
+            confidence=confidence,
+            unit=grid.unit,
+        )
+        for points, centre, confidence in zip(*columns, strict=True)
+    ]

@@ -1,0 +1,125 @@
+"""Any timm model as a feature pyramid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import timm
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from torch.nn import functional
+
+from speckseg.errors import InputError, unknown_name
+from speckseg.networks.blocks import conv_norm_relu
+
+_STEM_WIDTH = 32
+_WEIGHTS_FILE = "model.safetensors"
+_WAYS_OUT = (
+    "Connect to huggingface.co and try again, pass a downloaded model.safetensors with --encoder-weights, "
+    "choose another --encoder, or start from random weights with --no-pretrained."
+)
+
+
+@dataclass(frozen=True)
+class EncoderSource:
+    name: str
+    in_channels: int
+    pretrained: bool
+    weights: Path | None = None
+
+
+class Encoder(nn.Module):
+    """One feature map for each of `strides`.
+
+    Where the backbone starts coarser than /2 or /4, as ConvNeXt and transformers do, a small stem makes those levels.
+    Any other missing level is the nearest one, resized.
+    """
+
+    def __init__(self, source: EncoderSource, strides: Sequence[int]) -> None:
+        super().__init__()
+        self.strides = tuple(strides)
+        self.backbone = _backbone(source)
+        native: list[int] = self.backbone.feature_info.reduction()
+        widths: list[int] = self.backbone.feature_info.channels()
+        self.stem = nn.ModuleList(
+            conv_norm_relu(_STEM_WIDTH if stride > 2 else source.in_channels, _STEM_WIDTH, stride=2)
+            for stride in (2, 4)
+            if min(strides) <= 4 and stride < min(native)
+        )
+        self.input_multiple = native[0] if len(set(native)) == 1 else 1
+        native = [2, 4][: len(self.stem)] + native
+        widths = [_STEM_WIDTH] * len(self.stem) + widths
+        if self.input_multiple > 1:  # A plain transformer: its later blocks stand for the coarser levels.
+            native[len(self.stem) :] = [8, 16, 32]
+        self.levels = [min(range(len(native)), key=lambda i: (abs(native[i] - stride), -i)) for stride in strides]
+        self.widths = [widths[level] for level in self.levels]
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        sides = [int(side) for side in image.shape[2:]]
+        features = [image]
+        for layer in self.stem:
+            features.append(layer(features[-1]))
+        deep = self.backbone(_resized(image, [side + -side % self.input_multiple for side in sides]))
+        if getattr(self.backbone, "output_fmt", "") == "NHWC":
+            deep = [level.permute(0, 3, 1, 2) for level in deep]
+        features = [*features[1:], *deep]
+        return [
+            _resized(features[level], [side // stride for side in sides])
+            for level, stride in zip(self.levels, self.strides, strict=True)
+        ]
+
+
+def _resized(features: Tensor, sides: list[int]) -> Tensor:
+    if [int(side) for side in features.shape[2:]] == sides:
+        return features
+    return functional.interpolate(features, sides, mode="bilinear")
+
+
+def _backbone(source: EncoderSource) -> Any:
+    # A name with a source, such as hf-hub:..., is no timm name: a model folder must never cause a download.
+    if not timm.is_model(source.name):
+        raise unknown_name("encoder", source.name, timm.list_models())
+    try:
+        config = timm.models.get_pretrained_cfg(source.name)
+    except RuntimeError:
+        raise unknown_name("encoder", source.name, timm.list_pretrained()) from None
+    options: dict[str, Any] = {"dynamic_img_size": True} if config and config.fixed_input_size else {}
+    weights = (source.weights or _download(source.name, config and config.hf_hub_id)) if source.pretrained else None
+    if weights:
+        if weights.suffix != ".safetensors" or not weights.is_file():
+            raise InputError(f"{weights}: encoder weights must be an existing .safetensors file.")
+        options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+    try:
+        backbone = timm.create_model(
+            source.name, pretrained=bool(weights), features_only=True, in_chans=source.in_channels, **options
+        )
+        if source.weights and weights:
+            _require_fit(backbone, weights)
+    except (RuntimeError, TypeError, KeyError, SafetensorError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"The encoder '{source.name}' cannot be built ({cause}). Choose another.") from error
+    return backbone
+
+
+def _require_fit(backbone: nn.Module, weights: Path) -> None:
+    """timm loads a feature extractor leniently, which would turn another network's file into a random start."""
+    from safetensors.torch import load_file
+
+    stored = {(tensor.shape, float(tensor.float().flatten()[0])) for tensor in load_file(weights).values()}
+    matrices = [tensor for tensor in backbone.state_dict().values() if tensor.ndim > 1]
+    # The first convolution and position embeddings are adapted on loading.
+    if sum((tensor.shape, float(tensor.flatten()[0])) not in stored for tensor in matrices) > 2:
+        raise InputError(f"{weights}: these are not the weights of this encoder. Name theirs with --encoder.")
+
+
+def _download(name: str, repository: str | None) -> Path:
+    if not repository:
+        raise InputError(f"The encoder '{name}' has no published weights. {_WAYS_OUT}")
+    if isinstance(cached := try_to_load_from_cache(repository, _WEIGHTS_FILE), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, _WEIGHTS_FILE))
+    except Exception as error:  # The hub's client passes on the errors of whichever HTTP library it uses.
+        raise InputError(f"The weights of '{name}' could not be downloaded ({type(error).__name__}). {_WAYS_OUT}") from error

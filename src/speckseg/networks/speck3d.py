@@ -1,0 +1,35 @@
+"""speck's 3D form: a compact U-Net with one convolution at full size, where the arithmetic is dearest."""
+
+import itertools
+
+from torch import Tensor, nn
+
+from speckseg.networks.blocks import AnySize, conv_norm_relu, start_as_background
+
+_WIDTHS = (16, 32, 64, 96)
+
+
+class Speck3d(AnySize):
+    multiple = 2 ** (len(_WIDTHS) - 1)
+
+    def __init__(self, in_channels: int, classes: int) -> None:
+        super().__init__()
+        pairs = list(itertools.pairwise(_WIDTHS))
+        self.stem = conv_norm_relu(in_channels, _WIDTHS[0], dims=3)
+        self.downs = nn.ModuleList(
+            nn.Sequential(conv_norm_relu(fine, coarse, stride=2, dims=3), conv_norm_relu(coarse, coarse, dims=3))
+            for fine, coarse in pairs
+        )
+        self.ups = nn.ModuleList(nn.ConvTranspose3d(coarse, fine, 2, 2, bias=False) for fine, coarse in pairs)
+        self.merges = nn.ModuleList(conv_norm_relu(fine, fine, dims=3) for fine, _ in pairs)
+        self.head = nn.Conv3d(_WIDTHS[0], classes, 1)
+        start_as_background(self.head)
+
+    def segment(self, image: Tensor) -> tuple[Tensor, ...]:
+        levels = [self.stem(image)]
+        for down in self.downs:
+            levels.append(down(levels[-1]))
+        features = levels.pop()
+        for up, merge in zip(reversed(self.ups), reversed(self.merges), strict=True):
+            features = merge(up(features) + levels.pop())
+        return (self.head(features),)

@@ -1,0 +1,1 @@
+"""Measure a data set, derive a plan from it, and preprocess reversibly."""

@@ -1,0 +1,97 @@
+"""Read a whole data set once: find every problem, decide the labels, measure the cases and split them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from speckseg.datasets.cases import Case, pick_channels, read_case_image, require_same_grid
+from speckseg.datasets.discovery import find_dataset
+from speckseg.datasets.labels import Labels, LabelSpecs, decide_labels, survey_masks
+from speckseg.datasets.masks import Mask, read_mask
+from speckseg.datasets.splits import assign_splits, require_patients_apart, with_groups
+from speckseg.errors import InputError, raise_problems
+from speckseg.parallel import successes
+from speckseg.planning.fingerprint import CaseFacts, Fingerprint, measure_case
+from speckseg.progress import track
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    cases: list[Case]
+    """The sound cases, each marked 'train' or 'val'."""
+    test_cases: list[Case]
+    """Listed, and never read."""
+    channels: list[str]
+    labels: Labels
+    facts: dict[str, CaseFacts]
+    problems: list[str]
+
+    def side(self, split: str) -> list[Case]:
+        return [case for case in self.cases if case.split == split]
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint([self.facts[case.name] for case in self.side("train")])
+
+
+def audit_dataset(
+    source: Path, label: LabelSpecs, ignore_label: LabelSpecs, channel: Sequence[str], fold: int | None
+) -> Audit:
+    """Faulty cases are left out and listed in `problems`. An error is raised only if no plan could be made."""
+    dataset = find_dataset(source, channel)
+    require_patients_apart(dataset.cases, fold)
+    channels, problems = list(channel) or dataset.channel_names(), list(dataset.stray_masks)
+    cases = [case for case in dataset.cases if case.split != "test"]
+    if not any(case.mask for case in cases):
+        advice = "Put them in masks/ beside images/, name them NAME_mask, or list the pairs in a CSV."
+        raise_problems([f"{source}: no masks to train on were found. {advice}", *problems])
+    survey = survey_masks([case.mask for case in cases if case.mask], problems)
+    try:
+        labels = decide_labels(survey, label, ignore_label, dataset.class_names)
+    except InputError as error:
+        raise_problems([f"{source}: {error}", *problems])
+
+    def measure(case: Case) -> CaseFacts:
+        image, mask = read_case_image(pick_channels(case, channels)), read_case_mask(case)
+        require_same_grid(mask.image.grid, mask.path, image.grid, case.first_image)
+        return measure_case(image, labels.class_map(mask), len(labels.classes))
+
+    facts = {case.name: found for case, found in successes(measure, track(cases, "Measuring"), problems)}
+    cases = _alike([pick_channels(case, channels) for case in cases if case.name in facts], facts, problems)
+
+    def has_lesions(case: Case) -> bool:
+        return len(facts[case.name].lesion_voxels) > 0
+
+    if cases:
+        cases = assign_splits(with_groups(cases, [facts[case.name].thumbnail for case in cases]), fold, has_lesions)
+    if not any(has_lesions(case) for case in cases if case.split == "train"):
+        raise_problems(problems or [f"{source}: every training mask is empty. Check the masks and --label."])
+    test_cases = [case for case in dataset.cases if case.split == "test"]
+    return Audit(cases, test_cases, channels, labels, facts, list(dict.fromkeys(problems)))
+
+
+def read_case_mask(case: Case) -> Mask:
+    if case.mask is None:
+        raise InputError(f"{case.first_image}: it has no mask. Add one (empty for a healthy case), or remove the image.")
+    return read_mask(case.mask)
+
+
+def _alike(cases: list[Case], facts: dict[str, CaseFacts], problems: list[str]) -> list[Case]:
+    """The cases of the commonest kind. One model cannot take both pictures and volumes, or two channel counts."""
+
+    def channels(found: CaseFacts) -> str:
+        grey_or_colour = found.grid.dims == 2 and not found.grid.in_mm and found.channels in (1, 3)
+        return "grey or RGB" if grey_or_colour else f"of {found.channels} channel(s)"
+
+    traits: list[Callable[[CaseFacts], str]] = [lambda f: f"{f.grid.dims}D, measured in {f.grid.unit}", channels]
+    for trait in traits if cases else ():
+        usual = Counter(trait(facts[case.name]) for case in cases).most_common(1)[0][0]
+        problems += [
+            f"{case.first_image}: it is {trait(facts[case.name])}, and most cases are {usual}. Convert or remove it."
+            for case in cases
+            if trait(facts[case.name]) != usual
+        ]
+        cases = [case for case in cases if trait(facts[case.name]) == usual]
+    return cases

@@ -1,0 +1,105 @@
+"""The plan: every choice that shapes a model, as plain values. Triples run (depth, height, width)."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, TypeAdapter, ValidationError, model_validator
+
+from speckseg.catalogue import LossName
+from speckseg.errors import InputError, unknown_name
+
+View = Literal["frames", "tiles", "slabs", "patches"]
+Axis = Literal[0, 1, 2]
+_Side = Annotated[int, Field(ge=1, le=4096)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    channels: int = Field(ge=1)
+    view: View
+    slice_axis: Axis
+    """The upright axis (superior, anterior, right) that becomes the depth."""
+    slab_offsets: tuple[int, ...] = Field(min_length=1)
+    """The slices, counted from the predicted one, that a 2D network sees as channels."""
+    spacing: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    """The working voxel, in mm or in a picture's pixels. Frames are resized to the patch instead."""
+    patch: tuple[_Side, _Side, _Side]
+    windows: tuple[tuple[float, float] | tuple[()], ...]
+    """For each channel a fixed (low, high) range, or nothing to standardise each case by itself."""
+
+    network: str
+    encoder: str | None
+    pretrained: bool
+
+    loss: LossName
+    dice_over: Literal["sample", "batch"]
+    batch_size: int = Field(ge=2, le=4096)
+    learning_rate: PositiveFloat
+    encoder_learning_rate: float = Field(ge=0)
+    weight_decay: float = Field(ge=0)
+    lesion_share: _Share
+    flip_axes: tuple[Axis, ...]
+    rotation_degrees: float = Field(ge=0, le=180)
+    zoom: tuple[PositiveFloat, PositiveFloat]
+    intensity_jitter: _Share
+
+    reasons: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def image_dims(self) -> int:
+        return 2 if self.view in ("frames", "tiles") else 3
+
+    @property
+    def network_dims(self) -> int:
+        return 3 if self.view == "patches" else 2
+
+    @property
+    def network_channels(self) -> int:
+        return self.channels * len(self.slab_offsets)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.view != "patches" and self.patch[0] != 1:
+            raise ValueError(f"the view '{self.view}' needs a patch of depth 1, such as [1, 256, 256]")
+        if self.view != "slabs" and self.slab_offsets != (0,):
+            raise ValueError("slab_offsets needs the view 'slabs'")
+        if self.image_dims == 2 and self.slice_axis:
+            raise ValueError("pictures have no slice_axis but 0")
+        if len(self.windows) != self.channels:
+            raise ValueError(f"windows needs {self.channels} entries, one for each channel")
+        if any(window and window[0] >= window[-1] for window in self.windows):
+            raise ValueError("a window runs from low to high")
+        return self
+
+
+SETTINGS = tuple(name for name in Plan.model_fields if name not in ("channels", "reasons"))
+
+
+def read_overrides(config: Path | Mapping[str, Any] | None) -> dict[str, Any]:
+    """The plan values that a user fixes, from a TOML file or a mapping, checked."""
+    source = f"{config}: " if isinstance(config, Path) else ""
+    try:
+        given = tomllib.loads(config.read_text(encoding="utf-8-sig")) if isinstance(config, Path) else config or {}
+        return dict(_checked(name.lower().replace("-", "_"), value) for name, value in given.items())
+    except (InputError, OSError, ValueError) as error:
+        raise InputError(f"{source}{error}") from None
+
+
+def validation_text(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+
+
+def _checked(name: str, value: object) -> tuple[str, Any]:
+    if name not in SETTINGS:
+        raise unknown_name("setting", name, SETTINGS)
+    if name in ("patch", "spacing") and isinstance(value, list | tuple) and len(value) == 2:
+        value = (1, *value)
+    try:
+        return name, TypeAdapter(Plan.model_fields[name].rebuild_annotation()).validate_python(value)
+    except ValidationError as error:
+        raise InputError(f"{name} = {value!r} is not valid: {error.errors()[0]['msg']}.") from None

@@ -1,0 +1,211 @@
+"""From a fingerprint to a plan. Every rule reads measured properties alone, and gives its reason."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from pydantic import ValidationError
+
+from speckseg.catalogue import network_entry
+from speckseg.errors import InputError
+from speckseg.image import Array
+from speckseg.planning.fingerprint import Fingerprint
+from speckseg.planning.plan import Plan, View, validation_text
+from speckseg.planning.preprocessing import working_axes
+
+Value = TypeVar("Value")
+
+_AMPLE_EFFORT_MINUTES = 120
+_MIN_FRAME_LESION_PX = 8
+_MIN_WORKING_LESION_VOXELS = {2: 5, 3: 10}
+_MAX_COARSENING = {2: 4, 3: 2}
+_THICK_SLICE_RATIO = 2.5
+_WHOLE_VOLUME_VOXELS = 64**3
+_COMPACT_LESION_VOXELS = 12
+_AIR_HU = (-3100, -850)
+
+
+def default_budget_s(fingerprint: Fingerprint) -> float:
+    voxels = sum(math.prod(case.grid.shape) for case in fingerprint.cases)
+    return 60.0 * (5 if voxels < 5e7 else 15 if voxels < 2e9 else 60)
+
+
+def make_plan(fingerprint: Fingerprint, overrides: Mapping[str, Any], effort_minutes: float) -> Plan:
+    """`effort_minutes` is the budget in minutes of two CPU cores. Later choices follow from overridden ones."""
+    planner = _Planner(fingerprint, overrides, ample=effort_minutes >= _AMPLE_EFFORT_MINUTES)
+    planner.choose("network", "speck", "The default network.")
+    planner.choose_view()
+    planner.choose_spacing()
+    planner.choose_patch()
+    planner.choose_windows()
+    planner.choose_network()
+    planner.choose_recipe()
+    planner.choose_augmentation()
+    try:
+        return Plan(channels=fingerprint.channels, reasons=planner.reasons, **planner.values)
+    except ValidationError as error:
+        raise InputError(f"The settings do not fit together: {validation_text(error)}.") from None
+
+
+class _Planner:
+    def __init__(self, data: Fingerprint, overrides: Mapping[str, Any], ample: bool) -> None:
+        self.data, self.overrides, self.ample = data, overrides, ample
+        self.values: dict[str, Any] = {}
+        self.reasons: dict[str, str] = {}
+        self.frame_side = 352 if ample else 256
+
+    def choose(self, name: str, value: Value, reason: str) -> Value:
+        self.values[name] = self.overrides.get(name, value)
+        self.reasons[name] = "Set by you." if name in self.overrides else reason
+        return cast(Value, self.values[name])
+
+    @property
+    def view(self) -> View:
+        return cast(View, self.values["view"])
+
+    @property
+    def axes(self) -> list[int]:
+        return list(working_axes(self.values["slice_axis"]))
+
+    @property
+    def thick_slices(self) -> bool:
+        return self.data.dims == 3 and bool(self.data.spacing.max() >= _THICK_SLICE_RATIO * self.data.spacing.min())
+
+    @property
+    def fits_whole(self) -> bool:
+        return bool(np.prod(np.median(self.data.extents, axis=0) / self.data.spacing) <= _WHOLE_VOLUME_VOXELS)
+
+    def choose_view(self) -> None:
+        view = self.choose("view", *(self._picture_view() if self.data.dims == 2 else self._volume_view()))
+        if (view in ("frames", "tiles")) != (self.data.dims == 2):
+            raise InputError(f"The view '{view}' does not suit {self.data.dims}D images. Remove that setting.")
+        if view == "patches" and (self.overrides.get("encoder") or not self._has_3d_form()):
+            raise InputError("3D patches need the network speck, with no encoder. Use the view 'slabs'.")
+        if self.thick_slices:
+            self.choose("slice_axis", int(self.data.spacing.argmax()), "The axis along which the slices were taken.")
+        else:
+            self.choose("slice_axis", 0, "Axial slices." if self.data.dims == 3 else "A picture is one slice.")
+
+    def _has_3d_form(self) -> bool:
+        return network_entry(self.values["network"]).has_3d_form
+
+    def _picture_view(self) -> tuple[View, str]:
+        side = min(self.frame_side, math.sqrt(np.prod(np.median(self.data.extents, axis=0)[1:] / self.data.spacing[1:])))
+        across_px = self.data.small_diameter_share * side
+        fact = f"In a whole frame of {side:.0f} px, small lesions are {across_px:.1f} px across"
+        if across_px >= _MIN_FRAME_LESION_PX:
+            return "frames", f"{fact}, which is enough."
+        return "tiles", f"{fact}, and they need {_MIN_FRAME_LESION_PX}."
+
+    def _volume_view(self) -> tuple[View, str]:
+        if not self._has_3d_form() or self.overrides.get("encoder"):
+            return "slabs", "The chosen network works on slices."
+        if self.thick_slices:
+            return "slabs", "The slices are thick, so most detail lies within them."
+        if self.fits_whole:
+            return "patches", "The scans are small enough for a 3D network to see them whole."
+        if np.median(self.data.diameters) <= _COMPACT_LESION_VOXELS * self.data.spacing.min():
+            return "patches", "The lesions are a few voxels across, where only 3D tells a ball from a vessel."
+        if self.overrides.get("pretrained") is False:
+            return "patches", "Without a pretrained encoder, slices have no advantage over 3D."
+        return "slabs", "The lesions are large enough to show in slices, where a pretrained encoder learns faster."
+
+    def choose_spacing(self) -> None:
+        data, native = self.data, self.data.spacing[self.axes]
+        finest = native[-data.dims :].min()
+        across = data.small_diameter / finest
+        factor = min(int(across / _MIN_WORKING_LESION_VOXELS[data.dims]), _MAX_COARSENING[data.dims])
+        if self.view == "frames":
+            spacing, reason = native, "Not used: each frame is resized to the patch."
+        elif factor < 2 or (data.dims == 3 and self.fits_whole):
+            spacing, reason = native, f"The median native spacing; small lesions are {across:.1f} voxels across."
+        else:
+            spacing = np.maximum(native, factor * finest)
+            reason = f"{factor} times the native spacing, at which small lesions are still {across / factor:.1f} across."
+        spacing = np.array([1, *spacing[1:]]) if data.dims == 2 else spacing
+        depth_step = self.choose("spacing", tuple(float(f"{step:.4g}") for step in spacing), reason)[0]
+        if self.view == "slabs":
+            reach = 2 if 2 * depth_step <= data.small_diameter / 2 else 1
+            self.choose("slab_offsets", (-reach, 0, reach), "A slice either side, within reach of a small lesion.")
+        else:
+            self.choose("slab_offsets", (0,), "Only slabs see other slices as channels.")
+
+    def choose_patch(self) -> None:
+        shapes = self.data.extents[:, self.axes] / self.values["spacing"]
+        typical = np.median(shapes, axis=0)
+        if self.view == "frames":
+            scale = min(1, self.frame_side / math.sqrt(typical[1] * typical[2]))
+            patch = (1, *_multiples(np.maximum(typical[1:] * scale, 64), 32))
+            reason = f"The frames' usual shape, within the area of {self.frame_side} px square that the budget allows."
+        elif self.view == "patches" and self.fits_whole:
+            patch = _multiples(np.maximum(np.percentile(shapes, 75, axis=0) + 3.9, 16), 8)
+            reason = "It holds most scans whole."
+        else:
+            # Three diameters show a lesion with its surroundings.
+            wanted = 3 * np.percentile(self.data.diameters, 75) / min(self.values["spacing"][1:])
+            if self.view == "patches":
+                side = np.clip(wanted, *((64, 128) if self.ample else (32, 64)))
+                patch = _multiples(np.clip(typical, 16, side), 8)
+            else:
+                side = np.clip(wanted, *((192, 320) if self.ample else (96, 160)))
+                patch = (1, *_multiples(np.clip(typical[1:], 64, side), 32))
+            reason = "Room for a lesion and its surroundings; a larger patch would show fewer lesions a second."
+        self.choose("patch", patch, reason)
+
+    def choose_windows(self) -> None:
+        windows: list[tuple[float, ...]] = []
+        for channel, (lowest, _, highest) in enumerate(self.data.intensities):
+            is_ct = _AIR_HU[0] <= lowest <= _AIR_HU[1] and -200 < highest < 4000 and self.data.unit == "mm"
+            low, high = self.data.lesion_range[channel] if is_ct else (0, 0)
+            margin = max(100, 0.25 * (high - low))
+            windows.append((round(low - margin), round(high + margin)) if is_ct else ())
+        reason = "Air near -1000 marks CT, whose values are absolute: a fixed window around the lesions' values."
+        self.choose("windows", tuple(windows), reason if any(windows) else "Each case is standardised by itself.")
+
+    def choose_network(self) -> None:
+        if self.view == "patches":
+            self.choose("encoder", None, "The 3D form has its own.")
+            if self.choose("pretrained", False, "The 3D form is small and starts from scratch."):
+                raise InputError("The 3D form of speck has no pretrained weights. Use the view 'slabs'.")
+        else:
+            self.choose("encoder", network_entry(self.values["network"]).encoder, "The network's default.")
+            self.choose("pretrained", True, "ImageNet weights save most of the training time.")
+
+    def choose_recipe(self) -> None:
+        entry, whole = network_entry(self.values["network"]), self.view == "frames"
+        self.choose("loss", entry.loss, "The network's own loss.")
+        if whole:
+            self.choose("dice_over", "sample", "A frame with a small lesion counts as much as one with a large one.")
+        else:
+            self.choose("dice_over", "batch", "Many patches hold no lesion, and Dice says little of those alone.")
+        voxels = (4 if self.ample else 1) * (2**19 if whole else 2**17)
+        size = int(np.clip(round(voxels / math.prod(self.values["patch"])), 2 if self.view == "patches" else 8, 32))
+        self.choose("batch_size", size, "Small batches give the most steps in the time.")
+        from_scratch = not self.values["pretrained"]
+        rate = self.choose("learning_rate", 6e-3 if self.view == "patches" else entry.learning_rate, "For short runs.")
+        if from_scratch:
+            self.choose("encoder_learning_rate", rate, "The encoder starts from scratch too.")
+        else:
+            self.choose("encoder_learning_rate", entry.encoder_learning_rate, "Lower, to keep what it has learnt.")
+        self.choose("weight_decay", 0.01, "AdamW's usual value.")
+        self.choose("lesion_share", 0.6, "These patches hold a lesion, each equally often; the rest lie anywhere.")
+
+    def choose_augmentation(self) -> None:
+        one_sided = self.data.one_sided_axes()
+        free = [index for index, axis in enumerate(self.axes) if axis not in one_sided and index >= 3 - self.data.dims]
+        reason = "Not along an axis where a class keeps to one side." if one_sided else "No class keeps to one side."
+        flips = self.choose("flip_axes", tuple(free), reason)
+        if self.data.dims == 2 and {1, 2} <= set(flips):
+            self.choose("rotation_degrees", 180.0, "The pictures have no up or down.")
+        else:
+            self.choose("rotation_degrees", 15.0, "The anatomy has a usual position.")
+        if self.view == "frames":
+            self.choose("zoom", (0.7, 1.4), "The camera's distance varies.")
+        else:
+            self.choose("zoom", (0.85, 1.2), "The scale is nearly fixed.")
+        self.choose("intensity_jitter", 0.25 if self.data.dims == 2 else 0.15, "Cameras and scanners differ.")
+
+
+def _multiples(sides: Array, step: int) -> tuple[int, ...]:
+    return tuple(step * round(side / step) for side in sides.tolist())

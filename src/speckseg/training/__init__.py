@@ -1,0 +1,1 @@
+"""The cache, sampler, augmentation, losses, schedule and loop."""

@@ -1,0 +1,97 @@
+"""Preprocessed cases on disk, read through memory maps, so that a data set may exceed memory."""
+
+import hashlib
+import json
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from safetensors.numpy import load_file, save_file
+
+from speckseg.datasets.cases import Case, read_case_image
+from speckseg.datasets.labels import Labels
+from speckseg.image import Array
+from speckseg.lesions import bounding_box
+from speckseg.planning.audit import read_case_mask
+from speckseg.planning.fingerprint import CaseFacts, whole_lesions
+from speckseg.planning.plan import Plan
+from speckseg.planning.preprocessing import count_erased, prepare_classes, prepare_image, working_shape
+from speckseg.storage import atomic
+
+_CACHE_VERSION = 1
+_POINTS_PER_LESION = 16
+_KEEP_UNUSED_S = 14 * 24 * 3600
+_PARTS = ("image.npy", "classes.npy", "index.safetensors")
+
+
+@dataclass(frozen=True, eq=False)
+class CachedCase:
+    image_file: Path
+    classes_file: Path
+    lesion_points: Array
+    """(lesions, points, 3): random voxels of each lesion."""
+    content_box: Array
+    """(2, 3): the corners of all that is not blank."""
+    erased_lesions: int
+
+    def open(self) -> tuple[Array, Array]:
+        """The image and the class map. Each use maps them anew, since a process may keep few files open."""
+        return np.load(self.image_file, mmap_mode="r"), np.load(self.classes_file, mmap_mode="r")
+
+
+def cache_folder() -> Path:
+    root = Path(os.environ.get("SPECKSEG_CACHE") or platformdirs.user_cache_dir("speckseg"))
+    folder = root / "speckseg-cases"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds patients' pixels.
+    return folder
+
+
+def drop_stale_cases() -> None:
+    for path in cache_folder().iterdir():
+        with suppress(FileNotFoundError):  # Another run may be dropping it too.
+            if path.stat().st_mtime < time.time() - _KEEP_UNUSED_S:
+                path.unlink()
+
+
+def cache_case(case: Case, facts: CaseFacts, labels: Labels, plan: Plan) -> CachedCase:
+    """Entries are named by content and settings, so a changed file or plan never meets an old entry."""
+    assert case.mask is not None
+    settings = [_CACHE_VERSION, working_shape(facts.grid, plan), plan.slice_axis, plan.windows, labels.model_dump()]
+    digest = hashlib.sha256(json.dumps([facts.content_hash, settings]).encode() + case.mask.read_bytes())
+    if case.mask.suffix.lower() == ".mhd":  # Its voxels are in another file.
+        digest.update(read_case_mask(case).image.content_hash().encode())
+    folder = cache_folder()
+    image_file, classes_file, index_file = files = [folder / f"{digest.hexdigest()[:32]}.{part}" for part in _PARTS]
+    try:
+        for file in files:
+            os.utime(file)
+    except FileNotFoundError:
+        _preprocess(case, labels, plan, files)
+    index = load_file(index_file)
+    return CachedCase(image_file, classes_file, index["points"], index["box"], int(index["erased"][0]))
+
+
+def _preprocess(case: Case, labels: Labels, plan: Plan, files: list[Path]) -> None:
+    image, upright_classes = read_case_image(case), labels.class_map(read_case_mask(case))
+    voxels, classes = prepare_image(image, plan), prepare_classes(upright_classes, image.grid, plan)
+    random = np.random.default_rng(0)
+    points = [
+        random.choice(lesion, _POINTS_PER_LESION)
+        for lesions in whole_lesions(classes, len(labels.classes))
+        for lesion in lesions.split(lesions.points)
+    ]
+    box = bounding_box((voxels != voxels[:, :1, :1, :1]).any(axis=0))
+    index: dict[str, Array] = {
+        "points": np.array(points, np.int32).reshape(-1, _POINTS_PER_LESION, 3),
+        "box": np.array([[side.start for side in box], [side.stop for side in box]]),
+        "erased": np.array([count_erased(upright_classes, classes, len(labels.classes), plan)]),
+    }
+    for file, array in zip(files, (voxels.astype(np.float16), classes), strict=False):
+        with atomic(file) as partial:
+            np.save(partial, array)
+    with atomic(files[2]) as partial:
+        save_file(index, partial)

@@ -1,0 +1,97 @@
+"""Draw training patches. Every lesion is drawn equally often, whatever its size, and lies anywhere in its patch."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from speckseg.datasets.labels import IGNORED
+from speckseg.image import Array
+from speckseg.inference.tiling import slab_slices
+from speckseg.planning.plan import Plan
+from speckseg.planning.preprocessing import working_axes
+from speckseg.training.augmentation import jitter_intensities, random_plane_map, warp_planes
+from speckseg.training.cache import CachedCase
+
+_OFFSET_SHARE = 0.45
+_OVERHANG_SHARE = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    images: Array
+    """(batch, channels, *space)."""
+    targets: Array
+    """(batch, classes, *space): how much of each voxel the class covers."""
+    weights: Array | None
+    """(batch, 1, *space): 0 on ignored voxels. None if there are none."""
+
+
+class Sampler:
+    """A batch depends on the seed and the step alone, so batches can be made in any order and on any thread."""
+
+    def __init__(self, cases: Sequence[CachedCase], plan: Plan, classes: int, seed: int) -> None:
+        self._cases, self._plan, self._classes, self._seed = cases, plan, classes, seed
+        self._lesions = [(case, points) for case in cases for points in case.lesion_points]
+
+    def batch(self, step: int) -> Batch:
+        random, plan = np.random.default_rng([self._seed, step]), self._plan
+        # Rounding at random, not drawing each patch at random, leaves no batch without a lesion.
+        with_lesion = int(plan.lesion_share * plan.batch_size + random.random()) if self._lesions else 0
+        samples = [self._sample(index < with_lesion, random) for index in range(plan.batch_size)]
+        space = plan.patch[-plan.network_dims :]
+        images = np.stack([image for image, _ in samples]).reshape(plan.batch_size, -1, *space)
+        covers = np.stack([cover for _, cover in samples]).reshape(plan.batch_size, -1, *space)
+        ignored = covers[:, -1:]
+        return Batch(images, covers[:, :-1], 1 - ignored if ignored.any() else None)
+
+    def _sample(self, with_lesion: bool, random: np.random.Generator) -> tuple[Array, Array]:
+        if with_lesion:
+            case, points = self._lesions[random.integers(len(self._lesions))]
+            point = points[random.integers(len(points))]
+        else:
+            case = self._cases[random.integers(len(self._cases))]
+            point = random.integers(*case.content_box)
+        plan = self._plan
+        # 3D patches are warped in a plane of their own choice, so that over time they turn about every axis.
+        axes = list(working_axes(int(random.integers(3)) if plan.network_dims == 3 else 0))
+        voxels, classes = case.open()
+        voxels, classes = voxels.transpose(0, *np.add(axes, 1)), classes.transpose(axes)
+        image, cover = self._cut(voxels, classes, point[axes], np.take(plan.patch, axes), random)
+        back = (0, *(np.argsort(axes) + 1))
+        flips = [axis + 1 for axis in plan.flip_axes if random.random() < 0.5]
+        jitter_intensities(image, plan, random)
+        return np.flip(image.transpose(back), flips), np.flip(cover.transpose(back), flips)
+
+    def _cut(
+        self, voxels: Array, classes: Array, point: Array, patch: Array, random: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """The warped image and the cover of each class, then of the ignored voxels, around `point`."""
+        matrix, size = random_plane_map(self._plan, random), np.array(classes.shape)
+        reach = patch * np.append(1, np.linalg.norm(matrix, axis=0).min().repeat(2))
+        centre = point + random.uniform(-_OFFSET_SHARE, _OFFSET_SHARE, 3) * reach
+        # Keep the patch on the image, but for a small overhang.
+        slack = np.abs(size - reach) / 2 + _OVERHANG_SHARE * reach * (patch > 1)
+        middle = (size - 1) / 2
+        centre = np.where(size > reach, np.clip(centre, middle - slack, middle + slack), random.uniform(middle - slack, middle + slack))
+
+        origin = np.round(centre[1:] - matrix @ (patch[1:] - 1) / 2)
+        corners = np.array(list(itertools.product((0, patch[1] - 1), (0, patch[2] - 1)))) @ matrix.T + origin
+        low = np.clip(np.floor(corners.min(axis=0)), 0, size[1:] - 1).astype(int)
+        high = np.clip(np.ceil(corners.max(axis=0)) + 1, low + 1, size[1:]).astype(int)
+        rows, columns = map(slice, low, high)
+        depths = round(centre[0] - (patch[0] - 1) / 2) + np.arange(patch[0])
+        outside, depths = (depths < 0) | (depths >= size[0]), np.clip(depths, 0, size[0] - 1)
+        seen = depths if self._plan.network_dims == 3 else slab_slices(int(depths[0]), size[0], self._plan)
+
+        shape = tuple(patch[1:].tolist())
+        image = warp_planes(voxels[:, seen, rows, columns], matrix, origin - low, shape)
+        labelled = classes[depths, rows, columns]
+        cover = np.zeros((self._classes + 1, *patch), np.float32)
+        for index, number in enumerate([*range(1, self._classes + 1), IGNORED]):
+            if (inside := labelled == number).any():
+                cover[index] = warp_planes(inside, matrix, origin - low, shape)
+        if outside.any():
+            image[:, outside], cover[:, outside] = 0, 0
+        return image, cover

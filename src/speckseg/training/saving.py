@@ -1,0 +1,60 @@
+"""Write a trained network as a model folder."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save
+from torch import nn
+
+from speckseg.inference.card import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard
+from speckseg.planning.plan import Plan
+from speckseg.storage import atomic, write_json
+
+_OPSET = 18
+
+
+def saving_estimate_s(network: nn.Module) -> float:
+    return 0.5 + 0.006 * len(network.state_dict()) ** 1.0 * 0.5 + 2e-8 * sum(p.numel() for p in network.parameters())
+
+
+def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
+    """The card goes last, so a folder that has one is complete."""
+    network = network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    with atomic(folder / WEIGHTS_FILE) as weights_file, atomic(folder / ONNX_FILE) as onnx_file:
+        weights_file.write_bytes(save({name: tensor.contiguous() for name, tensor in network.state_dict().items()}))
+        _export(network, card.plan, onnx_file)
+        (folder / CARD_FILE).unlink(missing_ok=True)
+    write_json(folder / CARD_FILE, card.model_dump(mode="json"))
+
+
+def _export(network: nn.Module, plan: Plan, path: Path) -> None:
+    example = torch.zeros(1, plan.network_channels, *plan.patch[-plan.network_dims :])
+    torch.onnx.register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _antialiased_bicubic, _OPSET)
+    with warnings.catch_warnings(action="ignore"):  # The tracer warns that sizes become constants, as they should.
+        torch.onnx.export(
+            network,
+            (example,),
+            str(path),
+            input_names=["image"],
+            output_names=["logits"],
+            dynamic_axes={"image": {0: "batch"}, "logits": {0: "batch"}},
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+
+
+def _antialiased_bicubic(graph: Any, features: Any, sides: Any, *_: Any) -> Any:
+    """How transformers resize their position embeddings. The exporter has no rule of its own for it."""
+    absent = graph.op("prim::Constant")
+    absent.setType(torch.OptionalType.ofTensor())
+    return graph.op(
+        "Resize",
+        *(features, absent, absent, sides),
+        axes_i=[2, 3],
+        mode_s="cubic",
+        antialias_i=1,
+        cubic_coeff_a_f=-0.5,
+        exclude_outside_i=1,
+    )

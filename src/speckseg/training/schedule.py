@@ -1,0 +1,52 @@
+"""How far training has come, by steps or by the clock, and the learning rate that follows from it."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Protocol
+
+_WARM_UP_SHARE = 0.04
+
+
+class Schedule(Protocol):
+    def share_done(self, step: int) -> float:
+        """From 0 to 1, before `step` is taken."""
+
+    def seconds_left(self, step: int) -> float: ...
+
+
+@dataclass
+class StepSchedule:
+    steps: int
+    _started_at: float | None = None
+
+    def share_done(self, step: int) -> float:
+        self._started_at = self._started_at or time.monotonic()
+        return step / self.steps
+
+    def seconds_left(self, step: int) -> float:
+        return (time.monotonic() - (self._started_at or 0)) * (self.steps - step) / max(1, step)
+
+
+@dataclass
+class TimedSchedule:
+    """Ends `reserve_s` before the deadline. When the reserve changes, the rest of the schedule stretches to fit."""
+
+    deadline: float
+    reserve_s: float
+    _share: float = field(default=0, init=False)
+    _seen_at: float = field(default=0, init=False)
+
+    def share_done(self, step: int) -> float:
+        now, end = time.monotonic(), self.deadline - self.reserve_s
+        if step:
+            self._share = 1 if now >= end else 1 - (1 - self._share) * (end - now) / (end - self._seen_at)
+        self._seen_at = now
+        return self._share
+
+    def seconds_left(self, step: int) -> float:
+        return self.deadline - time.monotonic()
+
+
+def rate_factor(share_done: float) -> float:
+    """A short warm-up, then a straight line to zero. The last weights are then the best, and none need be picked."""
+    return min(0.05 + share_done / _WARM_UP_SHARE, (1 - share_done) / (1 - _WARM_UP_SHARE), 1)
