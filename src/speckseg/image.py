@@ -119,7 +119,7 @@ class Image:
         if self.affine is None:
             return np.moveaxis(array, -1, 0)[:, None]
         order, flipped = self._orientation
-        return np.flip(array.transpose(3, *order), [axis + 1 for axis in flipped])
+        return np.flip(array.transpose(3, *order), tuple(axis + 1 for axis in flipped))
 
     def like(self, upright: Array) -> "Image":
         """An image on this grid, in this voxel order, from an upright array (depth, height, width[, channels])."""

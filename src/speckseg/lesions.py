@@ -4,14 +4,16 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import cc3d
 import numpy as np
 
+from speckseg.graph import linked_groups
 from speckseg.image import Array, Grid
 
 _FRAGMENT_SHARE = 0.05
 _FRAGMENT_HOSTS = 64
+_DUST_VOXELS = 8
 _HULL_FROM_POINTS = 400
+_POINTS_A_QUERY = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,34 +74,81 @@ class Lesion:
 
 
 def find_components(mask: Array) -> Components:
-    mask = np.ascontiguousarray(mask)
-    flat_indices = np.flatnonzero(mask)
+    return label_voxels(mask.shape, np.flatnonzero(mask))
+
+
+def label_voxels(shape: tuple[int, ...], flat_indices: Array) -> Components:
+    """Label the runs of each row, and link those that touch. Empty space, which is most of a scan, costs nothing."""
     if not flat_indices.size:
-        return Components(mask.shape, flat_indices, flat_indices, 0)
-    box = bounding_box(mask)
-    crop = np.ascontiguousarray(mask[box])
-    labelled, count = cc3d.connected_components(crop.view(np.uint8), connectivity=26, return_N=True)
-    return Components(mask.shape, flat_indices, labelled[crop].astype(np.intp) - 1, int(count))
+        return Components(shape, flat_indices, flat_indices, 0)
+    depth, height, width = shape
+    rows = flat_indices // width
+    firsts = np.flatnonzero(np.append(True, (np.diff(flat_indices) > 1) | (np.diff(rows) > 0)))
+    lengths = np.diff(firsts, append=len(flat_indices))
+    # Positions in a grid with a spare column and a spare row, where no neighbour wraps round an edge.
+    starts = flat_indices[firsts] + rows[firsts] + rows[firsts] // height * (width + 1)
+    ends = starts + lengths - 1
+    pairs = []
+    for rows_ahead in (1, height, height + 1, height + 2)[: 4 if depth > 1 else 1]:
+        low = np.searchsorted(ends, starts + rows_ahead * (width + 1) - 1)
+        touched = np.searchsorted(starts, ends + rows_ahead * (width + 1) + 1, side="right") - low
+        runs = np.repeat(np.arange(len(starts)), touched)
+        pairs.append(np.stack([runs, np.arange(len(runs)) + (low + touched - np.cumsum(touched))[runs]], axis=1))
+    groups = linked_groups(len(starts), np.concatenate(pairs))
+    return Components(shape, flat_indices, np.repeat(groups, lengths), int(groups.max()) + 1)
+
+
+def surface(shape: tuple[int, ...], flat_indices: Array) -> Array:
+    """Which of the voxels have a face on the background or on the image's edge."""
+    mask = np.zeros(math.prod(shape), bool)
+    mask[flat_indices] = True
+    inner = np.ones(len(flat_indices), bool)
+    for size, stride in zip(shape, (shape[1] * shape[2], shape[2], 1), strict=True):
+        if size > 1:
+            position = flat_indices // stride % size
+            inner &= (position > 0) & (position < size - 1)
+            inner &= mask.take(flat_indices - stride, mode="clip") & mask.take(flat_indices + stride, mode="clip")
+    return ~inner
+
+
+def join_nearby(components: Components, grid: Grid, distance: float) -> Components:
+    """Join the components that have voxels within `distance` of each other."""
+    from scipy.spatial import KDTree
+
+    if components.count < 2 or distance <= 0:
+        return components
+    outer = surface(components.shape, components.flat_indices)
+    points, owners = grid.world(components.points[outer]), components.owners[outer]
+    tree, links = KDTree(points), []
+    for start in range(0, len(points), _POINTS_A_QUERY):  # In parts, since all pairs at once may not fit in memory.
+        near = KDTree(points[start : start + _POINTS_A_QUERY]).sparse_distance_matrix(
+            tree, distance * (1 + 1e-6), output_type="ndarray"
+        )
+        first, second = owners[near["i"] + start], owners[near["j"]]
+        links.append(np.unique((first * components.count + second)[first < second]))
+    pairs = np.stack(np.divmod(np.concatenate(links), components.count), axis=1)
+    return components.regrouped(linked_groups(components.count, pairs))
 
 
 def bounding_box(mask: Array) -> tuple[slice, ...]:
     """The smallest box around the foreground, or the whole array if there is none."""
-    rows = mask.any(axis=2)
-    profiles = rows.any(axis=1), rows.any(axis=0), mask.any(axis=(0, 1))
+    profiles = [np.asarray(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
     return tuple(slice(int(line.argmax()), len(line) - int(line[::-1].argmax())) for line in profiles)
 
 
 def join_fragments(components: Components) -> Components:
-    """Count a speck in or beside the box of a component twenty times its size as part of that component."""
+    """Count a speck in or near the box of a component twenty times its size as part of that component."""
     hosts = np.arange(components.count)
     if components.count < 2:
         return components
+    # Thresholding scatters dust well beyond the lesion that it comes from.
+    reach = np.where(components.voxels <= _DUST_VOXELS, 1.5, 0.2)[:, None]
     for host in np.argsort(-components.voxels, kind="stable")[:_FRAGMENT_HOSTS]:
         small = components.voxels < _FRAGMENT_SHARE * components.voxels[host]
         if small.any():
             points = components.points[components.owners == host]
             low, high = points.min(axis=0), points.max(axis=0)
-            margin = np.maximum(2, 0.2 * (high - low))
+            margin = np.maximum(2, reach * (high - low))
             near = ((components.centres >= low - margin) & (components.centres <= high + margin)).all(axis=1)
             hosts[small & near] = hosts[host]
     return components.regrouped(hosts)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from speckseg.graph import linked_groups
 from speckseg.image import Array, Image
 
 _SIDE = 32
@@ -79,10 +80,7 @@ def _video_links(tones: Array) -> Array:
 
 
 def _linked(groups: Array, pairs: Array) -> Array:
-    from scipy.sparse import coo_array, csgraph
-
-    links = coo_array((np.ones(len(pairs), bool), (groups[pairs[:, 0]], groups[pairs[:, 1]])), shape=(len(groups),) * 2)
-    return np.asarray(csgraph.connected_components(links, directed=False)[1][groups])
+    return np.asarray(linked_groups(len(groups), groups[pairs])[groups])
 
 
 def _unit_length(vectors: Array) -> Array:

@@ -66,6 +66,10 @@ class Labels(BaseModel):
         colours = np.where(values[:, None] >= COLOUR_FLAG, values[:, None] >> np.array([16, 8, 0]), values[:, None])
         return np.asarray((colours & 255).astype(np.uint8)[classes])
 
+    def as_specs(self) -> list[str]:
+        """The classes as --label takes them."""
+        return [f"{entry.name}={','.join(map(value_text, entry.values))}" for entry in self.classes]
+
     def describe(self) -> str:
         if self.rule == "two-valued":
             soft = f" (above {self.full_scale / 2:g} where edges are soft or noisy)" if self.full_scale > 1 else ""
@@ -93,7 +97,9 @@ class ValueSurvey:
             self.graded_example = self.graded_example or mask.path
             return
         self.files_with_value.update(mask.values)
-        near_top = all(value > 0.8 * mask.values[-1] > 200 for value in mask.values) and max(mask.values, default=0) < 256
+        near_top = (
+            all(value > 0.8 * mask.values[-1] > 200 for value in mask.values) and max(mask.values, default=0) < 256
+        )
         if len(mask.values) > 1 and not (mask.stained or near_top):
             self.many_valued_example = self.many_valued_example or mask.path
 

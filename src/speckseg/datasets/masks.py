@@ -104,7 +104,7 @@ def _is_graded(array: Array, values: Array, lossy: bool) -> bool:
         return True
     # Labels fill areas with one value, and shades do not.
     top = int(values[-1])
-    rows = np.ascontiguousarray(array.reshape(-1, array.shape[-1]), dtype=np.uint8 if top < 256 else np.uint16)
+    rows: Array = np.ascontiguousarray(array.reshape(-1, array.shape[-1]), np.uint8 if top < 256 else np.uint16)
     middle = (rows > top // 8) & (rows < top - top // 6)
     plateau = np.count_nonzero(middle & _is_flat(rows, top // 32 if lossy else 0))
     has_levels = plateau > 0.5 * np.count_nonzero(middle)

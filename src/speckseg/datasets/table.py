@@ -26,7 +26,9 @@ def read_table(path: Path) -> Dataset:
     rows = _rows(path)
     _, header = next(rows)
     channels = {
-        index: match[1] or ONLY_CHANNEL for index, title in enumerate(header) if (match := _IMAGE_COLUMN.fullmatch(title))
+        index: match[1] or ONLY_CHANNEL
+        for index, title in enumerate(header)
+        if (match := _IMAGE_COLUMN.fullmatch(title))
     }
     if ONLY_CHANNEL in channels.values():  # Beside `image`, a column such as image_id is a note.
         channels = {index: name for index, name in channels.items() if name == ONLY_CHANNEL}

@@ -41,7 +41,8 @@ def write(image: Image, path: Path) -> None:
         file.header.set_xyzt_units("mm" if image.grid.in_mm else "unknown")
     else:
         array = image.array[:, :, 0] if source["dim"][0] == 2 else image.array
-        file = (Nifti2Image if isinstance(source, Nifti2Header) else Nifti1Image)(array, None, dtype=array.dtype)
+        version: type[Nifti1Image] = Nifti2Image if isinstance(source, Nifti2Header) else Nifti1Image
+        file = version(array, None, dtype=array.dtype)
         # Both forms are copied, since viewers differ in which they read. Free text may name the patient and is not.
         for name in _GEOMETRY_FIELDS:
             file.header[name] = source[name]

@@ -21,7 +21,7 @@ class AnySize(nn.Module):
         sides = [int(side) for side in image.shape[2:]]
         padding = [amount for side in reversed(sides) for amount in (0, -side % self.multiple)]
         if any(padding):
-            crop = (..., *map(slice, sides))
+            crop = (slice(None), slice(None), *map(slice, sides))
             outputs = tuple(logits[crop] for logits in self.segment(functional.pad(image, padding)))
         else:
             outputs = self.segment(image)

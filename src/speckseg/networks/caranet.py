@@ -83,7 +83,7 @@ class AxialAttention(nn.Module):
         if self.axis == "height":
             query, key, value = (part.transpose(2, 3) for part in (query, key, value))
         attention = torch.sigmoid(query.flatten(1, 2).transpose(1, 2) @ key.flatten(1, 2))
-        attended = (value.flatten(1, 2) @ attention.transpose(1, 2)).reshape_as(value)
+        attended: Tensor = (value.flatten(1, 2) @ attention.transpose(1, 2)).reshape_as(value)
         return features + self.gain * (attended.transpose(2, 3) if self.axis == "height" else attended)
 
 

@@ -1,5 +1,6 @@
 """Any timm model as a feature pyramid."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,9 @@ _WAYS_OUT = (
     "Connect to huggingface.co and try again, pass a downloaded model.safetensors with --encoder-weights, "
     "choose another --encoder, or start from random weights with --no-pretrained."
 )
+
+# timm warns of the classifier's weights, which an encoder leaves out on purpose.
+logging.getLogger("timm.models._builder").addFilter(lambda record: "Unexpected keys" not in str(record.msg))
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,9 @@ def _backbone(source: EncoderSource) -> Any:
     except RuntimeError:
         raise unknown_name("encoder", source.name, timm.list_pretrained()) from None
     options: dict[str, Any] = {"dynamic_img_size": True} if config and config.fixed_input_size else {}
-    weights = (source.weights or _download(source.name, config and config.hf_hub_id)) if source.pretrained else None
+    weights = (
+        (source.weights or _download(source.name, config.hf_hub_id if config else None)) if source.pretrained else None
+    )
     if weights:
         if weights.suffix != ".safetensors" or not weights.is_file():
             raise InputError(f"{weights}: encoder weights must be an existing .safetensors file.")
@@ -122,4 +128,6 @@ def _download(name: str, repository: str | None) -> Path:
     try:
         return Path(hf_hub_download(repository, _WEIGHTS_FILE))
     except Exception as error:  # The hub's client passes on the errors of whichever HTTP library it uses.
-        raise InputError(f"The weights of '{name}' could not be downloaded ({type(error).__name__}). {_WAYS_OUT}") from error
+        raise InputError(
+            f"The weights of '{name}' could not be downloaded ({type(error).__name__}). {_WAYS_OUT}"
+        ) from error

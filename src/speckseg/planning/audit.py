@@ -74,7 +74,9 @@ def audit_dataset(
 
 def read_case_mask(case: Case) -> Mask:
     if case.mask is None:
-        raise InputError(f"{case.first_image}: it has no mask. Add one (empty for a healthy case), or remove the image.")
+        raise InputError(
+            f"{case.first_image}: it has no mask. Add one (empty for a healthy case), or remove the image."
+        )
     return read_mask(case.mask)
 
 

@@ -40,7 +40,8 @@ def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
     inside = np.concatenate([found.flat_indices for found in lesions])
 
     def percentiles(flat_indices: Array) -> Array:
-        values = voxels[(slice(None), *np.unravel_index(flat_indices, classes.shape))].astype(np.float32)
+        depths, rows, columns = np.unravel_index(flat_indices, classes.shape)
+        values = voxels[:, depths, rows, columns].astype(np.float32)
         return np.asarray(np.percentile(np.nan_to_num(values, posinf=0, neginf=0), [0.5, 50, 99.5], axis=1).T)
 
     centres = [found.voxels @ found.centres / found.voxels.sum() if found.count else [np.nan] * 3 for found in lesions]
@@ -100,7 +101,9 @@ class Fingerprint:
 
     @cached_property
     def intensities(self) -> Array:
-        return np.asarray(np.median([case.intensities for case in self.cases if case.channels == self.channels], axis=0))
+        return np.asarray(
+            np.median([case.intensities for case in self.cases if case.channels == self.channels], axis=0)
+        )
 
     @cached_property
     def lesion_range(self) -> Array:

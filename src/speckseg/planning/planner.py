@@ -91,7 +91,9 @@ class _Planner:
         return network_entry(self.values["network"]).has_3d_form
 
     def _picture_view(self) -> tuple[View, str]:
-        side = min(self.frame_side, math.sqrt(np.prod(np.median(self.data.extents, axis=0)[1:] / self.data.spacing[1:])))
+        side = min(
+            self.frame_side, math.sqrt(np.prod(np.median(self.data.extents, axis=0)[1:] / self.data.spacing[1:]))
+        )
         across_px = self.data.small_diameter_share * side
         fact = f"In a whole frame of {side:.0f} px, small lesions are {across_px:.1f} px across"
         if across_px >= _MIN_FRAME_LESION_PX:
@@ -122,7 +124,9 @@ class _Planner:
             spacing, reason = native, f"The median native spacing; small lesions are {across:.1f} voxels across."
         else:
             spacing = np.maximum(native, factor * finest)
-            reason = f"{factor} times the native spacing, at which small lesions are still {across / factor:.1f} across."
+            reason = (
+                f"{factor} times the native spacing, at which small lesions are still {across / factor:.1f} across."
+            )
         spacing = np.array([1, *spacing[1:]]) if data.dims == 2 else spacing
         depth_step = self.choose("spacing", tuple(float(f"{step:.4g}") for step in spacing), reason)[0]
         if self.view == "slabs":

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 _FAST_WIDTH = 3
 
@@ -33,13 +34,17 @@ class _Depthwise(torch.autograd.Function):
             spread[:, :, ::stride, ::stride] = gradient
         to_features = functional.conv2d(spread, weight.flip(2, 3), None, 1, kernel // 2, groups=channels)
         if kernel <= _FAST_WIDTH:
-            return to_features, torch.nn.grad.conv2d_weight(features, weight.shape, gradient, stride, kernel // 2, 1, channels), None
+            return (
+                to_features,
+                conv2d_weight(features, weight.shape, gradient, stride, kernel // 2, 1, channels),
+                None,
+            )
         padded, strips = functional.pad(features, [kernel // 2] * 4), []
         for start in range(0, kernel, _FAST_WIDTH):
             width = min(_FAST_WIDTH, kernel - start)
             shifted = padded[..., start : start + features.shape[-1] + width - 1]
             shifted = shifted.contiguous(memory_format=torch.channels_last)
-            strips.append(torch.nn.grad.conv2d_weight(shifted, (channels, 1, kernel, width), gradient, stride, 0, 1, channels))
+            strips.append(conv2d_weight(shifted, (channels, 1, kernel, width), gradient, stride, 0, 1, channels))
         return to_features, torch.cat(strips, 3), None
 
 

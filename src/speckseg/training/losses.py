@@ -11,7 +11,9 @@ from speckseg.catalogue import LossName
 _BOX_PX = 31
 
 
-def total_loss(name: LossName, outputs: Sequence[Tensor], targets: Tensor, weights: Tensor | None, pool: bool) -> Tensor:
+def total_loss(
+    name: LossName, outputs: Sequence[Tensor], targets: Tensor, weights: Tensor | None, pool: bool
+) -> Tensor:
     """The loss summed over the prediction and its side outputs. With `pool`, Dice takes the batch as one sample."""
     if name == "structure":
         edges = edge_weights(targets)

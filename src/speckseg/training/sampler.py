@@ -51,7 +51,7 @@ class Sampler:
             case, points = self._lesions[random.integers(len(self._lesions))]
             point = points[random.integers(len(points))]
         else:
-            case = self._cases[random.integers(len(self._cases))]
+            case = self._cases[int(random.integers(len(self._cases)))]
             point = random.integers(*case.content_box)
         plan = self._plan
         # 3D patches are warped in a plane of their own choice, so that over time they turn about every axis.
@@ -60,7 +60,7 @@ class Sampler:
         voxels, classes = voxels.transpose(0, *np.add(axes, 1)), classes.transpose(axes)
         image, cover = self._cut(voxels, classes, point[axes], np.take(plan.patch, axes), random)
         back = (0, *(np.argsort(axes) + 1))
-        flips = [axis + 1 for axis in plan.flip_axes if random.random() < 0.5]
+        flips = tuple(axis + 1 for axis in plan.flip_axes if random.random() < 0.5)
         jitter_intensities(image, plan, random)
         return np.flip(image.transpose(back), flips), np.flip(cover.transpose(back), flips)
 
@@ -74,7 +74,11 @@ class Sampler:
         # Keep the patch on the image, but for a small overhang.
         slack = np.abs(size - reach) / 2 + _OVERHANG_SHARE * reach * (patch > 1)
         middle = (size - 1) / 2
-        centre = np.where(size > reach, np.clip(centre, middle - slack, middle + slack), random.uniform(middle - slack, middle + slack))
+        centre = np.where(
+            size > reach,
+            np.clip(centre, middle - slack, middle + slack),
+            random.uniform(middle - slack, middle + slack),
+        )
 
         origin = np.round(centre[1:] - matrix @ (patch[1:] - 1) / 2)
         corners = np.array(list(itertools.product((0, patch[1] - 1), (0, patch[2] - 1)))) @ matrix.T + origin

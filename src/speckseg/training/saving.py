@@ -1,5 +1,6 @@
 """Write a trained network as a model folder."""
 
+import copy
 import warnings
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import torch
 from safetensors.torch import save
 from torch import nn
+from torch.onnx.utils import register_custom_op_symbolic
 
 from speckseg.inference.card import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard
 from speckseg.planning.plan import Plan
@@ -16,12 +18,13 @@ _OPSET = 18
 
 
 def saving_estimate_s(network: nn.Module) -> float:
-    return 0.5 + 0.006 * len(network.state_dict()) ** 1.0 * 0.5 + 2e-8 * sum(p.numel() for p in network.parameters())
+    """Export takes time for each layer, and writing for each weight."""
+    return 0.3 + 0.003 * len(network.state_dict()) + 2e-8 * sum(p.numel() for p in network.parameters())
 
 
 def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
     """The card goes last, so a folder that has one is complete."""
-    network = network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    network = copy.deepcopy(network).cpu().eval()
     with atomic(folder / WEIGHTS_FILE) as weights_file, atomic(folder / ONNX_FILE) as onnx_file:
         weights_file.write_bytes(save({name: tensor.contiguous() for name, tensor in network.state_dict().items()}))
         _export(network, card.plan, onnx_file)
@@ -31,7 +34,7 @@ def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
 
 def _export(network: nn.Module, plan: Plan, path: Path) -> None:
     example = torch.zeros(1, plan.network_channels, *plan.patch[-plan.network_dims :])
-    torch.onnx.register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _antialiased_bicubic, _OPSET)
+    register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _antialiased_bicubic, _OPSET)
     with warnings.catch_warnings(action="ignore"):  # The tracer warns that sizes become constants, as they should.
         torch.onnx.export(
             network,

@@ -1,0 +1,3 @@
+from speckseg.cli.main import main
+
+main()

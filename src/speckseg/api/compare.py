@@ -1,0 +1,49 @@
+"""compare: paired differences between evaluations of the same cases."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from speckseg.api.options import PathLike
+from speckseg.datasets.names import distinct_names
+from speckseg.errors import InputError
+from speckseg.evaluation.comparison import compare_evaluations
+from speckseg.evaluation.folder import CASES_FILE, SUMMARY_FILE, read_evaluation
+from speckseg.inference.outputs import MANIFEST_FILE
+from speckseg.progress import log
+from speckseg.storage import write_json
+
+
+def compare(
+    evaluations: Sequence[PathLike] | Mapping[str, PathLike],
+    output: PathLike | None = None,
+    *,
+    size_interval: float | None = None,
+) -> dict[str, Any]:
+    """Set each evaluation folder against the first. A mapping names the models; otherwise their folders do."""
+    if isinstance(evaluations, Mapping):
+        folders = {name: Path(folder) for name, folder in evaluations.items()}
+    else:
+        paths = [Path(folder).resolve() for folder in evaluations]
+        folders = dict(zip(distinct_names(paths), paths, strict=True))
+    if len(folders) < 2:
+        raise InputError("A comparison needs two or more evaluation folders.")
+    if size_interval is not None and not size_interval > 0:
+        raise InputError("The size interval must be above 0.")
+    if output is not None and any(Path(output, name).exists() for name in (CASES_FILE, MANIFEST_FILE)):
+        raise InputError(
+            f"{output}: it holds an evaluation or predictions, which stay as they are. Choose another folder."
+        )
+    stored = {name: read_evaluation(folder) for name, folder in folders.items()}
+    comparison = compare_evaluations({name: evaluation for name, (evaluation, _) in stored.items()}, size_interval)
+    for note in comparison.notes:
+        log.warning(note)
+    if output is not None:
+        from speckseg.report.comparison_page import comparison_page
+        from speckseg.report.comparison_tables import write_comparison_tables
+        from speckseg.report.page import write_page
+
+        write_json(Path(output, SUMMARY_FILE), comparison.summary)
+        write_comparison_tables(Path(output), comparison.summary)
+        write_page(Path(output), comparison_page(comparison, [sources for _, sources in stored.values()]))
+    return comparison.summary

@@ -1,0 +1,87 @@
+"""inspect: what a data set holds, what is wrong with it, and the plan that training would follow."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from speckseg.api.options import Config, PathLike, as_list, budget_seconds, plan_overrides
+from speckseg.datasets.cases import Case
+from speckseg.datasets.labels import LabelSpecs
+from speckseg.image import Array
+from speckseg.inference.devices import relative_speed, resolve_device
+from speckseg.parallel import ordered_map
+from speckseg.planning.audit import Audit, audit_dataset, read_case_mask
+from speckseg.planning.plan import Plan
+from speckseg.planning.planner import default_budget_s, make_plan
+from speckseg.planning.preprocessing import count_erased, prepare_classes
+from speckseg.progress import track
+
+
+def inspect(
+    data: PathLike,
+    *,
+    label: LabelSpecs = None,
+    ignore_label: LabelSpecs = None,
+    channel: str | Sequence[str] | None = None,
+    fold: int | None = None,
+    budget: str | float | None = None,
+    network: str | None = None,
+    encoder: str | None = None,
+    pretrained: bool | None = None,
+    config: Config = None,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """The arguments are `train`'s. Faulty cases are listed under 'problems'; measurements are of the training cases."""
+    overrides, budget_s = plan_overrides(config, network, encoder, pretrained), budget_seconds(budget)
+    audit = audit_dataset(Path(data), label, ignore_label, as_list(channel), fold)
+    measured = audit.fingerprint
+    budget_s = budget_s or default_budget_s(measured)
+    plan = make_plan(measured, overrides, budget_s / 60 * relative_speed(resolve_device(device)))
+    erased = sum(ordered_map(lambda case: _erased(case, audit, plan), track(audit.side("train"), "Resampling masks")))
+    return {
+        "cases": len(audit.cases) + len(audit.test_cases),
+        "split": {"train": len(audit.side("train")), "val": len(audit.side("val")), "test": len(audit.test_cases)},
+        "groups": len({case.group for case in audit.cases}),
+        "channels": audit.channels,
+        "labels": audit.labels.model_dump(mode="json") | {"meaning": audit.labels.describe()},
+        "dims": measured.dims,
+        "unit": measured.unit,
+        "shape": _spread(np.array([case.grid.shape for case in measured.cases])),
+        "spacing": _spread(np.array([case.grid.spacing for case in measured.cases])),
+        "intensities": [
+            dict(zip(("low", "median", "high"), row, strict=True)) for row in measured.intensities.tolist()
+        ],
+        "lesions": {
+            "count": len(measured.diameters),
+            "diameter": _spread(measured.diameters),
+            "healthy_cases": sum(not len(case.lesion_voxels) for case in measured.cases),
+            "erased_by_resampling": erased,
+        },
+        "budget_s": budget_s,
+        "plan": plan.model_dump(mode="json"),
+        "problems": audit.problems,
+        "pairs": [
+            {
+                "case": case.name,
+                "images": {name: str(path) for name, path in case.images.items()},
+                "mask": case.mask and str(case.mask),
+                "group": case.group,
+                "split": case.split,
+            }
+            for case in (*audit.cases, *audit.test_cases)
+        ],
+    }
+
+
+def _erased(case: Case, audit: Audit, plan: Plan) -> int:
+    classes = audit.labels.class_map(read_case_mask(case))
+    working = prepare_classes(classes, audit.facts[case.name].grid, plan)
+    return count_erased(classes, working, len(audit.labels.classes), plan)
+
+
+def _spread(values: Array) -> dict[str, Any]:
+    return dict(
+        zip(("min", "median", "max"), np.percentile(values, [0, 50, 100], axis=0).round(4).tolist(), strict=True)
+    )

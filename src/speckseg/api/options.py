@@ -1,0 +1,41 @@
+"""Arguments that several verbs share."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from speckseg.errors import InputError
+from speckseg.planning.plan import read_overrides
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Config: TypeAlias = PathLike | Mapping[str, Any] | None
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SPAN = r"(\d+(?:\.\d*)?|\.\d+) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?|d(?:ays?)?) *"
+
+
+def budget_seconds(budget: str | float | None) -> float | None:
+    """A number is seconds. Text needs a unit, since '10' could as well mean minutes."""
+    if budget is None:
+        return None
+    if isinstance(budget, str):
+        valid = re.fullmatch(f"(?:{_SPAN})+", budget.strip().lower())
+        seconds = sum(float(n) * _SECONDS[unit[0]] for n, unit in re.findall(_SPAN, budget.lower())) if valid else 0
+    else:
+        seconds = budget
+    if not 0 < seconds < float("inf"):
+        raise InputError(f"The budget '{budget}' is no span of time. Write it as 90s, 10m or 1h30m.")
+    return float(seconds)
+
+
+def plan_overrides(config: Config, network: str | None, encoder: str | None, pretrained: bool | None) -> dict[str, Any]:
+    """Options win over the config file."""
+    given = {"network": network, "encoder": encoder, "pretrained": pretrained}
+    from_file = read_overrides(config if config is None or isinstance(config, Mapping) else Path(config))
+    return from_file | {name: value for name, value in given.items() if value is not None}
+
+
+def as_list(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())

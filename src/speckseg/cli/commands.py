@@ -1,0 +1,148 @@
+"""The commands. Each parameter is passed on under its own name, and heavy imports wait until a command runs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import speckseg
+from speckseg.cli import options
+
+app = Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"speckseg {version('speckseg')}")
+        raise Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find and outline small lesions in medical images."""
+
+
+@app.command()
+def demo(
+    output: options.Output = Path("speckseg-demo"),
+    budget: Annotated[str, Option(help="The time for its training.")] = "90s",
+    device: options.Device = "auto",
+) -> None:
+    """Generate scans, train, predict, score and write the report."""
+    from speckseg.cli.printing import print_evaluation
+    from speckseg.studies.demo import demo
+
+    print_evaluation(demo(output, budget, device), output)
+
+
+@app.command()
+def inspect(
+    data: options.Data,
+    label: options.Label = None,
+    ignore_label: options.IgnoreLabel = None,
+    channel: options.Channel = None,
+    fold: options.HeldOutFold = None,
+    budget: options.Budget = None,
+    network: options.Network = None,
+    encoder: options.Encoder = None,
+    pretrained: options.Pretrained = None,
+    config: options.Config = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Show pairing, labels, lesion sizes, problems and the plan."""
+    found = speckseg.inspect(**_passed_on(locals()))
+    from speckseg.cli.printing import print_inspection, print_json
+    from speckseg.errors import raise_problems
+
+    print_json(found) if as_json else print_inspection(found)
+    raise_problems(found["problems"])
+
+
+@app.command()
+def train(
+    data: options.Data,
+    output: options.Output,
+    budget: options.Budget = None,
+    steps: Annotated[int | None, Option(help="Train this many steps; with --seed it repeats exactly on CPU.")] = None,
+    network: options.Network = None,
+    encoder: options.Encoder = None,
+    pretrained: options.Pretrained = None,
+    encoder_weights: Annotated[Path | None, Option(help="The encoder's .safetensors file, to use offline.")] = None,
+    config: options.Config = None,
+    label: options.Label = None,
+    ignore_label: options.IgnoreLabel = None,
+    channel: options.Channel = None,
+    fold: options.HeldOutFold = None,
+    seed: Annotated[int, Option(help="It sets the first weights and the patches, and never the split.")] = 0,
+    device: options.Device = "auto",
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the model that the folder holds.")] = False,
+) -> None:
+    """Train a model and validate it on whole cases."""
+    speckseg.train(**_passed_on(locals()))
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(help="A model folder.")],
+    inputs: Annotated[list[Path], Argument(help="Files, folders or CSVs.")],
+    output: options.Output,
+    probabilities: Annotated[bool, Option("--probabilities", help="Write probability maps too.")] = False,
+    format: Annotated[str, Option(help="same (as the input; PNG for pictures) or nifti.")] = "same",
+    report: Annotated[bool, Option("--report", help="Write report.html too.")] = False,
+    split: options.Split = None,
+    fold: options.Fold = None,
+    device: options.Device = "auto",
+) -> None:
+    """Write a mask for each case, and lesions.csv."""
+    done = speckseg.predict(**_passed_on(locals()))
+    print(f"Wrote {len(done.masks)} mask(s) with {done.lesions} lesion(s) to {output}.")
+    for failure in done.failures:
+        print(f"Error: {failure}", file=sys.stderr)
+    raise Exit(1 if done.failures else 0)
+
+
+@app.command()
+def evaluate(
+    predictions: Annotated[Path, Argument(help="A folder of masks, from any tool.")],
+    truth: Annotated[Path, Argument(help="A folder of masks, a data set's folder or its CSV.")],
+    output: Annotated[Path | None, Option("--output", "-o", help="Write the tables and report.html here.")] = None,
+    protocol: Annotated[str, Option(help="default, pranet, cfanet, brats or adam.")] = "default",
+    label: options.Label = None,
+    ignore_label: options.IgnoreLabel = None,
+    split: options.Split = None,
+    fold: options.Fold = None,
+    min_size: Annotated[float, Option(help="Lesion-wise scores pass over smaller lesions (mm³, or pixels).")] = 0,
+    merge_distance: Annotated[float, Option(help="Parts this close are one lesion (mm, or pixels).")] = 0,
+    nsd_tolerance: Annotated[float | None, Option(help="NSD's tolerance: 1 mm or 2 pixels unless given.")] = None,
+    size_interval: options.SizeInterval = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score predictions, overall and by lesion size."""
+    summary = speckseg.evaluate(**_passed_on(locals()))
+    from speckseg.cli.printing import print_evaluation, print_json
+
+    print_json(summary) if as_json else print_evaluation(summary, output)
+
+
+@app.command()
+def compare(
+    evaluations: Annotated[list[Path], Argument(help="Folders written by evaluate. The first is the baseline.")],
+    output: options.Output,
+    size_interval: options.SizeInterval = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare evaluations of the same cases, pair by pair."""
+    summary = speckseg.compare(**_passed_on(locals()))
+    from speckseg.cli.printing import print_comparison, print_json
+
+    print_json(summary) if as_json else print_comparison(summary, output)
+
+
+def _passed_on(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if name != "as_json"}

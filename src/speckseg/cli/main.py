@@ -1,0 +1,26 @@
+"""The entry point: logging and exit statuses."""
+
+import logging
+import sys
+
+from speckseg.cli.commands import app
+from speckseg.errors import InputError
+
+
+def main() -> None:
+    log, handler = logging.getLogger("speckseg"), logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="speckseg")
+    except (InputError, OSError) as error:
+        log.error("%s", error)
+        sys.exit(2)
+    finally:
+        log.removeHandler(handler)
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"{record.levelname.title()}: " * (record.levelno > logging.INFO) + record.getMessage()

@@ -1,0 +1,23 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(help="A folder of images and masks, or a CSV that lists them.")]
+Output = Annotated[Path, Option("--output", "-o", help="The folder to write.")]
+Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
+Label = Annotated[list[str] | None, Option(help="A class, as 1 or core=1,4. Repeatable; the rest is background.")]
+IgnoreLabel = Annotated[list[str] | None, Option(help="A mask value that counts as neither lesion nor background.")]
+Channel = Annotated[list[str] | None, Option(help="Use only this channel, such as t1ce. Repeatable.")]
+Budget = Annotated[str | None, Option(help="The time for the whole command, such as 90s, 10m or 2h.")]
+Network = Annotated[str | None, Option(help="speck (the default), cfanet or caranet.")]
+Encoder = Annotated[str | None, Option(help="A timm model, such as resnet34.a1_in1k.")]
+Pretrained = Annotated[bool | None, Option(help="Start the encoder from ImageNet weights (the default).")]
+Config = Annotated[Path | None, Option(help="A TOML file of plan settings.")]
+HeldOutFold = Annotated[int | None, Option(help="Validate on this fold and train on the others.")]
+Fold = Annotated[int | None, Option(help="Take only this fold's cases.")]
+Split = Annotated[str | None, Option(help="Take only the train, val or test cases.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+SizeInterval = Annotated[float | None, Option(help="The width of the size curve's intervals, as a share of the image.")]

@@ -1,0 +1,77 @@
+"""Results on standard output."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import rich.box
+import rich.table
+from rich.console import Console
+
+from speckseg.planning.plan import Plan
+from speckseg.report.comparison_tables import comparison_table
+from speckseg.report.page import REPORT_FILE, Table
+from speckseg.report.tables import plan_table, summary_tables
+from speckseg.report.wording import counted, short
+
+
+def print_json(content: Mapping[str, Any]) -> None:
+    print(json.dumps(content, indent=2, allow_nan=False))
+
+
+def print_inspection(found: Mapping[str, Any]) -> None:
+    def span(spread: Mapping[str, Any]) -> str:
+        low, middle, high = (
+            " x ".join(f"{side:g}" for side in value[-found["dims"] :]) if isinstance(value, list) else short(value)
+            for value in spread.values()
+        )
+        return middle if low == high else f"{middle} (from {low} to {high})"
+
+    lesions, unit, example = found["lesions"], found["unit"], found["pairs"][0]
+    split = ", ".join(f"{count} {name}" for name, count in found["split"].items())
+    lines = {
+        "Cases": f"{found['cases']} ({split}), in {counted(found['groups'], 'group')} of one patient or of near copies",
+        "First pair": f"{', '.join(example['images'].values())} with {example['mask']}",
+        "Channels": ", ".join(found["channels"]),
+        "Labels": found["labels"]["meaning"],
+        "Shape": span(found["shape"]),
+        "Spacing": f"{span(found['spacing'])} mm" if unit == "mm" else "unknown: sizes are in pixels",
+        "Intensities": "; ".join(f"{entry['low']:.4g} to {entry['high']:.4g}" for entry in found["intensities"]),
+        "Lesions": f"{lesions['count']} in the training cases, of which {lesions['healthy_cases']} are healthy",
+        "Diameter": f"{span(lesions['diameter'])} {unit}",
+        "Resampling": f"erases {counted(lesions['erased_by_resampling'], 'lesion')}",
+        "Budget": f"{found['budget_s'] / 60:g} minutes",
+    }
+    print(*(f"{name:12} {text}" for name, text in lines.items()), sep="\n")
+    _print_table(plan_table(Plan.model_validate(found["plan"])))
+
+
+def print_evaluation(summary: Mapping[str, Any], folder: Path | None) -> None:
+    healthy = summary["healthy"]
+    print(
+        f"{counted(summary['cases'], 'case')}, {healthy['cases']} of them healthy. "
+        f"Healthy cases with a false alarm: {healthy['with_false_alarms']}."
+    )
+    for table in summary_tables(summary):
+        _print_table(table)
+    if folder:
+        print(f"The report is {folder / REPORT_FILE}.")
+
+
+def print_comparison(summary: Mapping[str, Any], folder: Path) -> None:
+    _print_table(comparison_table(summary))
+    print(f"The report is {folder / REPORT_FILE}.")
+
+
+def _print_table(table: Table) -> None:
+    if not table.rows:
+        return
+    shown = rich.table.Table(title=table.title, title_justify="left", box=rich.box.SIMPLE_HEAD)
+    for title, cell in zip(table.columns, table.rows[0], strict=True):
+        shown.add_column(title, justify="left" if cell.sort_key is None else "right", overflow="fold")
+    for row in table.rows:
+        shown.add_row(*(f"{cell.text} ({cell.detail})" if cell.detail else cell.text for cell in row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(shown)

@@ -1,0 +1,71 @@
+"""Find the predicted mask of each true one, in a folder that any tool may have written."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from speckseg.datasets.cases import Case, safe_file_name
+from speckseg.datasets.folders import image_files
+from speckseg.datasets.names import folded, parse_name, split_ending
+from speckseg.errors import InputError, raise_problems
+from speckseg.io.files import stem
+
+PROBABILITIES_FOLDER = "probabilities"
+
+
+def prediction_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder of predictions.")
+    return [path for path in image_files(folder) if path.relative_to(folder).parts[0] != PROBABILITIES_FOLDER]
+
+
+def pair_predictions(folder: Path, files: Sequence[Path], cases: Sequence[Case]) -> dict[str, Path]:
+    """A prediction has its case's, image's or mask's name, give or take an ending such as _seg, _pred or _0000."""
+
+    def names_of_file(path: Path) -> list[str]:
+        folders = parse_name(path, folder).folders
+        return [stem(path), *("_".join([*folders[i:], stem(path)]) for i in range(len(folders))), *folders[-1:]]
+
+    def names_of_case(case: Case) -> list[str]:
+        return [safe_file_name(case.name), *(stem(path) for path in (*case.images.values(), case.mask) if path)]
+
+    paired: dict[str, Path] = {}
+    ambiguous: dict[str, set[Path]] = {}
+    # From strict to loose. A name counts only while it points at one case and one file.
+    readings: list[Callable[[list[str]], set[str]]] = [_whole, _with_or_without_ending]
+    for reading in readings:
+        files_named, taken = defaultdict(set), set(paired.values())
+        for path in files:
+            for name in reading(names_of_file(path)) if path not in taken else ():
+                files_named[name].add(path)
+        waiting = {case.name: reading(names_of_case(case)) for case in cases if case.name not in paired}
+        uses = Counter(name for names in waiting.values() for name in names)
+        for case_name, names in waiting.items():
+            found = {path for name in names if uses[name] == 1 for path in files_named.get(name, ())}
+            if len(found) == 1 and not found & taken and case_name not in ambiguous:
+                taken |= found
+                paired[case_name] = found.pop()
+            elif len(found) > 1:
+                ambiguous[case_name] = found
+    problems = [
+        f"{folder}: several predictions fit '{case.name}' ({', '.join(sorted(map(str, ambiguous[case.name])))})."
+        if case.name in ambiguous
+        else f"{folder}: no prediction for '{case.name}' ({case.mask}). Predict it, or select with --split or --fold."
+        for case in cases
+        if case.name not in paired
+    ]
+    raise_problems(problems)
+    return paired
+
+
+def probability_folder(folder: Path, class_name: str, class_count: int) -> Path:
+    return folder / PROBABILITIES_FOLDER / (safe_file_name(class_name) if class_count > 1 else "")
+
+
+def _whole(names: list[str]) -> set[str]:
+    return set(map(folded, names))
+
+
+def _with_or_without_ending(names: list[str]) -> set[str]:
+    cores = [parse_name(Path(f"{name}.png"), Path()).core or name for name in names]
+    return _whole([*names, *cores, *(parts[0] for name in names if (parts := split_ending(name)))])

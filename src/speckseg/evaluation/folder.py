@@ -1,0 +1,114 @@
+"""The evaluation folder: summary.json, cases.csv and lesions.csv."""
+
+import csv
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from speckseg.datasets.labels import Labels
+from speckseg.errors import InputError
+from speckseg.evaluation.pairs import Pair, Reading
+from speckseg.evaluation.protocols import PROTOCOLS
+from speckseg.evaluation.records import CaseScore, LesionScore, Outcome, Rules, Subject
+from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
+from speckseg.storage import unescape_cell, write_csv, write_json
+
+SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE = "summary.json", "cases.csv", "lesions.csv", "sources.json"
+_SUBJECT_COLUMNS = ("case", "group", "label")
+_LESION_COLUMNS = ("outcome", "voxels", "diameter", "unit", "dice", "confidence", "centre_x", "centre_y", "centre_z")
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    """Where the masks and images lie, for drawing them."""
+
+    pairs: Mapping[str, Pair]
+    reading: Reading
+
+
+def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources) -> None:
+    metrics = PROTOCOLS[evaluation.rules.protocol].metrics
+    case_rows = (
+        vars(row.subject)
+        | {
+            "slice": row.slice,
+            "size_ratio": repr(row.size_ratio),
+            "trained_on": row.subject.case in evaluation.trained_on,
+        }
+        | row.metrics
+        for row in evaluation.rows
+    )
+    write_csv(folder / CASES_FILE, (*_SUBJECT_COLUMNS, "slice", "size_ratio", *metrics, "trained_on"), case_rows)
+    lesion_rows = (
+        vars(lesion)
+        | vars(lesion.subject)
+        | dict(zip(_LESION_COLUMNS[-3:], lesion.centre, strict=True))
+        | {"unit": evaluation.unit}
+        for lesion in evaluation.lesions
+    )
+    write_csv(folder / LESIONS_FILE, (*_SUBJECT_COLUMNS, *_LESION_COLUMNS), lesion_rows)
+    files = {
+        name: [path and str(path.resolve()) for path in (pair.prediction, pair.truth, pair.image)]
+        for name, pair in sources.pairs.items()
+    }
+    labels = {"truth": sources.reading.truth.model_dump(), "prediction": sources.reading.prediction.model_dump()}
+    write_json(folder / SOURCES_FILE, {"labels": labels, "files": files})
+    write_json(folder / SUMMARY_FILE, evaluation.summary)
+
+
+def read_evaluation(folder: Path) -> tuple[Evaluation, Sources]:
+    """The rows come back without their tallies, so AUPR and FROC stand in summary.json only."""
+    if not (folder / SUMMARY_FILE).is_file():
+        raise InputError(f"{folder}: not an evaluation folder. Make one with 'speckseg evaluate PRED TRUTH -o DIR'.")
+    try:
+        summary, stored = (
+            json.loads((folder / name).read_text(encoding="utf-8")) for name in (SUMMARY_FILE, SOURCES_FILE)
+        )
+        if summary["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{folder}: it has a newer format than this speckseg reads. Upgrade speckseg.")
+        rules, case_cells = Rules(**summary["rules"]), _read_csv(folder / CASES_FILE)
+        rows = [_case_row(cells, PROTOCOLS[rules.protocol].metrics) for cells in case_cells]
+        lesions = [_lesion_row(cells) for cells in _read_csv(folder / LESIONS_FILE)]
+        trained_on = frozenset(cells["case"] for cells in case_cells if cells["trained_on"] == "True")
+        pairs = {
+            name: Pair(name, name, Path(prediction), Path(truth), image and Path(image))
+            for name, (prediction, truth, image) in stored["files"].items()
+        }
+        true_labels, predicted_labels = (
+            Labels.model_validate(stored["labels"][side]) for side in ("truth", "prediction")
+        )
+        reading = Reading(true_labels, predicted_labels)
+        return Evaluation(rules, summary["unit"], rows, lesions, trained_on), Sources(pairs, reading)
+    except (OSError, ValueError, KeyError, TypeError, csv.Error) as error:
+        raise InputError(
+            f"{folder}: its files are damaged or were edited ({error!r}). Run 'speckseg evaluate' again."
+        ) from error
+
+
+def _read_csv(path: Path) -> list[dict[str, Any]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [{name: unescape_cell(str(cell)) for name, cell in row.items()} for row in csv.DictReader(file)]
+
+
+def _subject(cells: dict[str, str]) -> Subject:
+    return Subject(*(cells[name] for name in _SUBJECT_COLUMNS))
+
+
+def _case_row(cells: dict[str, str], metrics: tuple[str, ...]) -> CaseScore:
+    values = {name: float(cells[name]) for name in metrics if cells[name]}
+    return CaseScore(
+        _subject(cells), float(cells["size_ratio"]), values, slice=int(cells["slice"]) if cells["slice"] else None
+    )
+
+
+def _lesion_row(cells: dict[str, str]) -> LesionScore:
+    return LesionScore(
+        subject=_subject(cells),
+        outcome=cast(Outcome, cells["outcome"]),
+        voxels=int(cells["voxels"]),
+        diameter=float(cells["diameter"]),
+        dice=float(cells["dice"]) if cells["dice"] else None,
+        centre=tuple(float(cells[name]) for name in _LESION_COLUMNS[-3:]),
+    )

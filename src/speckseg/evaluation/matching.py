@@ -1,0 +1,84 @@
+"""Match predicted components with true lesions. Each rule only says which pairs are linked."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from speckseg.evaluation.distances import is_among
+from speckseg.image import Array, Grid
+from speckseg.lesions import Components, label_voxels
+
+_BRATS_DILATIONS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Matching:
+    truth: Components
+    predicted: Components
+    links: Array
+    """(pairs, 2): a true lesion and a predicted component that counts as finding it."""
+    counted: Array
+    """Which true lesions reach the minimum size. The others are neither found nor missed."""
+    large_enough: Array
+    """Which predicted components reach it. The others are no false alarms."""
+
+    @cached_property
+    def found(self) -> Array:
+        return np.bincount(self.links[:, 0], minlength=self.truth.count) > 0
+
+    @cached_property
+    def false_alarms(self) -> Array:
+        return np.asarray((np.bincount(self.links[:, 1], minlength=self.predicted.count) == 0) & self.large_enough)
+
+    @cached_property
+    def dice(self) -> Array:
+        """Of each true lesion against all the components linked with it."""
+        shared = shared_voxels(self.truth, self.predicted)
+        key = np.array([self.predicted.count, 1])
+        linked = is_among(shared @ key, np.sort(self.links @ key))
+        overlap = np.bincount(shared[linked, 0], minlength=self.truth.count)
+        claimed = np.bincount(self.links[:, 0], self.predicted.voxels[self.links[:, 1]], minlength=self.truth.count)
+        return np.asarray(2 * overlap / (self.truth.voxels + claimed))
+
+
+def shared_voxels(truth: Components, predicted: Components) -> Array:
+    """(voxels, 2): the two owners of each voxel that lies in both."""
+    shared = is_among(truth.flat_indices, predicted.flat_indices)
+    positions = np.searchsorted(predicted.flat_indices, truth.flat_indices[shared])
+    return np.stack([truth.owners[shared], predicted.owners[positions]], axis=1)
+
+
+def overlap_links(truth: Components, predicted: Components) -> Array:
+    """Pairs that share a voxel."""
+    keys = shared_voxels(truth, predicted) @ np.array([predicted.count, 1])
+    distinct = np.unique(keys[np.diff(keys, prepend=-1) != 0])
+    return np.stack(np.divmod(distinct, max(1, predicted.count)), axis=1)
+
+
+def centre_links(truth: Components, predicted: Components, grid: Grid) -> Array:
+    """ADAM's rule: the predicted centre lies within the lesion's radius."""
+    if not (truth.count and predicted.count):
+        return np.empty((0, 2), int)
+    centres = grid.world(truth.centres)
+    reaches = np.linalg.norm(grid.world(truth.points) - centres[truth.owners], axis=1)
+    radii = np.zeros(truth.count)
+    np.maximum.at(radii, truth.owners, reaches + min(grid.spacing[-grid.dims :]) / 2)
+    near = KDTree(grid.world(predicted.centres)).query_ball_point(centres, radii)
+    return np.array([(lesion, hit) for lesion, hits in enumerate(near) for hit in hits], int).reshape(-1, 2)
+
+
+def brats_zones(truth: Components) -> tuple[Components, Components]:
+    """BraTS's rule: the truth, dilated, and its lesions, joined where their dilations touch."""
+    if not truth.count:
+        return truth, truth
+    low = np.maximum(truth.points.min(axis=0) - _BRATS_DILATIONS, 0)
+    high = np.minimum(truth.points.max(axis=0) + _BRATS_DILATIONS + 1, truth.shape)
+    box = np.zeros(high - low, bool)
+    box[tuple((truth.points - low).T)] = True
+    grown = ndimage.binary_dilation(box, ndimage.generate_binary_structure(3, 2), _BRATS_DILATIONS)
+    zones = label_voxels(truth.shape, np.ravel_multi_index(tuple((np.argwhere(grown) + low).T), truth.shape))
+    owners = zones.owners[np.searchsorted(zones.flat_indices, truth.flat_indices)]
+    return zones, Components(truth.shape, truth.flat_indices, owners, zones.count)

@@ -1,0 +1,107 @@
+"""A prediction with its truth: from their files to masks on one grid."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from speckseg.datasets.cases import require_same_grid
+from speckseg.datasets.labels import IGNORED, Labels, LabelSpecs, ValueSurvey, decide_labels
+from speckseg.datasets.masks import Mask, read_mask, value_text
+from speckseg.errors import InputError
+from speckseg.evaluation.records import Masks, Subject
+from speckseg.image import Array, Grid, Image
+from speckseg.io.files import read_image
+
+
+@dataclass(frozen=True)
+class Pair:
+    case: str
+    group: str
+    prediction: Path
+    truth: Path
+    image: Path | None = None
+    probabilities: tuple[Path, ...] = ()
+    """One file for each class, or none."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the values mean on each side."""
+
+    truth: Labels
+    prediction: Labels
+    maps: bool = False
+    """Whether the predictions are themselves probability maps."""
+
+
+def decide_reading(
+    truth: ValueSurvey, predicted: ValueSurvey, label: LabelSpecs, ignore: LabelSpecs, names: dict[int, str]
+) -> Reading:
+    if not label and not predicted.is_two_valued and truth.top_shade is None:
+        # A class that only the predictions hold still has false alarms to count.
+        held = truth.files_with_value + predicted.files_with_value
+        if set(predicted.files_with_value) & set(truth.files_with_value) or not truth.files_with_value:
+            truth = replace(truth, files_with_value=held, many_valued_example=predicted.many_valued_example)
+    labels = decide_labels(truth, label, ignore, names)
+    if len(labels.classes) == 1 and predicted.is_two_valued:
+        return Reading(
+            labels, predicted.two_valued_labels(labels.classes[0].name), predicted.graded_example is not None
+        )
+    wanted = {value for entry in labels.classes for value in entry.values}
+    if predicted.graded_example:
+        raise InputError(
+            f"{predicted.graded_example}: it holds shades, which can stand for one class only. Pick it with --label, "
+            "and save either all predictions or none as shades."
+        )
+    if predicted.files_with_value and not wanted & set(predicted.files_with_value):
+        held_text = ", ".join(map(value_text, sorted(predicted.files_with_value)[:12]))
+        raise InputError(f"The predictions hold {held_text}, none of which is a class. {labels.describe()}")
+    return Reading(labels, labels.model_copy(update={"rule": "values"}))
+
+
+def read_pair(pair: Pair, reading: Reading, resize: bool = False) -> Iterator[tuple[Subject, Masks]]:
+    """One class at a time. With `resize`, a picture of another size is brought to the truth's, as PraNet does."""
+    truth, prediction = read_mask(pair.truth), read_mask(pair.prediction)
+    grid = truth.image.grid
+    if resize:
+        prediction = _resized(prediction, grid, smooth=len(reading.truth.classes) == 1 and prediction.graded)
+    require_same_grid(prediction.image.grid, pair.prediction, grid, pair.truth)
+    true_classes, predicted_classes = reading.truth.class_map(truth), reading.prediction.class_map(prediction)
+    ignored = true_classes == IGNORED if reading.truth.ignored else None
+    for number, entry in enumerate(reading.truth.classes, 1):
+        probability = None
+        if pair.probabilities:
+            image = read_image(pair.probabilities[number - 1])
+            require_same_grid(image.grid, pair.probabilities[number - 1], grid, pair.truth)
+            probability = _probability(image, pair.probabilities[number - 1])
+        elif reading.maps:
+            shades = prediction.image if prediction.graded or prediction.stained else None
+            probability = _probability(shades, pair.prediction) if shades else predicted_classes * np.uint8(255)
+        predicted = predicted_classes == number
+        if ignored is not None:
+            predicted &= ~ignored
+            probability = None if probability is None else probability * ~ignored
+        yield (
+            Subject(pair.case, pair.group, entry.name),
+            Masks(predicted, true_classes == number, grid, probability, ignored),
+        )
+
+
+def _resized(mask: Mask, grid: Grid, smooth: bool) -> Mask:
+    if mask.image.affine is not None or grid.dims != 2 or mask.image.grid.shape == grid.shape:
+        return mask
+    interpolation = cv2.INTER_CUBIC if smooth else cv2.INTER_NEAREST_EXACT
+    return replace(mask, image=Image(cv2.resize(mask.image.array, grid.shape[:0:-1], interpolation=interpolation)))
+
+
+def _probability(image: Image, path: Path) -> Array:
+    values = np.ascontiguousarray(image.upright()[0])
+    if values.dtype == np.uint8:
+        return values
+    values = (values / 65535 if values.dtype == np.uint16 else values).astype(np.float32, copy=False)
+    if not -0.05 <= values.min() <= values.max() <= 1.05:
+        raise InputError(f"{path}: it runs from {values.min():g} to {values.max():g}. Probabilities run from 0 to 1.")
+    return np.asarray(np.clip(values, 0, 1))

@@ -1,0 +1,137 @@
+"""The six metrics of the PraNet toolbox, on which CaraNet's tables rest.
+
+An 8-bit map has 256 levels, so all but the weighted F-measure follow from histograms on and off the mask.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from speckseg.image import Array
+
+_EPS = 2.0**-52
+_BLUR_REACH_PX = 3
+_FULL_WEIGHT_PX = 120  # From this distance on, an error's weight is 2 to seven digits.
+# Every pixel that the blur reaches has its nearest mask pixel at one of these offsets.
+_OFFSETS = np.array(sorted(itertools.product(range(-4, 5), repeat=2), key=lambda o: (math.hypot(*o), o[1], o[0]))[1:61])
+
+
+@dataclass(frozen=True, eq=False)
+class PolypScores:
+    mdice: float
+    miou: float
+    weighted_f: float
+    s_measure: float
+    e_curve: Array
+    """E at each of 256 thresholds. The best threshold is picked after averaging over images."""
+    mae: float
+
+
+def polyp_scores(levels: Array, truth: Array) -> PolypScores:
+    """`levels` is a 2D uint8 map, which is stretched to fill 0 to 1, and `truth` a boolean mask."""
+    levels, mask = np.ascontiguousarray(levels), np.ascontiguousarray(truth).view(np.uint8)
+    quadrants = _quadrant_histograms(levels, mask)
+    off, on = quadrants.sum(axis=0)
+    used = np.flatnonzero(off + on)
+    low, span = (used[0], used[-1] - used[0]) if len(used) > 1 else (0, 255)
+    raised = np.clip(np.arange(256) - low, 0, span)
+    values = raised / span
+    false, true = (np.bincount(raised * 255 // span, counts, 256)[::-1].cumsum()[::-1] for counts in (off, on))
+    size, pixels = on.sum(), levels.size
+    return PolypScores(
+        mdice=float(np.mean(2 * true / np.maximum(true + false + size, 1))),
+        miou=float(np.mean(true / np.maximum(false + size, 1))),
+        weighted_f=_weighted_f(levels, mask, values, float(off @ values)) if size else 0.0,
+        s_measure=_s_measure(quadrants, values),
+        e_curve=_e_curve(true, false, size, pixels),
+        mae=float((off @ values + on @ (1 - values)) / pixels),
+    )
+
+
+def _quadrant_histograms(levels: Array, mask: Array) -> Array:
+    """(4, 2, 256): the levels off and on the mask, in the rectangles that meet at its centroid."""
+    cuts = []
+    for axis in (1, 0):
+        profile = cv2.reduce(mask, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel().astype(np.int64)
+        cuts.append(math.floor(profile @ np.arange(1, len(profile) + 1) / max(1, profile.sum()) + 0.5))
+    histograms = np.zeros((4, 2, 256))
+    for index, part in enumerate(itertools.product(*[(slice(cut), slice(cut, None)) for cut in cuts])):
+        if levels[part].size:
+            histograms[index] = cv2.calcHist([mask[part], levels[part]], [0, 1], None, [2, 256], [0, 2, 0, 256])
+    return histograms
+
+
+def _e_curve(true: Array, false: Array, size: float, pixels: int) -> Array:
+    chosen = true + false
+    if size in (0, pixels):
+        return np.asarray((chosen if size else pixels - chosen) / (pixels - 1 + _EPS))
+    counts = {(1, 1): true, (1, 0): false, (0, 1): size - true, (0, 0): pixels - size - false}
+    total = np.zeros(256)
+    for (predicted, actual), count in counts.items():
+        a, g = predicted - chosen / pixels, actual - size / pixels
+        total += count * (1 + 2 * a * g / (a**2 + g**2 + _EPS)) ** 2 / 4
+    return total / (pixels - 1 + _EPS)
+
+
+def _s_measure(quadrants: Array, values: Array) -> float:
+    off, on = quadrants.sum(axis=0)
+    pixels = quadrants.sum()
+    share, mean = on.sum() / pixels, (off + on) @ values / pixels
+    if share in (0, 1):
+        return float(mean if share else 1 - mean)
+    by_object = share * _object_score(on, values) + (1 - share) * _object_score(off, 1 - values)
+    by_region = sum(part.sum() / pixels * _region_score(part, values) for part in quadrants if part.any())
+    return float(max(0, (by_object + by_region) / 2))
+
+
+def _object_score(counts: Array, values: Array) -> float:
+    mean = counts @ values / counts.sum()
+    deviation = math.sqrt(counts @ (values - mean) ** 2 / max(1, counts.sum() - 1))
+    return float(2 * mean / (mean**2 + 1 + deviation + _EPS))
+
+
+def _region_score(counts: Array, values: Array) -> float:
+    pixels, by_level = counts.sum(), counts.sum(axis=0)
+    x, y = (by_level / pixels) @ values, counts[1].sum() / pixels
+    spread = by_level @ (values - x) ** 2 + pixels * y * (1 - y)
+    covariance = ((1 - y) * counts[1] - y * counts[0]) @ (values - x)
+    u, v = 4 * x * y * covariance / (pixels - 1 + _EPS), (x**2 + y**2) * spread / (pixels - 1 + _EPS)
+    return 1.0 if u == v == 0 else float(u / (v + _EPS))
+
+
+def _weighted_f(levels: Array, mask: Array, values: Array, error_off_mask: float) -> float:
+    left, top, width, height = cv2.boundingRect(mask)
+
+    def around(margin: int) -> tuple[slice, slice]:
+        return slice(max(0, top - margin), top + height + margin), slice(max(0, left - margin), left + width + margin)
+
+    table = values.astype(np.float32)
+    near = around(_BLUR_REACH_PX)
+    inside = _error_on_mask(cv2.LUT(levels[near], 1 - table), mask[near])
+
+    # Errors off the mask weigh 2 - 2^(-distance / 5), so distances matter only where there are errors near it.
+    near = around(_FULL_WEIGHT_PX)
+    errors, near_mask = cv2.LUT(levels[near], table), mask[near]
+    left, top, width, height = cv2.boundingRect((errors > 0).view(np.uint8) | near_mask)
+    errors, background = errors[around(0)], 1 - near_mask[around(0)]
+    closeness = cv2.exp(cv2.distanceTransform(background, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * (-math.log(2) / 5))
+    outside = 2 * error_off_mask - (errors * closeness * background).sum(dtype=np.float64)
+
+    size = cv2.countNonZero(mask)
+    recall, precision = 1 - inside / size, (size - inside) / (size - inside + outside + _EPS)
+    return float(2 * recall * precision / (recall + precision + _EPS))
+
+
+def _error_on_mask(errors: Array, mask: Array) -> float:
+    """The sum over the mask of each error or, where that is smaller, of its blurred surroundings."""
+    side = 2 * _BLUR_REACH_PX + 1
+    rows, columns = np.nonzero(cv2.dilate(mask, np.ones((side, side), np.uint8)) > mask)
+    padded = np.pad(mask, 4)
+    steps = _OFFSETS @ np.array([padded.shape[1], 1])
+    nearest = _OFFSETS[padded.ravel()[((rows + 4) * padded.shape[1] + columns + 4)[:, None] + steps].argmax(axis=1)]
+    errors[rows, columns] = errors[rows + nearest[:, 0], columns + nearest[:, 1]]
+    blurred = cv2.GaussianBlur(errors, (side, side), 5, borderType=cv2.BORDER_CONSTANT)
+    return float((np.minimum(errors, blurred) * mask).sum(dtype=np.float64))

@@ -1,0 +1,53 @@
+"""Score many pairs of files."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from speckseg.errors import InputError
+from speckseg.evaluation.pairs import Pair, Reading, read_pair
+from speckseg.evaluation.protocols import score_class
+from speckseg.evaluation.records import CaseScore, LesionScore, Rules
+from speckseg.evaluation.summary import Evaluation, settle_max_e
+
+_SPECK_VOXELS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class PairScores:
+    unit: str
+    rows: list[CaseScore]
+    lesions: list[LesionScore]
+
+
+def score_pair(pair: Pair, reading: Reading, rules: Rules) -> PairScores:
+    rows, lesions, unit = [], [], ""
+    for subject, masks in read_pair(pair, reading, resize=rules.protocol == "pranet"):
+        class_rows, class_lesions = score_class(subject, masks, rules)
+        rows += class_rows
+        lesions += class_lesions
+        unit = masks.grid.unit
+    return PairScores(unit, rows, lesions)
+
+
+def gather(
+    scored: Iterable[PairScores],
+    rules: Rules,
+    trained_on: frozenset[str] = frozenset(),
+    size_interval: float | None = None,
+) -> Evaluation:
+    parts = list(scored)
+    if len({part.unit for part in parts}) > 1:
+        raise InputError("Some masks are measured in mm and others in pixels. Evaluate the two kinds apart.")
+    rows = [row for part in parts for row in part.rows]
+    settle_max_e(rows)
+    lesions = [lesion for part in parts for lesion in part.lesions]
+    evaluation = Evaluation(rules, parts[0].unit, rows, lesions, trained_on, [], size_interval)
+    if trained_on:
+        evaluation.notes.append(f"The model was trained on {len(trained_on)} of these cases, so its scores flatter it.")
+    specks = sum(lesion.voxels <= _SPECK_VOXELS for lesion in evaluation.true_lesions)
+    if 4 * specks > len(evaluation.true_lesions) and not (rules.merge_distance or rules.min_size):
+        evaluation.notes.append(
+            f"{specks} of the {len(evaluation.true_lesions)} true lesions have {_SPECK_VOXELS} voxels or fewer. "
+            "If they are fragments of larger ones, join them with evaluate's --merge-distance."
+        )
+    return evaluation

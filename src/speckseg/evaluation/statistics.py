@@ -1,0 +1,89 @@
+"""Intervals and tests. Both resample patients, since the cases of one patient are not independent."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypedDict
+
+import numpy as np
+
+from speckseg.evaluation.records import Subject
+from speckseg.image import Array
+
+_RESAMPLES = 2000
+_SIGN_FLIPS = 2**13
+_VALUES_A_BLOCK = 2**22
+
+
+class Estimate(TypedDict):
+    mean: float | None
+    ci95: list[float] | None
+    """None with fewer than two patients."""
+    n: int
+
+
+def mean_estimate(subjects: Sequence[Subject], values: Sequence[float]) -> Estimate:
+    """The mean of each class, averaged over the classes."""
+    tallies = np.column_stack([values, np.ones(len(values))])
+    return estimate(subjects, tallies, lambda sums: sums[..., 0] / sums[..., 1])
+
+
+def estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Array], Array]) -> Estimate:
+    """Sum the rows' tallies for each class, reduce the sums to a figure, and average over the classes."""
+    if not subjects:
+        return {"mean": None, "ci95": None, "n": 0}
+    by_patient = _patient_sums(subjects, tallies)
+    patients = len(by_patient)
+
+    def figures(draws: Array) -> Array:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            by_class = reduce((draws @ by_patient.reshape(patients, -1)).reshape(len(draws), *by_patient.shape[1:]))
+            return np.asarray(np.nansum(by_class, axis=1) / np.isfinite(by_class).sum(axis=1))
+
+    mean = float(figures(np.ones((1, patients)))[0])
+    if not np.isfinite(mean):
+        return {"mean": None, "ci95": None, "n": 0}
+    if patients < 2:
+        return {"mean": mean, "ci95": None, "n": len(subjects)}
+    resampled = np.concatenate([figures(draws) for draws in _bootstrap_draws(patients, by_patient[0].size)])
+    return {"mean": mean, "ci95": np.nanpercentile(resampled, [2.5, 97.5]).tolist(), "n": len(subjects)}
+
+
+def sign_flip_p_value(subjects: Sequence[Subject], differences: Sequence[float]) -> float:
+    """Two-sided: how often swapping the models for random patients gives a mean difference as large."""
+    sums = _patient_sums(subjects, np.column_stack([differences, np.ones(len(differences))]))
+    shares = (sums[..., 0] / sums[..., 1].sum(axis=0)).sum(axis=1)
+    observed = abs(shares.sum()) - 1e-12
+    if 2 ** len(shares) <= _SIGN_FLIPS:
+        return float(
+            np.mean(np.abs(np.array(list(itertools.product((1, -1), repeat=len(shares)))) @ shares) >= observed)
+        )
+    random = np.random.default_rng(0)
+    as_large = sum(
+        np.count_nonzero(
+            np.abs(2 * (random.integers(2, size=(rows, len(shares)), dtype=bool) @ shares) - shares.sum()) >= observed
+        )
+        for rows in _blocks(_SIGN_FLIPS, len(shares))
+    )
+    return float((as_large + 1) / (_SIGN_FLIPS + 1))
+
+
+def _patient_sums(subjects: Sequence[Subject], tallies: Array) -> Array:
+    """(patients, classes, counts)."""
+    patients = np.unique([subject.group for subject in subjects], return_inverse=True)[1]
+    classes = np.unique([subject.label for subject in subjects], return_inverse=True)[1]
+    sums = np.zeros((patients.max() + 1, classes.max() + 1, tallies.shape[1]))
+    np.add.at(sums, (patients, classes), tallies)
+    return sums
+
+
+def _bootstrap_draws(patients: int, counts: int) -> Iterator[Array]:
+    """Blocks of (resamples, patients): how often each patient is drawn."""
+    random = np.random.default_rng(0)
+    for rows in _blocks(_RESAMPLES, max(patients, counts)):
+        picks = random.integers(patients, size=(rows, patients)) + patients * np.arange(rows)[:, None]
+        yield np.bincount(picks.ravel(), minlength=rows * patients).reshape(rows, patients).astype(float)
+
+
+def _blocks(rows: int, width: int) -> list[int]:
+    step = max(1, _VALUES_A_BLOCK // width)
+    return [min(step, rows - start) for start in range(0, rows, step)]

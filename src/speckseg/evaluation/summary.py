@@ -1,0 +1,156 @@
+"""From the rows of an evaluation to its summary."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from speckseg.evaluation.protocols import PROTOCOLS
+from speckseg.evaluation.records import CaseScore, LesionScore, Rules
+from speckseg.evaluation.sizes import size_bins, size_curve, watershed
+from speckseg.evaluation.statistics import Estimate, estimate, mean_estimate
+from speckseg.evaluation.sweeps import FROC_THRESHOLDS, REDUCERS, froc_points, precision_and_recall
+
+FORMAT_VERSION = 1
+_CURVE_POINTS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    rules: Rules
+    unit: str
+    rows: list[CaseScore]
+    lesions: list[LesionScore]
+    trained_on: frozenset[str] = frozenset()
+    notes: list[str] = field(default_factory=list)
+    size_interval: float | None = None
+
+    @property
+    def main_metric(self) -> str:
+        return PROTOCOLS[self.rules.protocol].metrics[0]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(row.subject.label for row in self.rows))
+
+    @cached_property
+    def diseased_rows(self) -> list[CaseScore]:
+        return [row for row in self.rows if row.size_ratio]
+
+    @cached_property
+    def true_lesions(self) -> list[LesionScore]:
+        return [lesion for lesion in self.lesions if lesion.outcome in ("found", "missed")]
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        metrics = self._metrics(self.rows)
+        by_class = {
+            label: self._metrics([row for row in self.rows if row.subject.label == label])
+            if self.labels[1:]
+            else metrics
+            for label in self.labels
+        }
+        outcomes = Counter(lesion.outcome for lesion in self.lesions)
+        return {
+            "format_version": FORMAT_VERSION,
+            "cases": len({row.subject.case for row in self.rows}),
+            "patients": len({row.subject.group for row in self.rows}),
+            "trained_on": len(self.trained_on),
+            "rules": asdict(self.rules),
+            "unit": self.unit,
+            "metrics": metrics,
+            "by_class": by_class,
+            "by_size": [
+                span | {"n": len(rows), "metrics": self._metrics(rows, pooled=("max_e",))}
+                for span, rows in size_bins(self.rows, lambda row: row.size_ratio, None)
+            ],
+            "by_diameter": self._by_diameter(),
+            "lesions": {
+                "found": outcomes["found"],
+                "missed": outcomes["missed"],
+                "false_alarms": outcomes["false alarm"],
+                "below_minimum_size": outcomes["below minimum size"],
+            },
+            "healthy": self._healthy(),
+            "size_analysis": self._size_analysis(),
+            "curves": self._curves(),
+            "notes": self.notes,
+        }
+
+    def _metrics(self, rows: Sequence[CaseScore], pooled: Sequence[str] = tuple(REDUCERS)) -> dict[str, Estimate]:
+        metrics = {}
+        for name in PROTOCOLS[self.rules.protocol].metrics:
+            scored = [row for row in rows if name in row.metrics]
+            metrics[name] = mean_estimate([row.subject for row in scored], [row.metrics[name] for row in scored])
+        for name in pooled:
+            if scored := [row for row in rows if name in row.tallies]:
+                tallies = np.stack([row.tallies[name] for row in scored])
+                metrics[name] = estimate([row.subject for row in scored], tallies, REDUCERS[name])
+        return metrics
+
+    def _by_diameter(self) -> list[dict[str, Any]]:
+        bins = []
+        for span, lesions in size_bins(self.lesions, lambda lesion: lesion.diameter, self.unit):
+            true = [lesion for lesion in lesions if lesion.outcome in ("found", "missed")]
+            subjects = [lesion.subject for lesion in true]
+            metrics = {
+                "lesion_recall": mean_estimate(subjects, [lesion.outcome == "found" for lesion in true]),
+                "dice": mean_estimate(subjects, [lesion.dice or 0 for lesion in true]),
+            }
+            false_alarms = sum(lesion.outcome == "false alarm" for lesion in lesions)
+            bins.append(span | {"n": len(true), "false_alarms": false_alarms, "metrics": metrics})
+        return bins
+
+    def _healthy(self) -> dict[str, Any]:
+        diseased = {row.subject.case for row in self.diseased_rows}
+        healthy = list(
+            {row.subject.case: row.subject for row in self.rows if row.subject.case not in diseased}.values()
+        )
+        alarms = Counter(lesion.subject.case for lesion in self.lesions if lesion.outcome == "false alarm")
+        counts = [alarms[subject.case] for subject in healthy]
+        return {
+            "cases": len(healthy),
+            "with_false_alarms": sum(map(bool, counts)),
+            "false_positives_per_case": mean_estimate(healthy, counts),
+        }
+
+    def _size_analysis(self) -> dict[str, Any]:
+        ratios = [row.size_ratio for row in self.diseased_rows]
+        scores = [row.metrics[self.main_metric] for row in self.diseased_rows]
+        diameters = [lesion.diameter for lesion in self.true_lesions]
+        lesion_scores = [lesion.dice or 0 for lesion in self.true_lesions]
+        return {
+            "by_ratio": size_curve(ratios, scores, self.size_interval) | {"watershed": watershed(ratios, scores)},
+            "by_diameter": size_curve(diameters, lesion_scores) | {"watershed": watershed(diameters, lesion_scores)},
+        }
+
+    def _curves(self) -> dict[str, Any]:
+        curves = {}
+        for label in self.labels:
+            rows = [row for row in self.rows if row.subject.label == label and "froc" in row.tallies]
+            if not rows or not (froc := np.sum([row.tallies["froc"] for row in rows], axis=0))[-2]:
+                continue
+            rates, recalls = froc_points(froc)
+            precision, recall = precision_and_recall(np.sum([row.tallies["aupr"] for row in rows], axis=0))
+            shown = np.unique(np.searchsorted(recall, np.linspace(1e-9, 1, _CURVE_POINTS)))
+            curves[label] = {
+                "froc": {
+                    "threshold": FROC_THRESHOLDS.tolist(),
+                    "false_positives_per_case": rates.tolist(),
+                    "lesion_recall": recalls.tolist(),
+                },
+                "pixels": {"recall": recall[shown].tolist(), "precision": precision[shown].tolist()},
+            }
+        return curves
+
+
+def settle_max_e(rows: Sequence[CaseScore]) -> None:
+    """Give each row its E at the threshold that is best for its class, so that the rows' mean is max E."""
+    for label in {row.subject.label for row in rows}:
+        if scored := [row for row in rows if row.subject.label == label and "max_e" in row.tallies]:
+            best = np.sum([row.tallies["max_e"][:-1] for row in scored], axis=0).argmax()
+            for row in scored:
+                row.metrics["max_e"] = float(row.tallies["max_e"][best])

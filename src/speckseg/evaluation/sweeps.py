@@ -1,0 +1,62 @@
+"""Metrics that sweep a threshold over probabilities and pool all cases: pixel AUPR, FROC and max E."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from speckseg.evaluation.records import Masks
+from speckseg.image import Array
+
+_TOP_LEVEL = 4 * 255  # Every 8-bit level is one of these.
+FROC_THRESHOLDS = np.array([0.02, *np.arange(1, 20) / 20, 0.98, 0.99, 0.996])
+FROC_RATES = (0.125, 0.25, 0.5, 1, 2, 4, 8)
+
+
+def as_probability(values: Array) -> Array:
+    return values / np.float32(255) if values.dtype == np.uint8 else values
+
+
+def pixel_tally(masks: Masks) -> Array:
+    """Histograms of the probability on the lesions, then off them."""
+    assert masks.probability is not None
+
+    def histogram(values: Array) -> Array:
+        levels = np.rint(as_probability(values[values > 0]) * _TOP_LEVEL).astype(np.intp)
+        counts = np.bincount(levels, minlength=_TOP_LEVEL + 1)
+        counts[0] += values.size - len(levels)
+        return counts
+
+    on, off = histogram(masks.probability[masks.truth]), histogram(masks.probability)
+    off[0] -= 0 if masks.ignored is None else np.count_nonzero(masks.ignored)
+    return np.concatenate([on, off - on])
+
+
+def precision_and_recall(tally: Array) -> tuple[Array, Array]:
+    """From the highest threshold to the lowest."""
+    true, false = (counts[..., ::-1].cumsum(axis=-1) for counts in np.split(tally, 2, axis=-1))
+    return true / np.maximum(true + false, 1), true / true[..., -1:]
+
+
+def froc_points(tally: Array) -> tuple[Array, Array]:
+    """False alarms a case, and lesion recall. A tally is hits and false alarms by threshold, lesions and cases."""
+    hits, false_alarms = np.split(tally[..., :-2], 2, axis=-1)
+    return false_alarms / tally[..., -1:], hits / tally[..., -2:-1]
+
+
+def recall_at(tally: Array, false_alarms_a_case: float) -> Array:
+    """The best recall of any threshold that keeps within the rate."""
+    rates, recalls = froc_points(tally)
+    return np.asarray((recalls * (rates <= false_alarms_a_case)).max(axis=-1))
+
+
+def _average_precision(tally: Array) -> Array:
+    precision, recall = precision_and_recall(tally)
+    return np.asarray((precision * np.diff(recall, axis=-1, prepend=0)).sum(axis=-1))
+
+
+REDUCERS: dict[str, Callable[[Array], Array]] = {
+    "aupr": _average_precision,
+    "froc": lambda tally: np.mean([recall_at(tally, rate) for rate in FROC_RATES], axis=0),
+    "max_e": lambda tally: tally[..., :-1].max(axis=-1) / tally[..., -1],
+}
+"""From summed tallies (..., counts) to the metric. NaN where it is undefined."""

@@ -1,0 +1,128 @@
+"""The prediction folder: masks, probabilities, lesions.csv, and predictions.json, which lists what is there."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from speckseg.datasets.cases import Case, safe_file_name
+from speckseg.datasets.labels import Labels
+from speckseg.datasets.names import folded
+from speckseg.datasets.predictions import probability_folder
+from speckseg.errors import InputError, raise_problems
+from speckseg.inference.card import ModelCard
+from speckseg.inference.result import Result
+from speckseg.io.files import extension, stem, write_image
+from speckseg.lesions import Lesion
+from speckseg.storage import write_csv, write_json
+
+MANIFEST_FILE, LESIONS_FILE = "predictions.json", "lesions.csv"
+MaskFormat = Literal["same", "nifti"]
+
+_PICTURE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+_LESION_COLUMNS = (
+    *("case", "label", "centre_x", "centre_y", "centre_z", "voxels", "size", "longest_diameter", "unit"),
+    *("confidence", "trained_on"),
+)
+_PROBABILITY_STEPS = 1024
+
+
+class PredictedCase(BaseModel):
+    case: str
+    source: Path
+    trained_on: bool = False
+    lesions: list[Lesion] | None = None
+    """None until the mask is written."""
+
+
+class Manifest(BaseModel):
+    format_version: Literal[1] = 1
+    labels: Labels
+    masks: dict[str, PredictedCase] = {}
+    """By file name."""
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    path = folder / MANIFEST_FILE
+    try:
+        return Manifest.model_validate_json(path.read_bytes()) if path.is_file() else None
+    except ValidationError:
+        raise InputError(
+            f"{path}: damaged, or not of this speckseg's making. Use another folder, or remove it."
+        ) from None
+
+
+class PredictionWriter:
+    """Adds cases to a folder. It replaces an earlier prediction of the same input, and no other file."""
+
+    def __init__(self, folder: Path, card: ModelCard, cases: Sequence[Case], mask_format: MaskFormat) -> None:
+        self.folder, self._labels = folder, card.labels
+        self.file_names = _file_names(cases, card.plan.image_dims, mask_format)
+        earlier = read_manifest(folder)
+        if earlier and earlier.labels != card.labels:
+            raise InputError(f"{folder}: it holds predictions with other labels. Choose another folder.")
+        if not earlier and (folder / LESIONS_FILE).exists():
+            raise InputError(f"{folder / LESIONS_FILE}: this file would be overwritten. Choose another folder.")
+        self.manifest = earlier or Manifest(labels=card.labels)
+        raise_problems(self._clashes(cases))
+        # Claimed before any mask is written, so that a run that stops midway can be repeated.
+        for case in cases:
+            name = self.file_names[case.name]
+            self.manifest.masks[name] = PredictedCase(case=case.name, source=case.first_image.resolve())
+        self.finish()
+
+    def write(self, case: Case, result: Result, probabilities: bool) -> None:
+        name = self.file_names[case.name]
+        result.save(self.folder / name)
+        for path, probability in zip(self.probability_files(name), result.upright_probabilities, strict=True):
+            if not probabilities:
+                path.unlink(missing_ok=True)  # An earlier model's map would be scored with this mask.
+            elif extension(path) == ".png":
+                write_image(result.image.like((probability * 255 + 0.5).astype(np.uint8)), path)
+            else:  # Steps turn the background into zeros, which compress well.
+                write_image(result.image.like(np.floor(probability * _PROBABILITY_STEPS) / _PROBABILITY_STEPS), path)
+        entry = self.manifest.masks[name]
+        entry.trained_on, entry.lesions = result.trained_on, result.lesions
+
+    def probability_files(self, name: str) -> tuple[Path, ...]:
+        classes = self._labels.classes
+        return tuple(probability_folder(self.folder, entry.name, len(classes)) / name for entry in classes)
+
+    def finish(self) -> None:
+        write_json(self.folder / MANIFEST_FILE, self.manifest.model_dump(mode="json"))
+        write_csv(self.folder / LESIONS_FILE, _LESION_COLUMNS, self._lesion_rows())
+
+    def _lesion_rows(self) -> Iterable[dict[str, object]]:
+        for entry in self.manifest.masks.values():
+            for lesion in entry.lesions or ():
+                centre = dict(zip(_LESION_COLUMNS[2:5], lesion.centre, strict=True))
+                yield vars(lesion) | centre | {"case": entry.case, "trained_on": entry.trained_on}
+
+    def _clashes(self, cases: Sequence[Case]) -> list[str]:
+        clashes = []
+        for case in cases:
+            name = self.file_names[case.name]
+            earlier = self.manifest.masks.get(name)
+            if (self.folder / name).exists() and (not earlier or earlier.source != case.first_image.resolve()):
+                owner = f"the prediction for {earlier.source}" if earlier else "a file that speckseg did not write"
+                clashes.append(f"{self.folder / name}: this is {owner}. It is not overwritten: choose another folder.")
+        return clashes[:3]
+
+
+def _file_names(cases: Sequence[Case], dims: int, mask_format: MaskFormat) -> dict[str, str]:
+    """A single file keeps its name, unless files share one."""
+    stems = [stem(case.first_image) if len(case.images) == 1 else case.name for case in cases]
+    if len(set(map(folded, stems))) < len(stems):
+        stems = [case.name for case in cases]
+    stems = [safe_file_name(name) for name in stems]
+    if len(set(map(folded, stems))) < len(stems):
+        raise InputError("Two case names differ only in signs that file names cannot hold. Rename one.")
+
+    def ending(source: Path) -> str:
+        if mask_format == "nifti":
+            return ".nii.gz"
+        return ".png" if dims == 2 and extension(source) in _PICTURE_EXTENSIONS else source.name[len(stem(source)) :]
+
+    return {case.name: name + ending(case.first_image) for case, name in zip(cases, stems, strict=True)}

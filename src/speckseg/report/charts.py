@@ -1,0 +1,92 @@
+"""The report's one kind of chart: lines, bars and dots on two axes, as SVG."""
+
+import base64
+import io
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import matplotlib.figure
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from speckseg.report.page import Figure
+
+COLOURS = ("#0b8a7b", "#e8712e", "#4c6fd1", "#b04ab0", "#b89a14", "#6b7a87")
+_MAX_DOTS = 1500
+_STYLE: Any = {
+    "font.size": 9,
+    "font.sans-serif": ["Helvetica", "Arial", "DejaVu Sans"],
+    "svg.fonttype": "none",
+    "text.parse_math": False,  # Users' names stay text.
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#c3cdd5",
+    "axes.labelcolor": "#5a6b78",
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#edf1f4",
+    "xtick.color": "#5a6b78",
+    "ytick.color": "#5a6b78",
+    "legend.frameon": False,
+}
+
+logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+
+
+@contextmanager
+def chart(figures: list[Figure], title: str, caption: str, x_label: str, y_label: str) -> Iterator[Axes]:
+    """Draw on the axes; the finished figure is then added to `figures`."""
+    with matplotlib.rc_context(_STYLE):
+        canvas = matplotlib.figure.Figure(figsize=(4.1, 2.8))
+        axes = canvas.add_axes((0.15, 0.17, 0.82, 0.8), xlabel=x_label, ylabel=y_label)
+        yield axes
+        if len(axes.get_legend_handles_labels()[1]) in range(2, 9):
+            axes.legend(fontsize=8)
+        svg = io.BytesIO()
+        canvas.savefig(svg, format="svg", metadata={"Date": None})
+    figures.append(Figure(title, caption, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()))
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def log_x(axes: Axes, sizes: Sequence[float]) -> None:
+    """Spread the small sizes out, where they span more than a decade."""
+    if max(sizes) > 12 * min(sizes):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def dots(axes: Axes, sizes: Sequence[float], scores: Sequence[float]) -> None:
+    step = 1 + len(sizes) // _MAX_DOTS
+    axes.plot(sizes[::step], scores[::step], "o", markersize=3, markeredgewidth=0, color="#6b7a87", alpha=0.35)
+
+
+def size_line(axes: Axes, curve: Mapping[str, Any], scale: float, index: int, label: str) -> None:
+    sizes, means = ([point[key] for point in curve["points"]] for key in ("size", "mean"))
+    axes.plot([scale * size for size in sizes], means, "o-", markersize=3.5, color=colour(index), label=label)
+    if curve["watershed"]:
+        axes.axvline(scale * curve["watershed"], color=colour(index), linestyle=":", linewidth=1.2)
+    axes.set_ylim(-0.03, 1.03)
+
+
+def estimate_bars(axes: Axes, names: Sequence[str], series: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
+    """One bar, with its interval, for each name and series."""
+    width = 0.7 / len(series)
+    for index, (label, estimates) in enumerate(series.items()):
+        places = [position - 0.35 + width * (index + 0.5) for position in range(len(names))]
+        axes.bar(places, [entry["mean"] for entry in estimates], width, color=colour(index), label=label)
+        for place, entry in zip(places, estimates, strict=True):
+            if entry["ci95"]:
+                axes.plot([place, place], entry["ci95"], color="#17242f", linewidth=1)
+    counts = [entry["n"] for entry in next(iter(series.values()))]
+    axes.set_xticks(range(len(names)), [f"{name}\nn={n}" for name, n in zip(names, counts, strict=True)], fontsize=7)
+    axes.set_ylim(0, 1.03)
+    axes.xaxis.set_label_coords(0.5, -0.155)

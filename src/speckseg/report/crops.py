@@ -1,0 +1,97 @@
+"""Zoomed views of one place in an image, with the contours of masks."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from speckseg.datasets.cases import without_alpha
+from speckseg.errors import InputError
+from speckseg.image import Array, Grid
+from speckseg.io.files import read_image
+from speckseg.parallel import successes
+from speckseg.report.page import Crop
+
+TRUTH_COLOUR = "#22e39b"
+PREDICTION_COLOURS = ("#ff8a3d", "#5db2ff", "#ff6ee6", "#ffe14d")
+CROPS_A_GALLERY = 12
+_SIDE_PX = 224
+_MIN_FIELD_VOXELS = 28
+_FIELD_IN_DIAMETERS = 3.2
+
+
+@dataclass(frozen=True)
+class Place:
+    case: str
+    label: str
+    centre: tuple[float, ...]
+    """In the world."""
+    diameter: float
+    caption: str
+
+
+def backdrop(path: Path | None, grid: Grid) -> Array:
+    """The image's first channel or its colours, upright. Black where it is not at hand."""
+    for _, image in successes(read_image, [path] if path else [], []):
+        if image.grid.matches(grid):
+            voxels = without_alpha(image).upright()
+            return voxels if image.affine is None and len(voxels) == 3 else voxels[:1]
+    return np.broadcast_to(np.uint8(0), (1, *grid.shape))
+
+
+def draw_crop(place: Place, voxels: Array, grid: Grid, outlines: Sequence[tuple[Array, str]]) -> Crop:
+    """One view of a picture, or axial, coronal and sagittal views of a volume. An outline is a mask and its colour."""
+    centre = np.linalg.solve(grid.affine, [*place.centre, 1])[:3]
+    extent = np.multiply(grid.shape, grid.spacing)[-grid.dims :].max()
+    field = min(max(_FIELD_IN_DIAMETERS * place.diameter, _MIN_FIELD_VOXELS * min(grid.spacing[-grid.dims :])), extent)
+    views, masks = [], []
+    for axis in range(3) if grid.dims == 3 else [0]:
+        picks = [np.clip([round(centre[axis])], 0, grid.shape[axis] - 1)] * 3
+        for other in {0, 1, 2} - {axis}:
+            half, size = field / grid.spacing[other] / 2, grid.shape[other]
+            middle = np.clip(centre[other], half - 0.5, size - 0.5 - half) if 2 * half < size else (size - 1) / 2
+            picks[other] = np.rint(middle + np.linspace(-half, half, _SIDE_PX + 1)[:-1] + half / _SIDE_PX).astype(int)
+            # Radiologists have the head or the front at the top, and the patient's right on the left.
+            picks[other] = picks[other][::-1] if grid.in_mm else picks[other]
+        views.append(np.stack([_gather(channel, picks) for channel in voxels], axis=-1).astype(np.float32))
+        masks.append([_gather(mask, picks) for mask, _ in outlines])
+    shown = _windowed(
+        np.nan_to_num(np.stack(views), posinf=0, neginf=0), is_photo=len(voxels) == 3 and voxels.dtype == np.uint8
+    )
+    colours = [colour for _, colour in outlines]
+    return Crop(
+        place.case, place.caption, [_encode(view, found, colours) for view, found in zip(shown, masks, strict=True)]
+    )
+
+
+def _gather(volume: Array, picks: list[Array]) -> Array:
+    inside = [(pick >= 0) & (pick < size) for pick, size in zip(picks, volume.shape, strict=True)]
+    values = volume[np.ix_(*(np.clip(pick, 0, size - 1) for pick, size in zip(picks, volume.shape, strict=True)))]
+    on_image = inside[0][:, None, None] & inside[1][:, None] & inside[2]
+    return np.where(on_image, values, False if values.dtype == bool else values.min()).reshape(_SIDE_PX, _SIDE_PX)
+
+
+def _windowed(views: Array, is_photo: bool) -> Array:
+    low, high = np.percentile(views[:, ::3, ::3], [0.5, 99.8])
+    if is_photo:  # Brighten, but keep the hues.
+        low, high = 0, max(high * 1.1, 64)
+    return np.asarray(np.clip((views - low) / max(high - low, 1e-12) * 255, 0, 255).astype(np.uint8))
+
+
+def _encode(view: Array, masks: list[Array], colours: list[str]) -> str:
+    canvas = np.ascontiguousarray(np.broadcast_to(view, (_SIDE_PX, _SIDE_PX, 3))[..., ::-1])
+    for index, (mask, colour) in enumerate(zip(masks, colours, strict=True)):
+        # Each outline has its own ring, the first outside the mask, so that equal masks do not hide each other.
+        rings = [_grown(mask.view(np.uint8), 2 - 2 * step) for step in (index, index + 1)]
+        canvas[rings[0] > rings[1]] = tuple(bytes.fromhex(colour[1:]))[::-1]
+    written, encoded = cv2.imencode(".webp", canvas, [cv2.IMWRITE_WEBP_QUALITY, 88])
+    if not written:
+        raise InputError("OpenCV could not encode a WebP picture. Reinstall opencv-python-headless.")
+    return "data:image/webp;base64," + base64.b64encode(encoded.tobytes()).decode()
+
+
+def _grown(mask: Array, pixels: int) -> Array:
+    return (cv2.dilate if pixels > 0 else cv2.erode)(mask, np.ones((2 * abs(pixels) + 1,) * 2, np.uint8))

@@ -1,0 +1,70 @@
+"""Draw chosen places, reading each case's files once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from speckseg.datasets.cases import require_same_grid
+from speckseg.datasets.labels import Labels
+from speckseg.datasets.masks import read_mask
+from speckseg.parallel import successes
+from speckseg.report.crops import CROPS_A_GALLERY, Place, backdrop, draw_crop
+from speckseg.report.page import Crop
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Outline:
+    mask: Path
+    labels: Labels
+    colour: str
+
+
+@dataclass(frozen=True)
+class Scene:
+    image: Path | None
+    outlines: Sequence[Outline]
+    """The first one's class names are those that places use."""
+
+
+def varied(items: Iterable[Item], case_of: Callable[[Item], str]) -> list[Item]:
+    """The first few, taking turns between cases so that one bad case cannot fill a gallery."""
+    seen: dict[str, int] = defaultdict(int)
+    turns = []
+    for position, item in enumerate(items):
+        turns.append((seen[case_of(item)], position, item))
+        seen[case_of(item)] += 1
+    chosen = sorted(turns, key=lambda turn: turn[:2])[:CROPS_A_GALLERY]
+    return [item for _, _, item in sorted(chosen, key=lambda turn: turn[1])]
+
+
+def draw_places(groups: Sequence[Sequence[Place]], scenes: Mapping[str, Scene]) -> list[list[Crop]]:
+    """The crops of each group. A case whose files have gone is left out."""
+    by_case = defaultdict(list)
+    for group in groups:
+        for place in group:
+            by_case[place.case].append(place)
+
+    def draw(case: str) -> dict[Place, Crop]:
+        scene = scenes[case]
+        masks = [read_mask(outline.mask) for outline in scene.outlines]
+        grid = masks[0].image.grid
+        for mask in masks[1:]:
+            require_same_grid(mask.image.grid, mask.path, grid, masks[0].path)
+        maps = [
+            (outline.labels.class_map(mask), outline.colour)
+            for outline, mask in zip(scene.outlines, masks, strict=True)
+        ]
+        voxels = backdrop(scene.image, grid)
+        crops: dict[Place, Crop] = {}
+        for number, entry in enumerate(scene.outlines[0].labels.classes, 1):
+            if places := [place for place in by_case[case] if place.label == entry.name]:
+                outlines = [(classes == number, colour) for classes, colour in maps]
+                crops |= {place: draw_crop(place, voxels, grid, outlines) for place in places}
+        return crops
+
+    drawn = {place: crop for _, crops in successes(draw, by_case, []) for place, crop in crops.items()}
+    return [[drawn[place] for place in group if place in drawn] for group in groups]

@@ -1,0 +1,50 @@
+"""The tables that both the report and the command line show."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from speckseg.planning.plan import SETTINGS, Plan
+from speckseg.report.page import Cell, Table
+from speckseg.report.wording import estimate_cell, metric_title, number_cell
+
+_INTERVALS_CAPTION = "Small print gives the 95% bootstrap interval over patients, and n."
+
+
+def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
+    unit = summary["unit"]
+    by_class = {"All": summary["metrics"]} | (summary["by_class"] if len(summary["by_class"]) > 1 else {})
+    by_size = {entry["name"]: entry["metrics"] for entry in summary["by_size"]}
+
+    def metrics_table(title: str, columns: Mapping[str, Mapping[str, Any]], caption: str) -> Table:
+        rows = [
+            [Cell(metric_title(name, unit)), *(estimate_cell(metrics.get(name)) for metrics in columns.values())]
+            for name in next(iter(columns.values()), ())
+        ]
+        return Table(title, ["Metric", *columns], rows, f"{caption} {_INTERVALS_CAPTION}")
+
+    diameter_rows = [
+        [
+            Cell(entry["name"]),
+            *(number_cell(entry[key]) for key in ("n", "false_alarms")),
+            *(estimate_cell(metric) for metric in entry["metrics"].values()),
+        ]
+        for entry in summary["by_diameter"]
+    ]
+    return [
+        metrics_table("Metrics", by_class, "Means over cases, then over classes."),
+        metrics_table("By the target's share of the image", by_size, "Cases without the target are left out."),
+        Table(
+            "By lesion diameter",
+            ["Diameter", "Lesions", "False alarms", "Lesion recall", "Dice"],
+            diameter_rows,
+            "The diameter is that of a ball or disc of the lesion's size. A missed lesion has Dice 0.",
+        ),
+    ]
+
+
+def plan_table(plan: Plan) -> Table:
+    """Values are written as a --config file takes them."""
+    values = plan.model_dump(mode="json")
+    rows = [[Cell(name), Cell(json.dumps(values[name])), Cell(plan.reasons.get(name, ""))] for name in SETTINGS]
+    return Table("Plan", ["Setting", "Value", "Reason"], rows, "A --config file can set any of these.")

@@ -1,0 +1,92 @@
+"""Figures as words and cells."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from speckseg.evaluation.records import LesionScore
+from speckseg.report.page import Cell
+
+_TITLES = {
+    "dice": "Dice",
+    "iou": "IoU",
+    "hd": "HD ({unit})",
+    "hd95": "HD95 ({unit})",
+    "nsd": "NSD",
+    "lesion_dice": "Lesion Dice",
+    "lesion_hd95": "Lesion HD95 ({unit})",
+    "lesion_f1": "Lesion F1",
+    "false_positives_per_case": "False alarms a case",
+    "aupr": "Pixel AUPR",
+    "froc": "FROC",
+    "mdice": "mDice",
+    "miou": "mIoU",
+    "weighted_f": "Weighted F",
+    "s_measure": "S-measure",
+    "max_e": "max E",
+    "mae": "MAE",
+}
+_MIN_LESIONS_A_SIDE = 5
+
+
+def metric_title(name: str, unit: str) -> str:
+    return _TITLES.get(name, name.replace("_", " ").capitalize()).format(unit=unit)
+
+
+def number(value: float | None, signed: bool = False) -> str:
+    if value is None:
+        return "-"
+    return f"{value:{'+' if signed else ''}.{3 if abs(value) < 2 else 2 if abs(value) < 20 else 1}f}"
+
+
+def short(value: float) -> str:
+    """Two significant digits, never with an exponent."""
+    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def interval(estimate: Mapping[str, Any], signed: bool = False) -> str:
+    return " to ".join(number(end, signed) for end in estimate["ci95"] or ())
+
+
+def number_cell(value: float | None, text: str | None = None, detail: str = "") -> Cell:
+    return Cell(
+        text or (str(value) if isinstance(value, int) else number(value)), detail, math.nan if value is None else value
+    )
+
+
+def estimate_cell(estimate: Mapping[str, Any] | None) -> Cell:
+    if not estimate or estimate["mean"] is None:
+        return number_cell(None)
+    return number_cell(estimate["mean"], detail=f"{interval(estimate)}, n={estimate['n']}".removeprefix(", "))
+
+
+def recall_headline(lesions: Sequence[LesionScore], unit: str) -> str:
+    """How many lesions are found, on either side of the size at which that differs most."""
+    if not lesions:
+        return "These cases hold no lesion to find."
+    diameters = np.array([lesion.diameter for lesion in lesions])
+    found = np.array([lesion.outcome == "found" for lesion in lesions])
+    cuts = {float(short(cut)) if cut < 1 else float(round(cut)) for cut in np.percentile(diameters, range(5, 100, 5))}
+    sides = {cut: (found[diameters >= cut], found[diameters < cut]) for cut in sorted(cuts)}
+    gaps = {
+        cut: (above.mean() - below.mean()) * math.sqrt(len(above) * len(below))
+        for cut, (above, below) in sides.items()
+        if min(len(above), len(below)) >= _MIN_LESIONS_A_SIDE and above.mean() - below.mean() >= 0.1
+    }
+    if not gaps:
+        return f"Finds {found.sum():,} of {counted(len(found), 'lesion')}."
+    cut = max(gaps, key=lambda size: gaps[size])
+    above, below = sides[cut]
+    return f"Finds {_share(above)} lesions above {cut:g} {unit}, {_share(below)} below."
+
+
+def _share(found: np.ndarray[Any, Any]) -> str:
+    tenths = round(10 * float(found.mean()))
+    # "10 in 10" must not hide a miss, nor "0 in 10" a find.
+    return f"{tenths} in 10" if 0 < tenths < 10 and len(found) >= 10 else f"{found.sum():,} of {len(found):,}"

@@ -1,0 +1,65 @@
+"""Validation on whole cases, through the same predictor, files and scorer that users run."""
+
+import itertools
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from speckseg.datasets.cases import Case
+from speckseg.evaluation.folder import Sources
+from speckseg.evaluation.pairs import Pair, Reading
+from speckseg.evaluation.records import Rules
+from speckseg.evaluation.scoring import PairScores, gather, score_pair
+from speckseg.evaluation.summary import Evaluation
+from speckseg.inference.model import Model
+from speckseg.inference.outputs import PredictionWriter
+from speckseg.progress import track
+
+_MAX_CHECKED_CASES = 8
+
+
+class Validator:
+    def __init__(self, model: Model, cases: Sequence[Case], with_lesions: Sequence[Case], folder: Path) -> None:
+        self._model, self._cases, self._folder = model, cases, folder
+        self._checked = list(with_lesions or cases)[:_MAX_CHECKED_CASES]
+        self._reading = Reading(model.card.labels, model.card.labels)
+        self.case_s: float | None = None
+        """How long the last check took for each case."""
+
+    def check(self, allowance_s: float) -> float | None:
+        """The mean Dice of the few cases that fit the allowance, the same ones each time."""
+        if not self._checked or (self.case_s or 0) > 3 * allowance_s:
+            return None
+        started = time.monotonic()
+        scored = list(self._score(self._checked, started + allowance_s if self.case_s is None else float("inf")))
+        self._checked, self.case_s = self._checked[: len(scored)], (time.monotonic() - started) / len(scored)
+        dice = [row.metrics["dice"] for _, scores in scored for row in scores.rows if "dice" in row.metrics]
+        return fmean(dice) if dice else None
+
+    def finish(self, deadline: float) -> tuple[Evaluation, Sources]:
+        """Score every case, or as many as fit before the deadline."""
+        scored = list(self._score(self._cases, deadline))
+        evaluation = gather((scores for _, scores in scored), Rules())
+        if len(scored) < len(self._cases):
+            evaluation.notes.append(
+                f"The budget left time to validate on {len(scored)} of {len(self._cases)} cases. "
+                "To score all, predict and evaluate run/split.csv with --split val."
+            )
+        return evaluation, Sources({pair.case: pair for pair, _ in scored}, self._reading)
+
+    def _score(self, cases: Sequence[Case], deadline: float) -> Iterator[tuple[Pair, PairScores]]:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        writer = PredictionWriter(self._folder, self._model.card, cases, "same")
+        started = time.monotonic()
+        for done, case in zip(itertools.count(1), track(cases, "Validating") if cases is self._cases else cases):
+            assert case.mask is not None
+            writer.write(case, self._model.predict(case), probabilities=True)
+            name = writer.file_names[case.name]
+            files = self._folder / name, case.mask, case.first_image, writer.probability_files(name)
+            pair = Pair(case.name, case.group or case.name, *files)
+            yield pair, score_pair(pair, self._reading, Rules())
+            if time.monotonic() + (time.monotonic() - started) / done > deadline:
+                break
+        writer.finish()
