@@ -106,7 +106,10 @@ def _is_graded(array: Array, values: Array, lossy: bool) -> bool:
     top = int(values[-1])
     rows: Array = np.ascontiguousarray(array.reshape(-1, array.shape[-1]), np.uint8 if top < 256 else np.uint16)
     middle = (rows > top // 8) & (rows < top - top // 6)
-    plateau = np.count_nonzero(middle & _is_flat(rows, top // 32 if lossy else 0))
+    if lossy and np.count_nonzero(middle) <= _PLATEAU_PIXELS:
+        return True
+    flat = _is_flat(cv2.medianBlur(rows, 3), top // 16) if lossy else _is_flat(rows, 0)
+    plateau = np.count_nonzero(middle & flat)
     has_levels = plateau > 0.5 * np.count_nonzero(middle)
     if lossy and has_levels and plateau > _PLATEAU_PIXELS:
         raise InputError("it holds several grey levels with JPEG noise. Save masks of several classes as PNG.")

@@ -16,6 +16,7 @@ _INTERVALS = 20
 _WATERSHED_MIN_POINTS = 12
 _WATERSHED_MIN_T = 3.0
 _WATERSHED_MIN_DROP = 0.05
+_WATERSHED_MIN_PLATEAU = 0.1
 
 
 def size_bins(
@@ -50,7 +51,7 @@ def size_curve(sizes: ArrayLike, scores: ArrayLike, width: float | None = None) 
 
 
 def watershed(sizes: ArrayLike, scores: ArrayLike) -> float | None:
-    """The knee of the best fit that is level above it and falls with log size below. None if no fall is clear."""
+    """The knee of the best fit that is level above it and falls with log size below. None without both parts."""
     logs, scores = np.log(np.asarray(sizes, float)), np.asarray(scores, float)
     if len(logs) < _WATERSHED_MIN_POINTS or not np.ptp(logs) or not np.ptp(scores):
         return None
@@ -62,7 +63,8 @@ def watershed(sizes: ArrayLike, scores: ArrayLike) -> float | None:
     knee, correlation = knees[np.argmax(correlations)], max(correlations)
     t_value = correlation * math.sqrt((len(logs) - 2) / max(1 - correlation**2, 1e-12))
     drop = np.polyfit(np.minimum(logs - knee, 0), scores, 1)[0] * (knee - logs.min())
-    return math.exp(knee) if t_value >= _WATERSHED_MIN_T and drop >= _WATERSHED_MIN_DROP else None
+    levels_off = np.mean(logs > knee) >= _WATERSHED_MIN_PLATEAU
+    return math.exp(knee) if levels_off and t_value >= _WATERSHED_MIN_T and drop >= _WATERSHED_MIN_DROP else None
 
 
 def _round_width(rough: float) -> float:

@@ -12,6 +12,9 @@ from speckseg.image import Array
 from speckseg.inference.card import ModelCard, damaged
 from speckseg.planning.plan import Plan
 
+# Inputs this small shrink to maps one or two voxels wide, on which oneDNN's bfloat16 weight gradients are wrong.
+_TINY_SIDE = {2: 32, 3: 16}
+
 
 def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
@@ -58,7 +61,10 @@ class TorchRuntime:
     def forward(self, patches: Array) -> tuple[Tensor, ...]:
         """The float32 logits, then any side outputs."""
         inputs = torch.from_numpy(patches).to(self.device, memory_format=self._layout, non_blocking=True)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+        unsafe = (
+            self.network.training and self.device.type == "cpu" and min(inputs.shape[2:]) <= _TINY_SIDE[inputs.ndim - 2]
+        )
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16 and not unsafe):
             outputs = self.network(inputs)
         return tuple(logits.float().contiguous() for logits in (outputs if isinstance(outputs, tuple) else [outputs]))
 

@@ -59,6 +59,11 @@ class ChannelFeaturePyramid(nn.Module):
         self.exit = nn.Sequential(_norm_prelu(_WIDTH), _plain(_WIDTH, _WIDTH, 1))
 
     def forward(self, features: Tensor) -> Tensor:
+        # In bfloat16, oneDNN's weight gradients for these narrow dilated layers are garbage on small maps.
+        with torch.autocast(features.device.type, enabled=False):
+            return self._context(features.float())
+
+    def _context(self, features: Tensor) -> Tensor:
         entered, results = self.entry(features), []
         for branch in self.branches:
             layers = [entered]

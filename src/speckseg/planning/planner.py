@@ -152,7 +152,7 @@ class _Planner:
                 side = np.clip(wanted, *((64, 128) if self.ample else (32, 64)))
                 patch = _multiples(np.clip(typical, 16, side), 8)
             else:
-                side = np.clip(wanted, *((192, 320) if self.ample else (96, 160)))
+                side = np.clip(wanted, *((192, 320) if self.ample else (128, 160)))
                 patch = (1, *_multiples(np.clip(typical[1:], 64, side), 32))
             reason = "Room for a lesion and its surroundings; a larger patch would show fewer lesions a second."
         self.choose("patch", patch, reason)
@@ -208,7 +208,7 @@ class _Planner:
             self.choose("zoom", (0.7, 1.4), "The camera's distance varies.")
         else:
             self.choose("zoom", (0.85, 1.2), "The scale is nearly fixed.")
-        self.choose("intensity_jitter", 0.25 if self.data.dims == 2 else 0.15, "Cameras and scanners differ.")
+        self.choose("intensity_jitter", 0.25 if self.view == "frames" else 0.15, "Cameras and scanners differ.")
 
 
 def _multiples(sides: Array, step: int) -> tuple[int, ...]:

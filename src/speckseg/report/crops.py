@@ -15,8 +15,8 @@ from speckseg.io.files import read_image
 from speckseg.parallel import successes
 from speckseg.report.page import Crop
 
-TRUTH_COLOUR = "#22e39b"
-PREDICTION_COLOURS = ("#ff8a3d", "#5db2ff", "#ff6ee6", "#ffe14d")
+TRUTH_COLOUR = "#5cf25c"
+PREDICTION_COLOURS = ("#1f8fff", "#ffe14d", "#ff4df0", "#ffffff")
 CROPS_A_GALLERY = 12
 _SIDE_PX = 224
 _MIN_FIELD_VOXELS = 28
@@ -75,9 +75,11 @@ def _gather(volume: Array, picks: list[Array]) -> Array:
 
 
 def _windowed(views: Array, is_photo: bool) -> Array:
+    if is_photo:  # Raise the contrast of faint detail, and keep the hues.
+        mean = views.mean(axis=(1, 2), keepdims=True)
+        gain = np.clip(16 / max(float((views - mean).std()), 1), 1, 3)
+        return np.asarray(np.clip(mean + gain * (views - mean), 0, 255).astype(np.uint8))
     low, high = np.percentile(views[:, ::3, ::3], [0.5, 99.8])
-    if is_photo:  # Brighten, but keep the hues.
-        low, high = 0, max(high * 1.1, 64)
     return np.asarray(np.clip((views - low) / max(high - low, 1e-12) * 255, 0, 255).astype(np.uint8))
 
 

@@ -39,8 +39,8 @@ class CachedCase:
     erased_lesions: int
 
     def open(self) -> tuple[Array, Array]:
-        """The image and the class map. Each use maps them anew, since a process may keep few files open."""
-        return np.load(self.image_file, mmap_mode="r"), np.load(self.classes_file, mmap_mode="r")
+        """The image and the class map, as memory maps."""
+        return np.asarray(np.load(self.image_file, "r")), np.asarray(np.load(self.classes_file, "r"))
 
 
 def cache_folder() -> Path:

@@ -13,7 +13,7 @@ from speckseg.inference.torch_runtime import TorchRuntime
 from speckseg.parallel import ordered_map
 from speckseg.planning.plan import Plan
 from speckseg.progress import clock_text, progress
-from speckseg.training.depthwise import fast_depthwise
+from speckseg.training.fast_layers import fast_layers
 from speckseg.training.losses import total_loss
 from speckseg.training.sampler import Batch, Sampler
 from speckseg.training.schedule import Schedule, rate_factor
@@ -40,7 +40,7 @@ def fit(
     history: list[HistoryPoint] = []
     losses: list[torch.Tensor] = []
     checks, share, recorded_share = list(_CHECK_SHARES), schedule.share_done(0), 0.0
-    with tuned_process(), fast_depthwise(network), progress("Training") as show:
+    with tuned_process(), fast_layers(network), progress("Training") as show:
         for step, batch in enumerate(_batches(sampler, runtime.device), 1):
             for group in optimiser.param_groups:
                 group["lr"] = group["peak_lr"] * rate_factor(share)

@@ -1,5 +1,6 @@
 """Draw training patches. Every lesion is drawn equally often, whatever its size, and lies anywhere in its patch."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from speckseg.training.cache import CachedCase
 
 _OFFSET_SHARE = 0.45
 _OVERHANG_SHARE = 0.08
+_OPEN_CASES = 80  # Each holds two files open, and macOS allows a process 256.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class Sampler:
 
     def __init__(self, cases: Sequence[CachedCase], plan: Plan, classes: int, seed: int) -> None:
         self._cases, self._plan, self._classes, self._seed = cases, plan, classes, seed
+        self._open = functools.lru_cache(_OPEN_CASES)(CachedCase.open)
         self._lesions = [(case, points) for case in cases for points in case.lesion_points]
 
     def batch(self, step: int) -> Batch:
@@ -56,7 +59,7 @@ class Sampler:
         plan = self._plan
         # 3D patches are warped in a plane of their own choice, so that over time they turn about every axis.
         axes = list(working_axes(int(random.integers(3)) if plan.network_dims == 3 else 0))
-        voxels, classes = case.open()
+        voxels, classes = self._open(case)
         voxels, classes = voxels.transpose(0, *np.add(axes, 1)), classes.transpose(axes)
         image, cover = self._cut(voxels, classes, point[axes], np.take(plan.patch, axes), random)
         back = (0, *(np.argsort(axes) + 1))

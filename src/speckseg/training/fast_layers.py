@@ -1,15 +1,16 @@
-"""A faster backward pass for depthwise convolutions on the CPU.
+"""Faster backward passes on the CPU, for the layers that EfficientNet and its kin spend their time in.
 
-oneDNN has fast kernels only for a stride of 1 (the input's gradient) and for kernels up to 3 wide (the weight's).
-Elsewhere it falls back to code that is 10 to 20 times slower, so both gradients are restated in the fast forms.
+For depthwise convolutions, oneDNN has fast kernels only for a stride of 1 (the input's gradient) and for kernels up
+to 3 wide (the weight's). Elsewhere it is 10 to 20 times slower, so both gradients are restated in the fast forms.
 """
 
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
@@ -49,11 +50,16 @@ class _Depthwise(torch.autograd.Function):
 
 
 @contextmanager
-def fast_depthwise(network: nn.Module) -> Iterator[None]:
-    """Within the block, the network's slow depthwise layers use the fast backward pass."""
-    layers = [layer for layer in network.modules() if _is_slow(layer)]
-    for layer in layers:
-        layer.forward = types.MethodType(_forward, layer)
+def fast_layers(network: nn.Module) -> Iterator[None]:
+    """Within the block, the network's slow layers compute the same values in a faster way."""
+    layers: dict[nn.Module, Callable[[Any, Tensor], Tensor]] = {}
+    for layer in network.modules():
+        if _is_slow_depthwise(layer):
+            layers[layer] = _depthwise
+        elif type(layer) is SqueezeExcite:
+            layers[layer] = _squeeze_excite
+    for layer, forward in layers.items():
+        layer.forward = types.MethodType(forward, layer)
     try:
         yield
     finally:
@@ -61,7 +67,7 @@ def fast_depthwise(network: nn.Module) -> Iterator[None]:
             del layer.forward
 
 
-def _is_slow(layer: nn.Module) -> bool:
+def _is_slow_depthwise(layer: nn.Module) -> bool:
     if type(layer) is not nn.Conv2d or not 1 < layer.groups == layer.in_channels == layer.out_channels:
         return False
     kernel, stride = layer.kernel_size[0], layer.stride[0]
@@ -70,7 +76,14 @@ def _is_slow(layer: nn.Module) -> bool:
     return is_plain and layer.weight.device.type == "cpu" and (stride > 1 or kernel > _FAST_WIDTH)
 
 
-def _forward(layer: nn.Conv2d, features: Tensor) -> Tensor:
+def _squeeze_excite(layer: SqueezeExcite, features: Tensor) -> Tensor:
+    # The gradient of a mean is a full tensor in the wrong layout, and that of a sum is a view.
+    means = features.sum((2, 3), keepdim=True) / (features.shape[2] * features.shape[3])
+    gates: Tensor = layer.gate(layer.conv_expand(layer.act1(layer.conv_reduce(means))))
+    return features * gates
+
+
+def _depthwise(layer: nn.Conv2d, features: Tensor) -> Tensor:
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else features.dtype
     output: Tensor = _Depthwise.apply(features.to(dtype), layer.weight.to(dtype), layer.stride[0])
     return output if layer.bias is None else output + layer.bias.to(dtype)[:, None, None]

@@ -1,0 +1,78 @@
+"""Generated data for the tests."""
+
+import itertools
+
+import numpy as np
+import PIL.Image
+
+from speckseg.image import Image
+from speckseg.io.files import write_image
+
+TINY = {"encoder": "test_efficientnet", "pretrained": False}
+AFFINE = np.array([[1.0, 0, 0, -10], [0, 1, 0, 5], [0, 0, 1.5, 30], [0, 0, 0, 1]])
+ORIENTATIONS = list(itertools.product(itertools.permutations(range(3)), itertools.product((1, -1), repeat=3)))
+
+
+def ball(shape, centre, radius):
+    return (
+        sum((axis - middle) ** 2 for axis, middle in zip(np.ogrid[tuple(map(slice, shape))], centre, strict=True))
+        <= radius**2
+    )
+
+
+def save(path, array):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    PIL.Image.fromarray(np.asarray(array, np.uint8) if array.dtype == bool else array).save(path)
+    return path
+
+
+def picture(seed, shape=(64, 80), radii=(7, 12)):
+    """A noisy colour picture with one bright disc, and its mask."""
+    random = np.random.default_rng(seed)
+    mask = ball(shape, random.uniform(radii[1], np.subtract(shape, radii[1])), random.uniform(*radii))
+    return (random.normal(90, 15, (*shape, 3)) + 90 * mask[..., None]).clip(0, 255).astype(np.uint8), mask
+
+
+def write_pictures(folder, count, **options):
+    for number in range(count):
+        image, mask = picture(number, **options)
+        save(folder / "images" / f"secret{number:02d}.png", image)
+        save(folder / "masks" / f"secret{number:02d}.png", mask * np.uint8(255))
+    return folder
+
+
+def volume(seed, shape=(28, 24, 16)):
+    """A noisy volume with a bright ball (label 1) and a dark one (label 4)."""
+    random = np.random.default_rng(seed)
+    mask = np.zeros(shape, np.uint8)
+    for label in (1, 4):
+        mask[ball(shape, random.uniform(4, np.subtract(shape, 4)), random.uniform(3, 4))] = label
+    return (random.normal(300, 20, shape) + 150 * (mask == 1) - 150 * (mask == 4)).astype(np.int16), mask
+
+
+def write_volumes(folder, count, affine=AFFINE, **options):
+    for number in range(count):
+        for part, array in zip(("images", "masks"), volume(number, **options), strict=True):
+            write_image(Image(array, affine), folder / part / f"secret{number:02d}.nii.gz")
+    return folder
+
+
+def reoriented(image, order, signs):
+    """The same scan, stored in another voxel order."""
+    array, affine = image.array.transpose(order), image.affine[:, [*order, 3]]
+    for axis in np.flatnonzero(np.array(signs) < 0):
+        array = np.flip(array, axis)
+        affine[:, 3] += affine[:, axis] * (array.shape[axis] - 1)
+        affine[:, axis] *= -1
+    return Image(array, affine)
+
+
+def dice(first, second):
+    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    return root

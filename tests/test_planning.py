@@ -1,0 +1,119 @@
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import AFFINE, ORIENTATIONS, ball, dice, picture, reoriented, save, volume, write_pictures, write_volumes
+
+import speckseg
+from speckseg import Image, InputError
+from speckseg.io.files import write_image
+from speckseg.planning.plan import Plan
+from speckseg.planning.preprocessing import prepare_classes, prepare_image, restore
+
+
+def test_large_lesions_get_whole_frames_and_every_choice_a_reason(pictures):
+    plan = speckseg.inspect(pictures)["plan"]
+    assert plan["view"] == "frames"
+    assert set(plan["reasons"]) == set(plan) - {"reasons", "channels"}
+
+
+def test_specks_get_native_tiles_and_coarser_plans_count_the_erased(tmp_path):
+    write_pictures(tmp_path, 5, shape=(600, 700), radii=(1, 1.5))
+    found = speckseg.inspect(tmp_path)
+    assert (found["plan"]["view"], found["plan"]["spacing"]) == ("tiles", [1, 1, 1])
+    assert found["lesions"]["erased_by_resampling"] == 0
+    coarse = speckseg.inspect(tmp_path, config={"spacing": [8, 8]})
+    assert coarse["lesions"]["erased_by_resampling"] == coarse["lesions"]["count"] == 4
+    assert coarse["plan"]["reasons"]["spacing"] == "Set by you."
+
+
+def test_volumes_get_patches_unless_slices_are_thick_or_the_network_is_2d(volumes, tmp_path):
+    assert speckseg.inspect(volumes)["plan"]["view"] == "patches"
+    assert speckseg.inspect(volumes, network="cfanet")["plan"]["view"] == "slabs"
+    sagittal = speckseg.inspect(write_volumes(tmp_path, 4, np.diag([5.0, 1, 1, 1])))["plan"]
+    assert (sagittal["view"], sagittal["slice_axis"], sagittal["spacing"]) == ("slabs", 2, [5, 1, 1])
+
+
+def test_ct_gets_a_window_and_left_and_right_are_not_flipped(tmp_path):
+    random = np.random.default_rng(0)
+    for number in range(8):
+        mask = sum(label * ball((40, 30, 30), (x, *random.uniform(5, 25, 2)), 3) for label, x in ((1, 10), (2, 30)))
+        scan = np.where(ball(mask.shape, (20, 15, 15), 19), random.normal(40, 10, mask.shape), -1000) * (
+            mask == 0
+        ) + 120 * (mask > 0)
+        write_image(Image(scan.astype(np.int16), AFFINE), tmp_path / f"{number}.nii")
+        write_image(Image(mask.astype(np.uint8), AFFINE), tmp_path / f"{number}_seg.nii")
+    plan = speckseg.inspect(tmp_path)["plan"]
+    assert plan["windows"] == [[20, 220]]
+    assert plan["flip_axes"] == [0, 1]
+
+
+def test_all_problems_are_reported_at_once(volumes, tmp_path, cli):
+    data = shutil.copytree(volumes, tmp_path / "data")
+    (data / "masks/secret01.nii.gz").unlink()
+    (data / "images/secret02.nii.gz").write_bytes((data / "images/secret02.nii.gz").read_bytes()[:900])
+    write_image(Image(volume(3)[1], AFFINE @ np.diag([2, 1, 1, 1])), data / "masks/secret03.nii.gz")
+    write_image(reoriented(Image(volume(4)[1], AFFINE), (2, 0, 1), (1, -1, 1)), data / "masks/secret04.nii.gz")
+    outcome = cli("train", data, "-o", tmp_path / "model")
+    assert outcome.status == 2
+    for part in (
+        "3 problems",
+        "secret01.nii.gz: it has no mask",
+        "secret02.nii.gz: cannot be read",
+        "secret03.nii.gz: its grid",
+    ):
+        assert part in outcome.err
+    assert not (tmp_path / "model").exists()
+    outcome = cli("inspect", data, "--json")
+    assert (outcome.status, len(outcome.json["problems"])) == (2, 3)
+
+
+def test_test_cases_are_never_read(tmp_path):
+    write_pictures(tmp_path / "train", 5)
+    save(tmp_path / "test/masks/a.png", picture(0)[1])
+    (tmp_path / "test/a.png").write_bytes(b"unreadable")
+    found = speckseg.inspect(tmp_path)
+    assert (found["problems"], found["split"]["test"]) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("bach_size = 4", "Did you mean 'batch_size'"),
+        ("batch_size = -1", "batch_size = -1 is not valid"),
+        ("view = 'patches'", "does not suit 2D"),
+        ("patch = [8, 64, 64]", "depth 1"),
+        ("patch = ", "plan.toml"),
+    ],
+)
+def test_a_faulty_config_names_the_cause(pictures, tmp_path, text, cause):
+    (tmp_path / "plan.toml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        speckseg.inspect(pictures, config=tmp_path / "plan.toml")
+
+
+@pytest.fixture(scope="module")
+def plan(volumes):
+    return Plan.model_validate(speckseg.inspect(volumes)["plan"])
+
+
+@given(st.sampled_from(ORIENTATIONS), st.tuples(*[st.floats(0.5, 1.5)] * 3), st.integers(0, 2))
+def test_preprocessing_and_its_inverse_shift_nothing(plan, orientation, spacing, slice_axis):
+    plan = plan.model_copy(update={"spacing": spacing, "slice_axis": slice_axis})
+    mask = ball((30, 34, 26), (9, 20, 12), 7)
+    image = reoriented(Image(mask.astype(np.uint8), AFFINE), *orientation)
+    working = prepare_classes(image.upright()[0], image.grid, plan)
+    assert prepare_image(image, plan).shape[1:] == working.shape
+    back = image.like(restore(working, image.grid, plan) >= 0.5).array
+    assert dice(back, image.array > 0) > 0.93
+    assert np.allclose(np.argwhere(back).mean(axis=0), np.argwhere(image.array).mean(axis=0), atol=0.45)
+
+
+def test_normalisation_ignores_scale_and_nan(plan):
+    scan = volume(0)[0].astype(np.float32)
+    expected = prepare_image(Image(scan, AFFINE), plan)
+    assert np.allclose(prepare_image(Image(scan * 5000, AFFINE), plan), expected, atol=1e-4)
+    scan[0, 0, 0] = np.nan
+    assert np.allclose(prepare_image(Image(scan, AFFINE), plan)[:, 1:], expected[:, 1:], atol=0.05)

@@ -1,0 +1,37 @@
+"""What users stored must open in every later release. The folders under stored/ are never written again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from samples import dice
+
+import speckseg
+from speckseg.inference.outputs import read_manifest
+from speckseg.inference.torch_runtime import TorchRuntime, load_network
+
+STORED = Path(__file__).parent / "stored" / "format-1"
+
+
+def test_a_format_1_model_predicts_as_it_did():
+    model = speckseg.load(STORED / "model", "cpu")
+    result = model.predict(STORED / "data/images/disc.png")
+    stored = speckseg.read_image(STORED / "predictions/probabilities/disc.png").array
+    assert np.abs(255 * result.probabilities[0] - stored).max() < 1
+    assert dice(result.mask == 255, speckseg.read_image(STORED / "data/masks/disc.png").array == 255) > 0.9
+
+
+def test_format_1_weights_fit_todays_network():
+    model = speckseg.load(STORED / "model", "cpu")
+    in_torch = speckseg.Model(
+        model.card, TorchRuntime(load_network(model.card, STORED / "model/weights.safetensors"), "cpu", 2)
+    )
+    masks = [each.predict(STORED / "data/images/disc.png").mask > 0 for each in (model, in_torch)]
+    assert dice(*masks) > 0.98
+
+
+def test_format_1_predictions_and_evaluations_open():
+    assert len(read_manifest(STORED / "predictions").masks["disc.png"].lesions) == 1
+    scores = speckseg.evaluate(STORED / "predictions", STORED / "data")
+    compared = speckseg.compare({"a": STORED / "evaluation", "b": STORED / "evaluation"})
+    assert compared["metrics"]["dice"]["b"]["mean"] == pytest.approx(scores["metrics"]["dice"]["mean"], abs=1e-5)
