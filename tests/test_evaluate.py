@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pytest
 from samples import AFFINE, ball, reoriented, save, volume
+from scipy import ndimage
 
 import speckseg
 from speckseg import Image, InputError
@@ -136,3 +137,26 @@ def test_compare_refuses_what_does_not_pair(evaluations, tmp_path, masks, protoc
     speckseg.evaluate(write_masks(tmp_path / "masks", masks), tmp_path / "masks", tmp_path / "other", protocol=protocol)
     with pytest.raises(InputError, match=cause):
         speckseg.compare([evaluations[0], tmp_path / "other"])
+
+
+def test_predictions_may_be_probability_maps_and_faint_ones_stay_faint(tmp_path):
+    write_masks(tmp_path / "t", DISCS[8:11])
+    for number, (disc, peak) in enumerate(zip(DISCS[8:11], (255, 100, 1.9), strict=True)):
+        save(tmp_path / f"p/case{number}.png", (peak * ndimage.gaussian_filter(disc * 1.0, 1.5)).astype(np.uint8))
+    scores = speckseg.evaluate(tmp_path / "p", tmp_path / "t")
+    assert scores["lesions"] == {"found": 1, "missed": 2, "false_alarms": 0, "below_minimum_size": 0}
+    assert scores["metrics"]["aupr"]["mean"] > 0.8
+
+
+def test_a_model_is_scored_on_its_own_classes_and_n_counts_cases(volumes, volume_model, tmp_path):
+    speckseg.predict(volume_model, volumes, tmp_path / "all")
+    assert speckseg.evaluate(tmp_path / "all", volumes)["metrics"]["dice"]["n"] == 10
+    speckseg.predict(speckseg.train(volumes, tmp_path / "m", steps=1, label="both=4,1"), volumes, tmp_path / "both")
+    assert list(speckseg.evaluate(tmp_path / "both", volumes)["by_class"]) == ["both"]
+
+
+def test_a_similar_name_does_not_stand_in_for_a_missing_prediction(tmp_path):
+    for name in ("t/a_left", "t/b_left", "p/a_left", "p/b_right"):
+        save(tmp_path / f"{name}.png", DISCS[3])
+    with pytest.raises(InputError, match="no prediction for 'b_left'"):
+        speckseg.evaluate(tmp_path / "p", tmp_path / "t")

@@ -5,8 +5,9 @@ import pytest
 from samples import ball, dice, save
 
 from speckseg import Image, InputError
-from speckseg.datasets.labels import IGNORED, decide_labels, survey_masks
+from speckseg.datasets.labels import IGNORED
 from speckseg.datasets.masks import read_mask
+from speckseg.datasets.survey import decide_labels, survey_masks
 from speckseg.io.files import write_image
 
 DISC, OTHER = ball((64, 64), (20, 22), 11), ball((64, 64), (48, 45), 9)
@@ -100,3 +101,22 @@ def test_ambiguous_masks_are_refused(tmp_path):
         meaning([save(tmp_path / "a.jpg", levels)])
     with pytest.raises(InputError, match="no one meaning"):
         meaning([save(tmp_path / "a.png", levels), save(tmp_path / "b.jpg", WHITE)])
+
+
+@pytest.mark.parametrize("counts", [(1, 2, 5), (3, 40, 200)])
+def test_numbered_lesions_are_neither_classes_nor_shades(tmp_path, counts):
+    paths = []
+    for count in counts:
+        numbers = np.zeros((40, 40), np.uint8)
+        numbers[::2, ::2].flat[:count] = np.arange(1, count + 1)
+        paths.append(save(tmp_path / f"{count}.png", numbers))
+    with pytest.raises(InputError, match=f"--label lesion=1-{counts[-1]}"):
+        meaning(paths)
+    assert tuple(classes.sum() for classes in meaning(paths, f"lesion=1-{counts[-1]}")[1]) == counts
+
+
+def test_black_on_white_is_refused_unless_the_value_is_named(tmp_path):
+    paths = [save(tmp_path / "a.png", 255 - WHITE)]
+    with pytest.raises(InputError, match="black on white"):
+        meaning(paths)
+    assert np.array_equal(meaning(paths, 255)[1][0], ~DISC)

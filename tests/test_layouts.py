@@ -26,6 +26,7 @@ LAYOUTS = {
     "nnU-Net": {
         f"labelsTr/{c}.nii.gz": [f"imagesTr/{c}_0000.nii.gz", f"imagesTr/{c}_0001.nii.gz"] for c in ("a_001", "a_002")
     },
+    "two trees": {f"Task1_GroundTruth/Set/I_0{n}.png": [f"Task1-2_Input/I_0{n}.jpg"] for n in (1, 2)},
     "video frames": {"masks/v_0000.png": ["images/v_0000.png"], "masks/v_0001.png": ["images/v_0001.png"]},
     "equal names": {"x/masks/1.png": ["x/images/1.png"], "y/masks/1.png": ["y/images/1.png"]},
     "split inside": {"masks/train/1.png": ["images/train/1.png"], "masks/val/1.png": ["images/val/1.png"]},
@@ -132,3 +133,22 @@ def test_a_written_table_keeps_formulas_as_text(tmp_path):
     write_table(tmp_path / "t.csv", cases)
     assert "\n'=1+1," in (tmp_path / "t.csv").read_text()
     assert find_dataset(tmp_path / "t.csv").cases == cases
+
+
+def test_many_folders_are_patients_and_a_few_are_sources(tmp_path):
+    folders = ["train", *(f"test/{source}" for source in "abcd"), *(f"val/{patient}" for patient in "abcde")]
+    touch(tmp_path, *(f"{folder}/{name}" for folder in folders for name in ("1.png", "1_mask.png")))
+    assert {case.group for case in find_dataset(tmp_path).cases} == {None, *(f"val/{patient}" for patient in "abcde")}
+
+
+def test_a_split_under_another_title_is_still_the_split(tmp_path):
+    (tmp_path / "t.csv").write_text("image,label,Subset\na.png,b.png,Training\nc.png,d.png,test")
+    assert [(case.mask.name, case.split) for case in find_dataset(tmp_path / "t.csv").cases] == [
+        ("b.png", "train"),
+        ("d.png", "test"),
+    ]
+
+
+def test_numbered_files_are_channels_only_for_a_model_of_several(tmp_path):
+    touch(tmp_path, "a_0000.nii", "a_0001.nii")
+    assert [len(find_inputs([tmp_path], channels)) for channels in (["T2", "ADC"], ["image"])] == [1, 2]

@@ -117,3 +117,11 @@ def test_normalisation_ignores_scale_and_nan(plan):
     assert np.allclose(prepare_image(Image(scan * 5000, AFFINE), plan), expected, atol=1e-4)
     scan[0, 0, 0] = np.nan
     assert np.allclose(prepare_image(Image(scan, AFFINE), plan)[:, 1:], expected[:, 1:], atol=0.05)
+
+
+def test_an_image_is_not_taken_for_a_mask(tmp_path):
+    for number in range(3):
+        save(tmp_path / f"{number}.png", picture(number)[0][..., 0])
+        save(tmp_path / f"{number}_flipped.png", picture(number)[0][::-1, :, 0])
+    with pytest.raises(InputError, match="looks like an image, not a mask"):
+        speckseg.inspect(tmp_path)

@@ -123,11 +123,11 @@ def test_channels_are_found_by_name(tmp_path):
         for name, array in {"t1": scan, "t2": -scan, "flair": scan[::-1], "seg": mask}.items():
             write_image(Image(array, AFFINE), tmp_path / f"data/c{number}/c{number}_{name}.nii")
     model = speckseg.train(tmp_path / "data", tmp_path / "model", steps=2, channel=["t2", "t1"], label="both=4,1")
-    assert np.array_equal(model.predict(tmp_path / "data/c3").image.array, np.stack([-scan, scan], axis=-1))
+    assert np.array_equal(model.predict(tmp_path / "data/c3").image.array, np.stack([scan, -scan], axis=-1))
     (tmp_path / "data/c0/c0_t2.nii").unlink()
     done = speckseg.predict(model, tmp_path / "data", tmp_path / "out")
     assert [path.name for path in done.masks.values()] == ["c1.nii", "c2.nii", "c3.nii"]
-    assert "t2, t1 are needed" in done.failures[0]
+    assert "t1, t2 are needed" in done.failures[0]
 
 
 @pytest.mark.parametrize(
@@ -153,3 +153,16 @@ def test_cpu_prediction_loads_no_torch_and_turns_telemetry_off(picture_model, pi
     arguments = [sys.executable, "-c", f"import os; os.environ.pop('ORT_DISABLE_TELEMETRY', 0); {script}"]
     printed = subprocess.check_output([*arguments, picture_model, pictures / "images/secret00.png"], text=True)
     assert printed.split() == ["False", "1"]
+
+
+def test_a_channel_is_picked_inside_a_4d_file(tmp_path):
+    for number in range(3):
+        scan, mask = volume(number)
+        write_image(Image(np.stack([-scan, scan, 0 * scan], axis=-1), AFFINE), tmp_path / f"imagesTr/c{number}.nii")
+        write_image(Image(mask, AFFINE), tmp_path / f"labelsTr/c{number}.nii")
+    (tmp_path / "dataset.json").write_text(json.dumps({"modality": {"0": "FLAIR", "1": "t1gd", "2": "T2w"}}))
+    with pytest.raises(InputError, match="Did you mean 't1gd'"):
+        speckseg.inspect(tmp_path, channel="t1g")
+    model = speckseg.train(tmp_path, tmp_path / "model", steps=1, channel="T1GD")
+    assert model.card.plan.channels == 1
+    assert np.array_equal(model.predict(tmp_path / "imagesTr/c2.nii").image.array[..., 0], scan)

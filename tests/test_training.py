@@ -140,3 +140,9 @@ def test_the_cache_follows_the_files_content(volumes, tmp_path):
     after = sampler_for(data)[1]
     assert len({case.image_file for case in after} - before) == 1
     assert isinstance(after[0].open()[0].base, np.memmap)
+
+
+def test_a_run_folder_of_the_users_own_is_left_alone(pictures, tmp_path):
+    save(tmp_path / "run/predictions/mine.png", picture(0)[1])
+    with pytest.raises(InputError, match="did not write"):
+        speckseg.train(pictures, tmp_path, steps=1, overwrite=True, **TINY)

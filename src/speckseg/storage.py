@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -37,6 +38,12 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+
+
+def link(file: Path, folder: Path) -> str:
+    """The way from `folder` to `file`. It survives moving both together, and tells less of the machine."""
+    file, folder = file.resolve(), folder.resolve()
+    return Path(os.path.relpath(file, folder) if file.anchor == folder.anchor else file).as_posix()
 
 
 def unescape_cell(text: str) -> str:

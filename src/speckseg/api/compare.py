@@ -8,8 +8,7 @@ from speckseg.api.options import PathLike
 from speckseg.datasets.names import distinct_names
 from speckseg.errors import InputError
 from speckseg.evaluation.comparison import compare_evaluations
-from speckseg.evaluation.folder import CASES_FILE, SUMMARY_FILE, read_evaluation
-from speckseg.inference.outputs import MANIFEST_FILE
+from speckseg.evaluation.folder import SUMMARY_FILE, read_evaluation
 from speckseg.progress import log
 from speckseg.storage import write_json
 
@@ -30,10 +29,8 @@ def compare(
         raise InputError("A comparison needs two or more evaluation folders.")
     if size_interval is not None and not size_interval > 0:
         raise InputError("The size interval must be above 0.")
-    if output is not None and any(Path(output, name).exists() for name in (CASES_FILE, MANIFEST_FILE)):
-        raise InputError(
-            f"{output}: it holds an evaluation or predictions, which stay as they are. Choose another folder."
-        )
+    if output is not None and Path(output, SUMMARY_FILE).exists() and not Path(output, "comparison.csv").exists():
+        raise InputError(f"{output}: its {SUMMARY_FILE} is no comparison's, and stays. Choose another folder.")
     stored = {name: read_evaluation(folder) for name, folder in folders.items()}
     comparison = compare_evaluations({name: evaluation for name, (evaluation, _) in stored.items()}, size_interval)
     for note in comparison.notes:
@@ -43,7 +40,7 @@ def compare(
         from speckseg.report.comparison_tables import write_comparison_tables
         from speckseg.report.page import write_page
 
-        write_json(Path(output, SUMMARY_FILE), comparison.summary)
         write_comparison_tables(Path(output), comparison.summary)
+        write_json(Path(output, SUMMARY_FILE), comparison.summary)
         write_page(Path(output), comparison_page(comparison, [sources for _, sources in stored.values()]))
     return comparison.summary

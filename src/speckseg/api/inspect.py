@@ -8,7 +8,7 @@ import numpy as np
 
 from speckseg.api.options import Config, PathLike, as_list, budget_seconds, plan_overrides
 from speckseg.datasets.cases import Case
-from speckseg.datasets.labels import LabelSpecs
+from speckseg.datasets.survey import LabelSpecs
 from speckseg.image import Array
 from speckseg.inference.devices import relative_speed, resolve_device
 from speckseg.parallel import ordered_map

@@ -48,8 +48,9 @@ def predict(
     cases = select_cases(find_inputs(sources, loaded.card.channels), split, fold)
     if not cases:
         raise InputError("There is nothing to predict. Name a file, a folder or a CSV.")
-    if any(Path(output).resolve() == source.resolve() for source in sources):
-        raise InputError(f"{output}: the output folder is the input folder. Choose another, so that inputs stay safe.")
+    input_folders = {*sources, *(path.parent for case in cases for path in case.images.values())}
+    if Path(output).resolve() in {folder.resolve() for folder in input_folders}:
+        raise InputError(f"{output}: it holds inputs, which are not overwritten or mixed with masks. Choose another.")
     writer = PredictionWriter(Path(output), loaded.card, cases, cast(MaskFormat, format))
 
     def predict_case(case: Case) -> None:
@@ -74,6 +75,9 @@ def predict(
         from speckseg.report.page import write_page
         from speckseg.report.prediction_page import Finding, prediction_page
 
-        findings = {entry.case: Finding(entry.source, path, entry.lesions or []) for path, entry in entries.items()}
+        findings = {
+            entry.case: Finding(writer.folder / entry.source, path, entry.lesions or [])
+            for path, entry in entries.items()
+        }
         write_page(writer.folder, prediction_page(findings, loaded.card.labels, notes + failures[:20]))
     return Predictions(masks, sum(len(entry.lesions or ()) for entry in entries.values()), failures)

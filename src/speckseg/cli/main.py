@@ -1,5 +1,6 @@
 """The entry point: logging and exit statuses."""
 
+import io
 import logging
 import sys
 
@@ -8,6 +9,8 @@ from speckseg.errors import InputError
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show must not end the run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("speckseg"), logging.StreamHandler()
     handler.setFormatter(_Formatter())
     log.addHandler(handler)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from speckseg.errors import InputError
+from speckseg.errors import InputError, unknown_name
 from speckseg.image import Grid, Image
 from speckseg.io.files import read_image
 
@@ -27,6 +27,8 @@ class Case:
     """The patient, where known."""
     split: str | None = None
     fold: int | None = None
+    layers: tuple[int, ...] = ()
+    """The channels to keep of a file that holds several. All, if empty."""
 
     @property
     def first_image(self) -> Path:
@@ -40,11 +42,33 @@ class Dataset:
     stray_masks: list[str] = field(default_factory=list)
     """A message for each mask that could not be paired."""
     class_names: dict[int, str] = field(default_factory=dict)
+    layer_names: tuple[str, ...] = ()
+    """The names of the channels inside a case's one file, where they are known."""
 
     def channel_names(self) -> list[str]:
         """The channels that at least half of the cases have, so that a case that lacks one can be named."""
         counts = Counter(name for case in self.cases for name in case.images)
         return [name for name, count in counts.items() if 2 * count >= min(len(self.cases), 2 * max(counts.values()))]
+
+    def choose_channels(self, wanted: Sequence[str]) -> tuple[list[str], tuple[int, ...]]:
+        """The files' channel names, and the layers to keep, that --channel asks for, in the data set's own order."""
+        names = self.channel_names()
+        in_one_file = names == [ONLY_CHANNEL] and len(self.layer_names) > 1
+        offered = (
+            list(self.layer_names) if in_one_file else list(dict.fromkeys(n for c in self.cases for n in c.images))
+        )
+        asked = {name.casefold() for name in wanted}
+        if unknown := asked - {name.casefold() for name in offered}:
+            raise unknown_name("channel", min(unknown), offered)
+        picked = [name for name in offered if name.casefold() in asked]
+        return (names, tuple(map(offered.index, picked))) if in_one_file else (picked or names, ())
+
+
+def keep_layers(image: Image, layers: Sequence[int]) -> Image:
+    """An image that already has as many channels as are kept, or too few, stays as it is."""
+    if not layers or image.channels == len(layers) or image.channels <= max(layers):
+        return image
+    return replace(image, array=image.array[..., list(layers)])
 
 
 def pick_channels(case: Case, names: Sequence[str]) -> Case:
@@ -68,7 +92,7 @@ def read_case_image(case: Case) -> Image:
     for image, path in zip(others, list(case.images.values())[1:], strict=True):
         require_same_grid(image.grid, path, first.grid, case.first_image)
     if not others:
-        return first
+        return keep_layers(first, case.layers)
     return first.like(np.moveaxis(np.concatenate([image.upright() for image in (first, *others)]), 0, -1))
 
 

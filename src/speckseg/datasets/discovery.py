@@ -10,6 +10,7 @@ from speckseg.datasets.folders import image_files, pair_files, read_folder
 from speckseg.datasets.names import distinct_names, folded
 from speckseg.datasets.table import read_table
 from speckseg.errors import InputError
+from speckseg.progress import log
 
 
 def find_dataset(source: Path, known_channels: Collection[str] = ()) -> Dataset:
@@ -23,10 +24,15 @@ def find_dataset(source: Path, known_channels: Collection[str] = ()) -> Dataset:
 def find_inputs(sources: Sequence[Path], channels: Sequence[str]) -> list[Case]:
     """The cases to predict, each with a name of its own. A source is a file or a data set."""
     cases: list[Case] = []
+    endings = [*channels, *(f"{index:04d}" for index in range(len(channels)) if len(channels) > 1)]
     files_by_folder = defaultdict(list)
     for source in dict.fromkeys(sources):
         if source.is_dir() or _is_table(source):
-            cases += find_dataset(source, channels).cases
+            dataset = find_dataset(source, endings)
+            cases += dataset.cases
+            masks = [case.mask for case in dataset.cases if case.mask]
+            if masks and source.is_dir():
+                log.info("Passing over %d files that are named as masks, such as %s.", len(masks), masks[0])
         elif not source.exists():
             raise InputError(f"{source}: no such file or folder.")
         elif len(channels) == 1:
@@ -34,7 +40,7 @@ def find_inputs(sources: Sequence[Path], channels: Sequence[str]) -> list[Case]:
         else:
             files_by_folder[source.parent].append(source)
     for folder, files in files_by_folder.items():
-        cases += pair_files(folder, files, channels).cases
+        cases += pair_files(folder, files, endings).cases
     cases = list({case.first_image.absolute(): case for case in cases}.values())
     if len({folded(case.name) for case in cases}) < len(cases):
         names = distinct_names([case.first_image for case in cases])

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -68,7 +68,7 @@ def pair_files(root: Path, files: Sequence[Path], known_channels: Collection[str
         if len(draft.masks) > 1:
             listed = ", ".join(map(str, draft.masks))
             stray.append(f"{draft.name.path}: several masks fit it ({listed}). Keep one, or list the pairs in a CSV.")
-    return Dataset(root, cases, stray, class_names)
+    return Dataset(root, cases, stray, class_names, tuple(name for _, name in sorted(channel_names.items())))
 
 
 def _key(name: Name, core: str | None = None) -> _Key:
@@ -126,15 +126,18 @@ def _is_channel(name: Name, base: str, ending: str, mask_keys: set[_Key], known_
 
 
 def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
-    by_key = defaultdict(list)
+    by_key, by_base = defaultdict(list), defaultdict(list)
     for draft in drafts:
         by_key[_key(draft.name, draft.base)].append(draft)
+        by_base[folded(draft.base)].append(draft)
     exact = {_key(mask) for mask in masks}
-    stray = []
+    image_folders, stray = {folders for folders, _ in by_key}, []
     for mask in masks:
         shortened = _base_key(mask)
         owners = by_key.get(_key(mask)) or (by_key.get(shortened) if shortened and shortened not in exact else None)
         owners = owners or by_key.get(_key(mask, ""))
+        if not owners and mask.core and mask.folders not in image_folders:  # Two trees, each with its own names.
+            owners = by_base.get(folded(mask.core)) or (by_base.get(shortened[1]) if shortened else None)
         if not owners:
             stray.append(f"{mask.path}: this mask has no image of its name. Add the image, or remove the mask.")
         elif len(owners) > 1:
@@ -154,13 +157,17 @@ def _cases(drafts: list[_Draft], root: Path, channel_names: dict[str, str]) -> l
         return root.joinpath(*folders, (stem(file) if ONLY_CHANNEL in draft.images else draft.base) + extension(file))
 
     # Many folders of several cases each are patients or videos; a few are sources or hospitals.
-    by_folder = len({draft.name.folders for draft in drafts if draft.name.folders}) >= _MIN_PATIENT_FOLDERS
+    folders_by_split = Counter(split for split, _ in {(draft.name.split, draft.name.folders) for draft in drafts})
+
+    def folder_group(name: Name) -> str | None:
+        return "/".join(name.folders) or None if folders_by_split[name.split] >= _MIN_PATIENT_FOLDERS else None
+
     return [
         Case(
             name=name,
             images={channel_names.get(channel, channel): path for channel, path in draft.images.items()},
             mask=draft.masks[0] if draft.masks else None,
-            group=draft.name.patient() or ("/".join(draft.name.folders) if by_folder else None),
+            group=draft.name.patient() or folder_group(draft.name),
             split=draft.name.split,
         )
         for draft, name in zip(drafts, distinct_names([namesake(draft) for draft in drafts]), strict=True)

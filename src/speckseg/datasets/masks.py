@@ -1,5 +1,6 @@
 """The values that one mask file holds, however it encodes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,8 @@ COLOUR_FLAG = 1 << 24
 _NOISE_LEVELS = 32
 _FIRST_LABELS = 2
 _MAX_COLOURS = 32
+_MIN_FAINT_SHADES = 16
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 _PLATEAU_PIXELS = 50
 _WHOLE_TOLERANCE = 0.01
 
@@ -54,6 +57,11 @@ def read_mask(path: Path) -> Mask:
 
 def value_text(value: float) -> str:
     return f"#{int(value) - COLOUR_FLAG:06x}" if value >= COLOUR_FLAG else f"{value:g}"
+
+
+def values_text(values: Sequence[float]) -> str:
+    shown = ", ".join(map(value_text, values[:12]))
+    return f"{shown} ... {value_text(values[-1])}" if len(values) > 12 else shown
 
 
 def _one_channel(image: Image, lossy: bool) -> Array:
@@ -98,24 +106,23 @@ def _is_graded(array: Array, values: Array, lossy: bool) -> bool:
         if len(values) > 1 and 1 + _WHOLE_TOLERANCE < values[-1] < 128:
             raise InputError(f"its labels are not whole numbers (up to {values[-1]:g}). Resample by nearest neighbour.")
         return True
-    if not lossy and (len(values) < 4 or not 128 <= values[-1] < 2**16):
+    top = int(values[-1]) if len(values) else 0
+    if not lossy and (len(values) < (4 if top >= 128 else _MIN_FAINT_SHADES) or top >= 2**16):
         return False
-    if not len(values) or values[-1] < _NOISE_LEVELS:
-        return True
-    # Labels fill areas with one value, and shades do not.
-    top = int(values[-1])
     rows: Array = np.ascontiguousarray(array.reshape(-1, array.shape[-1]), np.uint8 if top < 256 else np.uint16)
     middle = (rows > top // 8) & (rows < top - top // 6)
-    if lossy and np.count_nonzero(middle) <= _PLATEAU_PIXELS:
+    count = np.count_nonzero(middle)
+    if lossy:
+        if top >= _NOISE_LEVELS and count > _PLATEAU_PIXELS:
+            plateau = np.count_nonzero(middle & _is_flat(cv2.medianBlur(rows, 3), top // 16))
+            if plateau > max(count / 2, _PLATEAU_PIXELS):
+                raise InputError("it holds several grey levels with JPEG noise. Save masks of several classes as PNG.")
         return True
-    flat = _is_flat(cv2.medianBlur(rows, 3), top // 16) if lossy else _is_flat(rows, 0)
-    plateau = np.count_nonzero(middle & flat)
-    has_levels = plateau > 0.5 * np.count_nonzero(middle)
-    if lossy and has_levels and plateau > _PLATEAU_PIXELS:
-        raise InputError("it holds several grey levels with JPEG noise. Save masks of several classes as PNG.")
-    near_top = values > top - top // 6
-    labels_and_a_high_value = not middle.any() and near_top.sum() == 1 and not lossy
-    return lossy or not (has_levels or labels_and_a_high_value)
+    if not count:
+        return bool((values > top - top // 6).sum() > 1)
+    # A shade lies between a darker and a brighter neighbour. A label seldom does.
+    between = (cv2.erode(rows, _NEIGHBOURS) < rows) & (rows < cv2.dilate(rows, _NEIGHBOURS))
+    return bool(np.count_nonzero(middle & between) > count / 2)
 
 
 def _is_stained(array: Array, top: float) -> bool:
@@ -128,4 +135,4 @@ def _is_stained(array: Array, top: float) -> bool:
 
 
 def _is_flat(picture: Array, tolerance: int) -> Array:
-    return np.asarray(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= tolerance)
+    return np.asarray(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _NEIGHBOURS) <= tolerance)

@@ -27,6 +27,7 @@ _MARKED_STEM = re.compile(
     rf"|(?:(?P<mask_first>{_MASK_WORD})|{_IMAGE_WORD})(?:{_SEPARATOR}+|(?=\d))(?P<after>.+)",
     re.IGNORECASE,
 )
+_MASK_FOLDER_ENDING = re.compile(rf"{_SEPARATOR}(?:masks|labels|ground[ _-]?truths?)$")
 _ENDING = re.compile(rf"(.+){_SEPARATOR}([^\W\d_][^\W_]*|00\d\d)")
 _PATIENT = re.compile(rf"(?<![a-z])(?:patient|subject|sub){_SEPARATOR}?\d+")
 
@@ -59,6 +60,7 @@ def parse_name(path: Path, root: Path) -> Name:
         match = _FOLDER.fullmatch(folder.casefold())
         if not match:
             folders.append(folder)
+            in_mask_folder |= bool(_MASK_FOLDER_ENDING.search(folder.casefold()))
             continue
         if match["mask"] or match["image"]:
             in_mask_folder = bool(match["mask"])

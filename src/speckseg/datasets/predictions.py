@@ -29,27 +29,28 @@ def pair_predictions(folder: Path, files: Sequence[Path], cases: Sequence[Case])
     def names_of_case(case: Case) -> list[str]:
         return [safe_file_name(case.name), *(stem(path) for path in (*case.images.values(), case.mask) if path)]
 
-    paired: dict[str, Path] = {}
-    ambiguous: dict[str, set[Path]] = {}
-    # From strict to loose. A name counts only while it points at one case and one file.
-    readings: list[Callable[[list[str]], set[str]]] = [_whole, _with_or_without_ending]
-    for reading in readings:
-        files_named, taken = defaultdict(set), set(paired.values())
+    def candidates(reading: Callable[[list[str]], set[str]]) -> dict[str, set[Path]]:
+        """The files for each case. A name that several cases share points at none of them."""
+        files_named = defaultdict(set)
         for path in files:
-            for name in reading(names_of_file(path)) if path not in taken else ():
+            for name in reading(names_of_file(path)):
                 files_named[name].add(path)
-        waiting = {case.name: reading(names_of_case(case)) for case in cases if case.name not in paired}
-        uses = Counter(name for names in waiting.values() for name in names)
-        for case_name, names in waiting.items():
-            found = {path for name in names if uses[name] == 1 for path in files_named.get(name, ())}
-            if len(found) == 1 and not found & taken and case_name not in ambiguous:
-                taken |= found
-                paired[case_name] = found.pop()
-            elif len(found) > 1:
-                ambiguous[case_name] = found
+        named = {case.name: reading(names_of_case(case)) for case in cases}
+        uses = Counter(name for names in named.values() for name in names)
+        return {
+            case: {path for name in names if uses[name] == 1 for path in files_named.get(name, ())}
+            for case, names in named.items()
+        }
+
+    found = candidates(_whole)
+    # Endings are dropped for all cases or none, or 'eye_right' could stand in for a missing 'eye_left'.
+    if not any(found.values()):
+        found = candidates(_with_or_without_ending)
+    claims = Counter(path for paths in found.values() for path in paths)
+    paired = {case: min(paths) for case, paths in found.items() if len(paths) == 1 and claims[min(paths)] == 1}
     problems = [
-        f"{folder}: several predictions fit '{case.name}' ({', '.join(sorted(map(str, ambiguous[case.name])))})."
-        if case.name in ambiguous
+        f"{folder}: no single prediction fits '{case.name}' ({', '.join(sorted(map(str, found[case.name])))})."
+        if found[case.name]
         else f"{folder}: no prediction for '{case.name}' ({case.mask}). Predict it, or select with --split or --fold."
         for case in cases
         if case.name not in paired

@@ -2,29 +2,29 @@
 
 import csv
 import io
-import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from speckseg.datasets.cases import MAX_CASES, ONLY_CHANNEL, Case, Dataset
-from speckseg.datasets.names import SPLIT_WORDS, distinct_names
+from speckseg.datasets.names import SPLIT_WORDS, distinct_names, folded
 from speckseg.errors import InputError, raise_problems
-from speckseg.storage import unescape_cell, write_csv
+from speckseg.storage import link, unescape_cell, write_csv
 
 _MAX_BYTES = 200_000_000
 _MAX_TITLE_ROWS = 20
 _IMAGE_COLUMN = re.compile(r"image(?:[_ ](.+))?", re.IGNORECASE)
 _OTHER_COLUMNS = ("case", "mask", "group", "split", "fold")
-# Passing over a column of patients would let one patient fall on both sides of a split.
-_SYNONYMS = {"patient": "group", "patientid": "group", "subject": "group", "subjectid": "group", "groupid": "group"}
+_SYNONYMS = {
+    "group": ("patient", "patientid", "subject", "subjectid", "groupid"),
+    "mask": ("seg", "segmentation", "label"),
+}
 
 
 def read_table(path: Path) -> Dataset:
-    rows = _rows(path)
-    _, header = next(rows)
+    (_, header), *rows = _rows(path)
     channels = {
         index: match[1] or ONLY_CHANNEL
         for index, title in enumerate(header)
@@ -32,9 +32,7 @@ def read_table(path: Path) -> Dataset:
     }
     if ONLY_CHANNEL in channels.values():  # Beside `image`, a column such as image_id is a note.
         channels = {index: name for index, name in channels.items() if name == ONLY_CHANNEL}
-    titles = [re.sub(r"[\W_]", "", title).casefold() for title in header]
-    if "group" not in titles:
-        titles = [_SYNONYMS.get(title, title) for title in titles]
+    titles = _titles(header, [row for _, row in rows])
     repeated = Counter([*channels.values(), *(title for title in titles if title in _OTHER_COLUMNS)])
     raise_problems([f"{path}: two columns give '{title}'. Keep one." for title, n in repeated.items() if n > 1])
 
@@ -66,21 +64,24 @@ def read_table(path: Path) -> Dataset:
 
 def write_table(path: Path, cases: Sequence[Case]) -> None:
     """Write cases that share their channel names as a table that `read_table` reads back."""
-
-    def link(file: Path) -> str:
-        same_drive = file.resolve().anchor == path.resolve().anchor
-        return Path(os.path.relpath(file.resolve(), path.resolve().parent) if same_drive else file.resolve()).as_posix()
-
     rows = [
         {"case": case.name}
-        | {"image" if name == ONLY_CHANNEL else f"image_{name}": link(file) for name, file in case.images.items()}
-        | {"mask": case.mask and link(case.mask), "group": case.group, "split": case.split, "fold": case.fold}
+        | {
+            "image" if name == ONLY_CHANNEL else f"image_{name}": link(file, path.parent)
+            for name, file in case.images.items()
+        }
+        | {
+            "mask": case.mask and link(case.mask, path.parent),
+            "group": case.group,
+            "split": case.split,
+            "fold": case.fold,
+        }
         for case in cases
     ]
     write_csv(path, list(rows[0]), rows)
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path) -> list[tuple[int, list[str]]]:
     """The header and the rows that hold anything, each with its line number."""
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path}: a table may be {_MAX_BYTES // 10**6} MB at most.")
@@ -92,12 +93,25 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
             rows = [(line, row) for line, row in rows if any(row)]
             for start, (_, row) in enumerate(rows[:_MAX_TITLE_ROWS]):
                 if _is_header(row):
-                    return iter(rows[start:])
+                    return rows[start:]
     except UnicodeDecodeError:
         raise InputError(f"{path}: the text is not UTF-8. Save it as 'CSV UTF-8'.") from None
     except csv.Error as error:
         raise InputError(f"{path}: not a valid CSV ({error}). Check its quotes.") from None
     raise InputError(f"{path}: no header with a column 'image' (or 'image_NAME') was found. Add one: image,mask")
+
+
+def _titles(header: list[str], rows: list[list[str]]) -> list[str]:
+    """The columns' standard names. Passing over the patients or the split under another title would leak cases."""
+    titles = [re.sub(r"[\W_]", "", title).casefold() for title in header]
+    for name, synonyms in _SYNONYMS.items():
+        if name not in titles and (found := [title for title in synonyms if title in titles]):
+            titles[titles.index(found[0])] = name
+    for index, title in enumerate(titles):
+        cells = {row[index].casefold() for row in rows if index < len(row) and row[index]}
+        if "split" not in titles and title not in _OTHER_COLUMNS and cells and cells <= SPLIT_WORDS.keys():
+            titles[index] = "split"
+    return titles
 
 
 def _is_header(row: list[str]) -> bool:
@@ -124,7 +138,7 @@ def _case(table: Path, images: dict[str, Path], cells: dict[str, str]) -> Case:
         name=cells.get("case", ""),
         images=images,
         mask=_file(table, cells["mask"], "mask") if cells.get("mask") else None,
-        group=cells.get("group", "").casefold() or None,
+        group=folded(cells.get("group", "")).strip("\0") or None,
         split=SPLIT_WORDS.get(split),
         fold=int(whole_fold[1]) if whole_fold else None,
     )

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from speckseg.errors import InputError
 from speckseg.evaluation.protocols import PROTOCOLS
-from speckseg.evaluation.records import CaseScore, LesionScore
+from speckseg.evaluation.records import CaseScore, LesionScore, case_count
 from speckseg.evaluation.sizes import size_bins, size_curve, watershed
 from speckseg.evaluation.statistics import mean_estimate, sign_flip_p_value
 from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
@@ -38,7 +38,7 @@ class Comparison:
             "unit": self.first.unit,
             "metrics": self._case_metrics(self.rows),
             "by_size": [
-                span | {"n": len(rows), "metrics": self._case_metrics(rows)}
+                span | {"n": case_count(paired[0] for paired in rows), "metrics": self._case_metrics(rows)}
                 for span, rows in size_bins(self.rows, lambda rows: rows[0].size_ratio, None)
             ],
             "by_diameter": [
@@ -58,23 +58,27 @@ class Comparison:
         metrics = {}
         for name in PROTOCOLS[self.first.rules.protocol].metrics:
             if scored := [paired for paired in rows if all(name in row.metrics for row in paired)]:
-                metrics[name] = self._paired(scored, [[row.metrics[name] for row in paired] for paired in scored])
+                values = [[row.metrics[name] for row in paired] for paired in scored]
+                metrics[name] = self._paired(scored, values, case_count(paired[0] for paired in scored))
         return metrics
 
     def _lesion_metrics(self, rows: Sequence[tuple[LesionScore, ...]]) -> dict[str, Any]:
         return {
-            "lesion_recall": self._paired(rows, [[float(row.outcome == "found") for row in paired] for paired in rows]),
-            "dice": self._paired(rows, [[row.dice or 0 for row in paired] for paired in rows]),
+            "lesion_recall": self._paired(
+                rows, [[float(row.outcome == "found") for row in paired] for paired in rows], len(rows)
+            ),
+            "dice": self._paired(rows, [[row.dice or 0 for row in paired] for paired in rows], len(rows)),
         }
 
-    def _paired(self, rows: Sequence[tuple[Row, ...]], values: list[list[float]]) -> dict[str, Any]:
+    def _paired(self, rows: Sequence[tuple[Row, ...]], values: list[list[float]], n: int) -> dict[str, Any]:
         subjects, by_model = [paired[0].subject for paired in rows], {}
         for index, name in enumerate(self.names):
-            entry: dict[str, Any] = dict(mean_estimate(subjects, [scores[index] for scores in values]))
+            entry: dict[str, Any] = {**mean_estimate(subjects, [scores[index] for scores in values]), "n": n}
             if index:
                 differences = [scores[index] - scores[0] for scores in values]
                 entry["difference"] = {
                     **mean_estimate(subjects, differences),
+                    "n": n,
                     "p": sign_flip_p_value(subjects, differences),
                 }
             by_model[name] = entry

@@ -13,7 +13,7 @@ from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, Outcome, Rules, Subject
 from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
-from speckseg.storage import unescape_cell, write_csv, write_json
+from speckseg.storage import link, unescape_cell, write_csv, write_json
 
 SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE = "summary.json", "cases.csv", "lesions.csv", "sources.json"
 _SUBJECT_COLUMNS = ("case", "group", "label")
@@ -29,6 +29,14 @@ class Sources:
 
 
 def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources) -> None:
+    # The sources come first and mark the folder as an evaluation's; the summary comes last and marks it complete.
+    (folder / SUMMARY_FILE).unlink(missing_ok=True)
+    files = {
+        name: [path and link(path, folder) for path in (pair.prediction, pair.truth, pair.image)]
+        for name, pair in sources.pairs.items()
+    }
+    labels = {"truth": sources.reading.truth.model_dump(), "prediction": sources.reading.prediction.model_dump()}
+    write_json(folder / SOURCES_FILE, {"labels": labels, "files": files})
     metrics = PROTOCOLS[evaluation.rules.protocol].metrics
     case_rows = (
         vars(row.subject)
@@ -49,12 +57,6 @@ def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources) -> 
         for lesion in evaluation.lesions
     )
     write_csv(folder / LESIONS_FILE, (*_SUBJECT_COLUMNS, *_LESION_COLUMNS), lesion_rows)
-    files = {
-        name: [path and str(path.resolve()) for path in (pair.prediction, pair.truth, pair.image)]
-        for name, pair in sources.pairs.items()
-    }
-    labels = {"truth": sources.reading.truth.model_dump(), "prediction": sources.reading.prediction.model_dump()}
-    write_json(folder / SOURCES_FILE, {"labels": labels, "files": files})
     write_json(folder / SUMMARY_FILE, evaluation.summary)
 
 
@@ -73,7 +75,7 @@ def read_evaluation(folder: Path) -> tuple[Evaluation, Sources]:
         lesions = [_lesion_row(cells) for cells in _read_csv(folder / LESIONS_FILE)]
         trained_on = frozenset(cells["case"] for cells in case_cells if cells["trained_on"] == "True")
         pairs = {
-            name: Pair(name, name, Path(prediction), Path(truth), image and Path(image))
+            name: Pair(name, name, folder / prediction, folder / truth, image and folder / image)
             for name, (prediction, truth, image) in stored["files"].items()
         }
         true_labels, predicted_labels = (

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from speckseg.datasets.cases import require_same_grid
-from speckseg.datasets.labels import IGNORED, Labels, LabelSpecs, ValueSurvey, decide_labels
-from speckseg.datasets.masks import Mask, read_mask, value_text
+from speckseg.datasets.labels import IGNORED, Labels
+from speckseg.datasets.masks import Mask, read_mask, values_text
+from speckseg.datasets.survey import LabelSpecs, ValueSurvey, decide_labels
 from speckseg.errors import InputError
 from speckseg.evaluation.records import Masks, Subject
 from speckseg.image import Array, Grid, Image
@@ -33,8 +34,6 @@ class Reading:
 
     truth: Labels
     prediction: Labels
-    maps: bool = False
-    """Whether the predictions are themselves probability maps."""
 
 
 def decide_reading(
@@ -46,18 +45,20 @@ def decide_reading(
         if set(predicted.files_with_value) & set(truth.files_with_value) or not truth.files_with_value:
             truth = replace(truth, files_with_value=held, many_valued_example=predicted.many_valued_example)
     labels = decide_labels(truth, label, ignore, names)
+    if len(labels.classes) == 1 and predicted.graded_example:
+        # The range is the file type's, and not the data's: a faint map must stay faint.
+        top = predicted.top_shade or 0
+        full_scale = 1 if top <= 1 else 255 if top <= 255 else 65535
+        return Reading(labels, Labels(classes=labels.classes, rule="shades", full_scale=full_scale))
     if len(labels.classes) == 1 and predicted.is_two_valued:
-        return Reading(
-            labels, predicted.two_valued_labels(labels.classes[0].name), predicted.graded_example is not None
-        )
+        return Reading(labels, predicted.two_valued_labels(labels.classes[0].name))
     wanted = {value for entry in labels.classes for value in entry.values}
     if predicted.graded_example:
         raise InputError(
-            f"{predicted.graded_example}: it holds shades, which can stand for one class only. Pick it with --label, "
-            "and save either all predictions or none as shades."
+            f"{predicted.graded_example}: it holds shades, which stand for one class. Pick it with --label."
         )
     if predicted.files_with_value and not wanted & set(predicted.files_with_value):
-        held_text = ", ".join(map(value_text, sorted(predicted.files_with_value)[:12]))
+        held_text = values_text(sorted(predicted.files_with_value))
         raise InputError(f"The predictions hold {held_text}, none of which is a class. {labels.describe()}")
     return Reading(labels, labels.model_copy(update={"rule": "values"}))
 
@@ -77,9 +78,12 @@ def read_pair(pair: Pair, reading: Reading, resize: bool = False) -> Iterator[tu
             image = read_image(pair.probabilities[number - 1])
             require_same_grid(image.grid, pair.probabilities[number - 1], grid, pair.truth)
             probability = _probability(image, pair.probabilities[number - 1])
-        elif reading.maps:
-            shades = prediction.image if prediction.graded or prediction.stained else None
-            probability = _probability(shades, pair.prediction) if shades else predicted_classes * np.uint8(255)
+        elif reading.prediction.rule == "shades":
+            # A float map of zeros and ones has been read as whole numbers.
+            whole = not prediction.graded and reading.prediction.full_scale == 1
+            probability = (
+                predicted_classes * np.uint8(255) if whole else _probability(prediction.image, pair.prediction)
+            )
         predicted = predicted_classes == number
         if ignored is not None:
             predicted &= ~ignored

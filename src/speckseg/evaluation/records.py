@@ -1,5 +1,6 @@
 """What scoring takes and gives."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -63,6 +64,11 @@ class CaseScore:
     tallies: dict[str, Array] = field(default_factory=dict)
     """For the metrics that are no plain mean: counts that add up over cases."""
     slice: int | None = None
+
+
+def case_count(rows: Iterable[CaseScore]) -> int:
+    """The n of a mean: cases, or slices under the papers' protocols, however many classes each holds."""
+    return len({(row.subject.case, row.slice) for row in rows})
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from speckseg.evaluation.protocols import PROTOCOLS
-from speckseg.evaluation.records import CaseScore, LesionScore, Rules
+from speckseg.evaluation.records import CaseScore, LesionScore, Rules, case_count
 from speckseg.evaluation.sizes import size_bins, size_curve, watershed
 from speckseg.evaluation.statistics import Estimate, estimate, mean_estimate
 from speckseg.evaluation.sweeps import FROC_THRESHOLDS, REDUCERS, froc_points, precision_and_recall
@@ -64,7 +64,7 @@ class Evaluation:
             "metrics": metrics,
             "by_class": by_class,
             "by_size": [
-                span | {"n": len(rows), "metrics": self._metrics(rows, pooled=("max_e",))}
+                span | {"n": case_count(rows), "metrics": self._metrics(rows, pooled=("max_e",))}
                 for span, rows in size_bins(self.rows, lambda row: row.size_ratio, None)
             ],
             "by_diameter": self._by_diameter(),
@@ -85,10 +85,12 @@ class Evaluation:
         for name in PROTOCOLS[self.rules.protocol].metrics:
             scored = [row for row in rows if name in row.metrics]
             metrics[name] = mean_estimate([row.subject for row in scored], [row.metrics[name] for row in scored])
+            metrics[name]["n"] = case_count(scored)
         for name in pooled:
             if scored := [row for row in rows if name in row.tallies]:
                 tallies = np.stack([row.tallies[name] for row in scored])
                 metrics[name] = estimate([row.subject for row in scored], tallies, REDUCERS[name])
+                metrics[name]["n"] = case_count(scored)
         return metrics
 
     def _by_diameter(self) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 ONNX_FILE = "network.onnx"
+RUN_FOLDER = "run"
 
 
 class ModelCard(BaseModel):
@@ -25,6 +26,8 @@ class ModelCard(BaseModel):
     labels: Labels
     channels: tuple[str, ...] = Field(min_length=1)
     """The name of each input file."""
+    layers: tuple[int, ...] = ()
+    """The channels that are kept of a file that holds several. All, if empty."""
     thresholds: tuple[float, ...]
     """For each class, the foreground probability from which a voxel is kept."""
     seed: int

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from speckseg.datasets.cases import Case, pick_channels, read_case_image, without_alpha
+from speckseg.datasets.cases import Case, keep_layers, pick_channels, read_case_image, without_alpha
 from speckseg.datasets.discovery import find_inputs
 from speckseg.errors import InputError
 from speckseg.image import Array, Image
@@ -51,7 +51,7 @@ class Model:
         return cases[0]
 
     def _predict_image(self, image: Image, sources: tuple[Path, ...]) -> Result:
-        plan = self.card.plan
+        plan, image = self.card.plan, keep_layers(image, self.card.layers)
         working = predict_tiled(prepare_image(image, plan), plan, len(self.card.labels.classes), self._runtime)
         restored = [restore(one_class, image.grid, plan) for one_class in working]
         return Result(image, np.stack(restored) if len(restored) > 1 else restored[0][None], self.card, sources)

@@ -16,7 +16,7 @@ from speckseg.inference.card import ModelCard
 from speckseg.inference.result import Result
 from speckseg.io.files import extension, stem, write_image
 from speckseg.lesions import Lesion
-from speckseg.storage import write_csv, write_json
+from speckseg.storage import link, write_csv, write_json
 
 MANIFEST_FILE, LESIONS_FILE = "predictions.json", "lesions.csv"
 MaskFormat = Literal["same", "nifti"]
@@ -31,7 +31,8 @@ _PROBABILITY_STEPS = 1024
 
 class PredictedCase(BaseModel):
     case: str
-    source: Path
+    source: str
+    """The first image, from the folder."""
     trained_on: bool = False
     lesions: list[Lesion] | None = None
     """None until the mask is written."""
@@ -70,7 +71,7 @@ class PredictionWriter:
         # Claimed before any mask is written, so that a run that stops midway can be repeated.
         for case in cases:
             name = self.file_names[case.name]
-            self.manifest.masks[name] = PredictedCase(case=case.name, source=case.first_image.resolve())
+            self.manifest.masks[name] = PredictedCase(case=case.name, source=link(case.first_image, folder))
         self.finish()
 
     def write(self, case: Case, result: Result, probabilities: bool) -> None:
@@ -105,7 +106,7 @@ class PredictionWriter:
         for case in cases:
             name = self.file_names[case.name]
             earlier = self.manifest.masks.get(name)
-            if (self.folder / name).exists() and (not earlier or earlier.source != case.first_image.resolve()):
+            if (self.folder / name).exists() and (not earlier or earlier.source != link(case.first_image, self.folder)):
                 owner = f"the prediction for {earlier.source}" if earlier else "a file that speckseg did not write"
                 clashes.append(f"{self.folder / name}: this is {owner}. It is not overwritten: choose another folder.")
         return clashes[:3]

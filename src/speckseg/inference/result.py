@@ -37,7 +37,7 @@ class Result:
     @cached_property
     def mask(self) -> Array:
         """The label values of the training masks, in the input's shape and voxel order."""
-        return self._mask_image.array
+        return np.ascontiguousarray(self._mask_image.array)
 
     @property
     def probabilities(self) -> Array:

@@ -2,19 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from speckseg.datasets.cases import Case, pick_channels, read_case_image, require_same_grid
 from speckseg.datasets.discovery import find_dataset
-from speckseg.datasets.labels import Labels, LabelSpecs, decide_labels, survey_masks
+from speckseg.datasets.labels import Labels
 from speckseg.datasets.masks import Mask, read_mask
 from speckseg.datasets.splits import assign_splits, require_patients_apart, with_groups
+from speckseg.datasets.survey import LabelSpecs, decide_labels, survey_masks
 from speckseg.errors import InputError, raise_problems
 from speckseg.parallel import successes
 from speckseg.planning.fingerprint import CaseFacts, Fingerprint, measure_case
 from speckseg.progress import track
+
+_MAX_GREY_SHARE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +47,8 @@ def audit_dataset(
     """Faulty cases are left out and listed in `problems`. An error is raised only if no plan could be made."""
     dataset = find_dataset(source, channel)
     require_patients_apart(dataset.cases, fold)
-    channels, problems = list(channel) or dataset.channel_names(), list(dataset.stray_masks)
-    cases = [case for case in dataset.cases if case.split != "test"]
+    (channels, layers), problems = dataset.choose_channels(channel), list(dataset.stray_masks)
+    cases = [replace(case, layers=layers) for case in dataset.cases if case.split != "test"]
     if not any(case.mask for case in cases):
         advice = "Put them in masks/ beside images/, name them NAME_mask, or list the pairs in a CSV."
         raise_problems([f"{source}: no masks to train on were found. {advice}", *problems])
@@ -56,6 +61,11 @@ def audit_dataset(
     def measure(case: Case) -> CaseFacts:
         image, mask = read_case_image(pick_channels(case, channels)), read_case_mask(case)
         require_same_grid(mask.image.grid, mask.path, image.grid, case.first_image)
+        if (
+            mask.graded
+            and np.mean(np.abs(mask.image.array / max(mask.values, default=1) - 0.5) < 0.35) > _MAX_GREY_SHARE
+        ):
+            raise InputError(f"{mask.path}: it looks like an image, not a mask. Move it, or list the pairs in a CSV.")
         return measure_case(image, labels.class_map(mask), len(labels.classes))
 
     facts = {case.name: found for case, found in successes(measure, track(cases, "Measuring"), problems)}

@@ -97,6 +97,8 @@ def validation_text(error: ValidationError) -> str:
 def _checked(name: str, value: object) -> tuple[str, Any]:
     if name not in SETTINGS:
         raise unknown_name("setting", name, SETTINGS)
+    if name in ("view", "network", "loss", "dice_over") and isinstance(value, str):
+        value = value.lower()
     if name in ("patch", "spacing") and isinstance(value, list | tuple) and len(value) == 2:
         value = (1, *value)
     try:

@@ -101,8 +101,8 @@ class _Planner:
         return "tiles", f"{fact}, and they need {_MIN_FRAME_LESION_PX}."
 
     def _volume_view(self) -> tuple[View, str]:
-        if not self._has_3d_form() or self.overrides.get("encoder"):
-            return "slabs", "The chosen network works on slices."
+        if not self._has_3d_form() or self.overrides.get("encoder") or self.overrides.get("pretrained"):
+            return "slabs", "The chosen network or encoder works on slices."
         if self.thick_slices:
             return "slabs", "The slices are thick, so most detail lies within them."
         if self.fits_whole:

@@ -43,7 +43,7 @@ def chart(figures: list[Figure], title: str, caption: str, x_label: str, y_label
     """Draw on the axes; the finished figure is then added to `figures`."""
     with matplotlib.rc_context(_STYLE):
         canvas = matplotlib.figure.Figure(figsize=(4.1, 2.8))
-        axes = canvas.add_axes((0.15, 0.17, 0.82, 0.8), xlabel=x_label, ylabel=y_label)
+        axes = canvas.add_axes((0.15, 0.19, 0.82, 0.78), xlabel=x_label, ylabel=y_label)
         yield axes
         if len(axes.get_legend_handles_labels()[1]) in range(2, 9):
             axes.legend(fontsize=8)
@@ -87,6 +87,10 @@ def estimate_bars(axes: Axes, names: Sequence[str], series: Mapping[str, Sequenc
             if entry["ci95"]:
                 axes.plot([place, place], entry["ci95"], color="#17242f", linewidth=1)
     counts = [entry["n"] for entry in next(iter(series.values()))]
-    axes.set_xticks(range(len(names)), [f"{name}\nn={n}" for name, n in zip(names, counts, strict=True)], fontsize=7)
+    axes.set_xticks(
+        range(len(names)),
+        [f"{name}\nn={n}" for name, n in zip(names, counts, strict=True)],
+        fontsize=8 if len(names) < 7 else 7,
+    )
     axes.set_ylim(0, 1.03)
-    axes.xaxis.set_label_coords(0.5, -0.155)
+    axes.tick_params(axis="x", length=0)

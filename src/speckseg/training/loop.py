@@ -46,6 +46,8 @@ def fit(
                 group["lr"] = group["peak_lr"] * rate_factor(share)
             losses.append(_step(runtime, optimiser, batch, plan))
             share = schedule.share_done(step)
+            last_loss = f"loss {history[-1].loss:.3f}, " if history else ""
+            show(share, f"step {step}, {last_loss}{clock_text(schedule.seconds_left(step))} left")
             if share < 1 and share - recorded_share < 1 / _HISTORY_POINTS:
                 continue
             loss, dice = float(torch.stack(losses).mean()), None
@@ -58,7 +60,6 @@ def fit(
                 network.train()
             history.append(HistoryPoint(step, time.monotonic() - started, loss, dice))
             losses, recorded_share = [], share
-            show(share, f"step {step}, loss {loss:.3f}, {clock_text(schedule.seconds_left(step))} left")
             if share >= 1:
                 break
     network.eval()

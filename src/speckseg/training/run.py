@@ -11,7 +11,7 @@ import torch
 from speckseg.errors import InputError, raise_problems
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.summary import Evaluation
-from speckseg.inference.card import FORMAT_VERSION, ModelCard
+from speckseg.inference.card import FORMAT_VERSION, RUN_FOLDER, ModelCard
 from speckseg.inference.model import Model
 from speckseg.inference.torch_runtime import TorchRuntime, build_network
 from speckseg.parallel import successes
@@ -25,7 +25,6 @@ from speckseg.training.saving import save_model, saving_estimate_s
 from speckseg.training.schedule import Schedule, StepSchedule, TimedSchedule
 from speckseg.training.validation import Validator
 
-RUN_FOLDER = "run"
 _REPORT_S = 2.0
 _MAX_VALIDATION_SHARE = 0.2
 _CHECK_SHARE = 0.005
@@ -113,6 +112,7 @@ def _card(audit: Audit, plan: Plan, seed: int) -> ModelCard:
         plan=plan,
         labels=audit.labels,
         channels=tuple(audit.channels),
+        layers=audit.cases[0].layers,
         thresholds=(0.5,) * len(audit.labels.classes),
         seed=seed,
         steps=0,

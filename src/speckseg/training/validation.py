@@ -1,9 +1,8 @@
 """Validation on whole cases, through the same predictor, files and scorer that users run."""
 
-import itertools
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -26,21 +25,32 @@ class Validator:
         self._checked = list(with_lesions or cases)[:_MAX_CHECKED_CASES]
         self._reading = Reading(model.card.labels, model.card.labels)
         self.case_s: float | None = None
-        """How long the last check took for each case."""
+        """How long a case took in the last check."""
 
     def check(self, allowance_s: float) -> float | None:
         """The mean Dice of the few cases that fit the allowance, the same ones each time."""
         if not self._checked or (self.case_s or 0) > 3 * allowance_s:
             return None
-        started = time.monotonic()
-        scored = list(self._score(self._checked, started + allowance_s if self.case_s is None else float("inf")))
-        self._checked, self.case_s = self._checked[: len(scored)], (time.monotonic() - started) / len(scored)
-        dice = [row.metrics["dice"] for _, scores in scored for row in scores.rows if "dice" in row.metrics]
+        marks, dice = [time.monotonic()], []
+        for _, scores in self._score(self._checked, self._writer(self._checked)):
+            marks.append(time.monotonic())
+            dice += [row.metrics["dice"] for row in scores.rows if "dice" in row.metrics]
+            # The first case also pays for warming up, so a second is timed if it can be afforded.
+            if self.case_s is None and marks[-1] - marks[0] > allowance_s * (1 if len(marks) > 2 else 8):
+                break
+        self._checked = self._checked[: len(marks) - 1]
+        timed = marks[1:] if len(marks) > 2 else marks
+        self.case_s = (timed[-1] - timed[0]) / (len(timed) - 1)
         return fmean(dice) if dice else None
 
     def finish(self, deadline: float) -> tuple[Evaluation, Sources]:
         """Score every case, or as many as fit before the deadline."""
-        scored = list(self._score(self._cases, deadline))
+        writer, scored = self._writer(self._cases), []
+        for pair_and_scores in self._score(track(self._cases, "Validating"), writer):
+            scored.append(pair_and_scores)
+            if time.monotonic() + (self.case_s or 0) > deadline:
+                break
+        writer.finish()
         evaluation = gather((scores for _, scores in scored), Rules())
         if len(scored) < len(self._cases):
             evaluation.notes.append(
@@ -49,17 +59,15 @@ class Validator:
             )
         return evaluation, Sources({pair.case: pair for pair, _ in scored}, self._reading)
 
-    def _score(self, cases: Sequence[Case], deadline: float) -> Iterator[tuple[Pair, PairScores]]:
+    def _writer(self, cases: Sequence[Case]) -> PredictionWriter:
         shutil.rmtree(self._folder, ignore_errors=True)
-        writer = PredictionWriter(self._folder, self._model.card, cases, "same")
-        started = time.monotonic()
-        for done, case in zip(itertools.count(1), track(cases, "Validating") if cases is self._cases else cases):
+        return PredictionWriter(self._folder, self._model.card, cases, "same")
+
+    def _score(self, cases: Iterable[Case], writer: PredictionWriter) -> Iterator[tuple[Pair, PairScores]]:
+        for case in cases:
             assert case.mask is not None
             writer.write(case, self._model.predict(case), probabilities=True)
             name = writer.file_names[case.name]
             files = self._folder / name, case.mask, case.first_image, writer.probability_files(name)
             pair = Pair(case.name, case.group or case.name, *files)
             yield pair, score_pair(pair, self._reading, Rules())
-            if time.monotonic() + (time.monotonic() - started) / done > deadline:
-                break
-        writer.finish()
