@@ -8,6 +8,7 @@ from typing import Any
 import rich.box
 import rich.table
 from rich.console import Console
+from rich.text import Text
 
 from speckseg.planning.plan import Plan
 from speckseg.report.comparison_tables import comparison_table
@@ -38,7 +39,7 @@ def print_inspection(found: Mapping[str, Any]) -> None:
         "Shape": span(found["shape"]),
         "Spacing": f"{span(found['spacing'])} mm" if unit == "mm" else "unknown: sizes are in pixels",
         "Intensities": "; ".join(f"{entry['low']:.4g} to {entry['high']:.4g}" for entry in found["intensities"]),
-        "Lesions": f"{lesions['count']} in the training cases, of which {lesions['healthy_cases']} are healthy",
+        "Lesions": f"{lesions['count']} in the training cases; {lesions['healthy_cases']} of those cases have none",
         "Diameter": f"{span(lesions['diameter'])} {unit}",
         "Resampling": f"erases {counted(lesions['erased_by_resampling'], 'lesion')}",
         "Budget": f"{found['budget_s'] / 60:g} minutes",
@@ -71,7 +72,7 @@ def _print_table(table: Table) -> None:
     for title, cell in zip(table.columns, table.rows[0], strict=True):
         shown.add_column(title, justify="left" if cell.sort_key is None else "right", overflow="fold")
     for row in table.rows:
-        shown.add_row(*(f"{cell.text} ({cell.detail})" if cell.detail else cell.text for cell in row))
+        shown.add_row(*(Text.assemble(cell.text, (f"\n{cell.detail}" if cell.detail else "", "dim")) for cell in row))
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 200
     console.print(shown)

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 import matplotlib.figure
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from speckseg.report.page import Figure
 
@@ -60,6 +60,7 @@ def log_x(axes: Axes, sizes: Sequence[float]) -> None:
     """Spread the small sizes out, where they span more than a decade."""
     if max(sizes) > 12 * min(sizes):
         axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(sizes) < 200 * min(sizes) else (1,)))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
 

@@ -45,7 +45,7 @@ def comparison_sentences(comparison: Comparison) -> list[str]:
     best = max(others, key=lambda name: scores[name]["mean"])
     gain = scores[best]["difference"]
     if gain["p"] >= _SIGNIFICANCE:
-        sentences = [f"These cases show no clear difference in {title} between {best} and {first}."]
+        sentences = [f"No clear difference in {title} between {best} and {first}."]
     else:
         winner, loser = (best, first) if gain["mean"] > 0 else (first, best)
         sentences = [f"{winner} beats {loser} by {number(abs(gain['mean']))} in {title}."]
@@ -88,7 +88,9 @@ def _figures(summary: Mapping[str, Any], title: str) -> list[Figure]:
             difference = curves[name]["difference"]
             sizes, gains = ([point[part] for point in difference["points"]] for part in ("size", "mean"))
             caption = f"Gains sum to {difference['positive_sum']:+.3f}, losses to {difference['negative_sum']:+.3f}."
-            with charts.chart(figures, f"{name} minus {first}", caption, x_label, f"Difference in {y_label}") as axes:
+            with charts.chart(
+                figures, f"{name} minus {first}, {key.replace('_', ' ')}", caption, x_label, f"Difference in {y_label}"
+            ) as axes:
                 colours = [charts.colour(index if gain > 0 else 0) for gain in gains]
                 axes.bar([scale * size for size in sizes], gains, 0.6 * scale * curves[name]["interval"], color=colours)
                 axes.axhline(0, color="#17242f", linewidth=0.8)

@@ -13,8 +13,8 @@ _INTERVALS_CAPTION = "Small print gives the 95% bootstrap interval over patients
 
 def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
     unit = summary["unit"]
-    by_class = {"All": summary["metrics"]} | (summary["by_class"] if len(summary["by_class"]) > 1 else {})
-    by_size = {entry["name"]: entry["metrics"] for entry in summary["by_size"]}
+    by_class = summary["by_class"] if len(summary["by_class"]) > 1 else {}
+    by_size = {"All cases": summary["metrics"]} | {entry["name"]: entry["metrics"] for entry in summary["by_size"]}
 
     def metrics_table(title: str, columns: Mapping[str, Mapping[str, Any]], caption: str) -> Table:
         rows = [
@@ -32,8 +32,8 @@ def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
         for entry in summary["by_diameter"]
     ]
     return [
-        metrics_table("Metrics", by_class, "Means over cases, then over classes."),
-        metrics_table("By the target's share of the image", by_size, "Cases without the target are left out."),
+        metrics_table("Metrics, overall and by the target's share of the image", by_size, "Classes weigh the same."),
+        metrics_table("By class", by_class, "Means over cases."),
         Table(
             "By lesion diameter",
             ["Diameter", "Lesions", "False alarms", "Lesion recall", "Dice"],

@@ -35,10 +35,12 @@ def metric_title(name: str, unit: str) -> str:
     return _TITLES.get(name, name.replace("_", " ").capitalize()).format(unit=unit)
 
 
-def number(value: float | None, signed: bool = False) -> str:
+def number(value: float | None, signed: bool = False, like: float | None = None) -> str:
+    """With as many decimals as suit its size, or the size of `like`."""
     if value is None:
         return "-"
-    return f"{value:{'+' if signed else ''}.{3 if abs(value) < 2 else 2 if abs(value) < 20 else 1}f}"
+    size = abs(value if like is None else like)
+    return f"{value:{'+' if signed else ''}.{3 if size < 2 else 2 if size < 20 else 1}f}"
 
 
 def short(value: float) -> str:
@@ -51,7 +53,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def interval(estimate: Mapping[str, Any], signed: bool = False) -> str:
-    return " to ".join(number(end, signed) for end in estimate["ci95"] or ())
+    return " to ".join(number(end, signed, like=estimate["mean"]) for end in estimate["ci95"] or ())
 
 
 def number_cell(value: float | None, text: str | None = None, detail: str = "") -> Cell:
