@@ -34,12 +34,12 @@ class Labels(BaseModel):
 
     def class_map(self, mask: Mask) -> Array:
         """The upright (depth, height, width) class map of a mask."""
-        array = mask.image.upright()[0]
+        array = np.ascontiguousarray(mask.image.upright()[0])
         if self.rule != "values":
             top = 1 if max(mask.values, default=0) <= 1 and array.dtype.kind == "f" else self.full_scale
             top = min(top, 255) if array.dtype == np.uint8 else top
             shaded = mask.graded or mask.stained or self.rule == "shades"
-            return np.ascontiguousarray(array > (top / 2 if shaded else 0)).view(np.uint8)
+            return np.asarray(array > (top / 2 if shaded else 0)).view(np.uint8)
         numbers = {value: number for number, entry in enumerate(self.classes, 1) for value in entry.values}
         numbers |= dict.fromkeys(self.ignored, IGNORED)
         classes = np.zeros(array.shape, np.uint8)

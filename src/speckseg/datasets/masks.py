@@ -42,7 +42,8 @@ def read_mask(path: Path) -> Mask:
         array = _one_channel(image, is_lossy(path))
         if array.dtype.kind == "f":
             array = _whole_if_close(array)
-        foreground = array[array != 0]
+        flat = array.ravel(order="K")  # In memory order, which for NIfTI is not the array's.
+        foreground = flat[flat != 0]
         if foreground.size and foreground.min() < 0:
             raise InputError(f"it holds negative values ({foreground.min():g}). A mask holds 0 and labels above it.")
         values = np.flatnonzero(np.bincount(foreground)) if array.dtype == np.uint8 else np.unique(foreground)

@@ -76,6 +76,10 @@ class _Planner:
     def fits_whole(self) -> bool:
         return bool(np.prod(np.median(self.data.extents, axis=0) / self.data.spacing) <= _WHOLE_VOLUME_VOXELS)
 
+    @property
+    def compact_lesions(self) -> bool:
+        return bool(np.median(self.data.diameters) <= _COMPACT_LESION_VOXELS * self.data.spacing.min())
+
     def choose_view(self) -> None:
         view = self.choose("view", *(self._picture_view() if self.data.dims == 2 else self._volume_view()))
         if (view in ("frames", "tiles")) != (self.data.dims == 2):
@@ -105,10 +109,10 @@ class _Planner:
             return "slabs", "The chosen network or encoder works on slices."
         if self.thick_slices:
             return "slabs", "The slices are thick, so most detail lies within them."
+        if self.compact_lesions:
+            return "patches", "The lesions are a few voxels across, where only 3D tells a ball from a vessel."
         if self.fits_whole:
             return "patches", "The scans are small enough for a 3D network to see them whole."
-        if np.median(self.data.diameters) <= _COMPACT_LESION_VOXELS * self.data.spacing.min():
-            return "patches", "The lesions are a few voxels across, where only 3D tells a ball from a vessel."
         if self.overrides.get("pretrained") is False:
             return "patches", "Without a pretrained encoder, slices have no advantage over 3D."
         return "slabs", "The lesions are large enough to show in slices, where a pretrained encoder learns faster."
@@ -142,7 +146,7 @@ class _Planner:
             scale = min(1, self.frame_side / math.sqrt(typical[1] * typical[2]))
             patch = (1, *_multiples(np.maximum(typical[1:] * scale, 64), 32))
             reason = f"The frames' usual shape, within the area of {self.frame_side} px square that the budget allows."
-        elif self.view == "patches" and self.fits_whole:
+        elif self.view == "patches" and self.fits_whole and not self.compact_lesions:
             patch = _multiples(np.maximum(np.percentile(shapes, 75, axis=0) + 3.9, 16), 8)
             reason = "It holds most scans whole."
         else:

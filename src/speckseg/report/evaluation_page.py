@@ -96,11 +96,9 @@ def _size_figures(evaluation: Evaluation) -> list[Figure]:
         if points:
             curve, (sizes, scores) = summary["size_analysis"][key], zip(*points, strict=True)
             caption = "The line averages intervals of equal width."
-            caption += (
-                f" Scores fall away below the dotted watershed, {short(scale * curve['watershed'])}."
-                if curve["watershed"]
-                else ""
-            )
+            if knee := curve["watershed"]:
+                suffix = "%" if scale > 1 else f" {unit}"
+                caption += f" Scores fall away below the dotted watershed, {short(scale * knee)}{suffix}."
             with charts.chart(figures, heading, caption, x_label, y_label) as axes:
                 charts.dots(axes, sizes, scores)
                 charts.size_line(axes, curve, scale, 0, "mean")
@@ -124,7 +122,7 @@ def _threshold_figures(curves: Mapping[str, Any]) -> list[Figure]:
                         color=charts.colour(index),
                         label=label,
                     )
-                axes.set_ylim(0, 1.03)
+                axes.set(xlim=(0, None), ylim=(0, 1.03))
     return figures
 
 

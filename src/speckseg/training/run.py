@@ -25,7 +25,7 @@ from speckseg.training.saving import save_model, saving_estimate_s
 from speckseg.training.schedule import Schedule, StepSchedule, TimedSchedule
 from speckseg.training.validation import Validator
 
-_REPORT_S = 2.0
+_REPORT_S = 3.0
 _MAX_VALIDATION_SHARE = 0.2
 _CHECK_SHARE = 0.005
 _STEPS_CHECK_S = 2.0
@@ -66,8 +66,8 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
         def check() -> float | None:
             dice = validator.check(_CHECK_SHARE * budget_s if budget_s else _STEPS_CHECK_S)
             if isinstance(schedule, TimedSchedule) and budget_s and validator.case_s:
-                validation_s = validator.case_s * len(held_out)
-                schedule.reserve_s = closing_s + min(validation_s, _MAX_VALIDATION_SHARE * budget_s)
+                cases = min(len(held_out), max(1, _MAX_VALIDATION_SHARE * budget_s // validator.case_s))
+                schedule.reserve_s = closing_s + cases * validator.case_s
             return dice
 
         log.info("Training on %s in %s.", settings.device, "bfloat16" if runtime.bfloat16 else "float32")
