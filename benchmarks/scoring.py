@@ -6,8 +6,10 @@ It prints the times and the largest differences, and fails if a figure disagrees
 import contextlib
 import io
 import math
+import os
 import time
 import warnings
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -56,9 +58,15 @@ def frames(shape, count, random):
         yield cv2.GaussianBlur(guess, (0, 0), 4), truth
 
 
-def polyp_row(shape, count):
-    pairs = list(frames(shape, count, np.random.default_rng(0)))
+def published_maps(name):
+    folder = Path(os.environ["SPECKSEG_DATA"], "polyp")
+    for path in sorted((folder / "pranet-maps" / name).iterdir()):
+        yield [
+            cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in (path, folder / "test" / name / "masks" / path.name)
+        ]
 
+
+def polyp_row(title, pairs):
     def theirs():
         handlers = {"dice": sod.DICEHandler, "iou": sod.IOUHandler}
         overlap = sod.FmeasureV2(
@@ -77,7 +85,7 @@ def polyp_row(shape, count):
         means = np.mean([(s.mdice, s.miou, s.weighted_f, s.s_measure, s.mae) for s in scores], axis=0)
         return [*means, np.mean([s.e_curve for s in scores], axis=0).max()]
 
-    row(f"Six polyp metrics, {count} frames of {shape[1]}x{shape[0]}", "pysodmetrics", theirs, ours, 5e-4)
+    row(f"Six polyp metrics, {title}", "pysodmetrics", theirs, ours, 5e-4)
 
 
 def scattered(shape, lesions, radii, spacing):
@@ -136,8 +144,10 @@ def volume_rows(shape, lesions, spacing):
 def main():
     warnings.simplefilter("ignore")
     print("| Work | Rival | Rival (ms) | speckseg (ms) | Ratio | Largest difference |\n|---|---|--:|--:|--:|--:|")
-    polyp_row((500, 574), 20)
-    polyp_row((1080, 1920), 3)
+    for shape, count in (((500, 574), 20), ((1080, 1920), 3)):
+        polyp_row(f"{count} frames of {shape[1]}x{shape[0]}", list(frames(shape, count, np.random.default_rng(0))))
+    for name in ("CVC-300", "CVC-ClinicDB") if "SPECKSEG_DATA" in os.environ else ():
+        polyp_row(f"PraNet's maps of {name}", list(published_maps(name)))
     volume_rows((182, 218, 182), 37, (1.0, 1.0, 1.0))
     volume_rows((120, 512, 512), 100, (2.5, 0.7, 0.8))
     print("\n| Lesions in 256x256x256 | Lesion-wise scores (ms) | HD95 and NSD (ms) |\n|--:|--:|--:|")

@@ -160,3 +160,12 @@ def test_a_similar_name_does_not_stand_in_for_a_missing_prediction(tmp_path):
         save(tmp_path / f"{name}.png", DISCS[3])
     with pytest.raises(InputError, match="no prediction for 'b_left'"):
         speckseg.evaluate(tmp_path / "p", tmp_path / "t")
+
+
+@pytest.mark.parametrize("label", [None, 1])
+def test_adam_blanks_treated_aneurysms_on_both_sides(tmp_path, label):
+    untreated, treated = (ball((30, 20, 20), (x, 10, 10), 3) for x in (6, 22))
+    write_image(Image((untreated + 2 * treated).astype(np.uint8), AFFINE), tmp_path / "t.nii")
+    write_image(Image((untreated | treated).astype(np.uint8), AFFINE), tmp_path / "p.nii")
+    metrics = speckseg.evaluate(tmp_path / "p.nii", tmp_path / "t.nii", protocol="adam", label=label)["metrics"]
+    assert (metrics["dice"]["mean"], metrics["false_positives_per_case"]["mean"]) == (1, 0)

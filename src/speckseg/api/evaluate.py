@@ -43,7 +43,7 @@ def evaluate(
         raise InputError("Sizes, distances and intervals must be numbers from 0 up.")
     if output is not None:
         _require_free_folder(Path(output))
-    if protocol == "adam" and not label and not ignore_label:
+    if protocol == "adam" and not ignore_label:
         ignore_label = _ADAM_TREATED_LABEL
     rules = Rules(protocol, min_size, merge_distance, nsd_tolerance)
     sources, trained_on, doubts = pair_up(Path(predictions), Path(truth), label, ignore_label, split, fold)
