@@ -88,6 +88,8 @@ def _require_free_folder(folder: Path, overwrite: bool) -> None:
 
 def _announce(audit: Audit, plan: Plan) -> None:
     log.info(audit.labels.describe())
+    if len(audit.channels) > 1:
+        log.info("The channels are %s. --channel picks fewer.", ", ".join(audit.channels))
     sides = len(audit.side("train")), len(audit.side("val")), len(audit.test_cases)
     log.info("%d cases train, %d validate, and %d test cases are left alone.", *sides)
     if not sides[1]:
