@@ -19,6 +19,11 @@ _GRID_TOLERANCE_VOXELS = 0.05
 _FLAT_AFFINE = np.eye(4)[[2, 1, 0, 3]]
 
 
+def axes_with_first(axis: int) -> tuple[int, ...]:
+    """The three axes, with `axis` as the depth and the others in their order."""
+    return (axis, *(other for other in range(3) if other != axis))
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     """Where the voxels of a (depth, height, width) array lie. A picture has depth one."""
@@ -32,10 +37,19 @@ class Grid:
     def dims(self) -> int:
         return 2 if self.shape[0] == 1 else 3
 
-    @property
+    @cached_property
     def spacing(self) -> Spacing:
         depth, height, width = np.linalg.norm(self.affine[:3, :3], axis=0).tolist()
         return depth, height, width
+
+    @property
+    def extent(self) -> Array:
+        """The length of each side, in `unit`."""
+        return np.asarray(np.multiply(self.shape, self.spacing))
+
+    @property
+    def finest_spacing(self) -> float:
+        return min(self.spacing[-self.dims :])
 
     @property
     def unit(self) -> str:

@@ -169,7 +169,7 @@ def longest_diameter(points: Array, grid: Grid) -> float:
     world = grid.world(points[np.append(True, new_row) | np.append(new_row, True)])
     if len(world) > _HULL_FROM_POINTS:
         world = world[ConvexHull(world, qhull_options="QJ").vertices]  # QJ accepts flat shapes.
-    return float(distance.pdist(world).max(initial=0)) + min(grid.spacing[-grid.dims :])
+    return float(distance.pdist(world).max(initial=0)) + grid.finest_spacing
 
 
 def measure_lesions(mask: Array, probability: Array, grid: Grid, label: str) -> list[Lesion]:

@@ -10,7 +10,7 @@ from speckseg.api.options import Config, PathLike, as_list, budget_seconds, plan
 from speckseg.datasets.cases import Case
 from speckseg.datasets.survey import LabelSpecs
 from speckseg.image import Array
-from speckseg.inference.devices import relative_speed, resolve_device
+from speckseg.inference.devices import cpu_minutes, resolve_device
 from speckseg.parallel import ordered_map
 from speckseg.planning.audit import Audit, audit_dataset, read_case_mask
 from speckseg.planning.plan import Plan
@@ -38,7 +38,7 @@ def inspect(
     audit = audit_dataset(Path(data), label, ignore_label, as_list(channel), fold)
     measured = audit.fingerprint
     budget_s = budget_s or default_budget_s(measured)
-    plan = make_plan(measured, overrides, budget_s / 60 * relative_speed(resolve_device(device)))
+    plan = make_plan(measured, overrides, cpu_minutes(budget_s, resolve_device(device)))
     erased = sum(ordered_map(lambda case: _erased(case, audit, plan), track(audit.side("train"), "Resampling masks")))
     return {
         "cases": len(audit.cases) + len(audit.test_cases),
@@ -56,7 +56,7 @@ def inspect(
         "lesions": {
             "count": len(measured.diameters),
             "diameter": _spread(measured.diameters),
-            "healthy_cases": sum(not len(case.lesion_voxels) for case in measured.cases),
+            "healthy_cases": sum(not case.has_lesions for case in measured.cases),
             "erased_by_resampling": erased,
         },
         "budget_s": budget_s,

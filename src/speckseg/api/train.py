@@ -11,7 +11,7 @@ from speckseg.datasets.survey import LabelSpecs
 from speckseg.datasets.table import write_table
 from speckseg.errors import InputError, raise_problems
 from speckseg.inference.card import CARD_FILE, ONNX_FILE, RUN_FOLDER, WEIGHTS_FILE
-from speckseg.inference.devices import relative_speed, resolve_device
+from speckseg.inference.devices import cpu_minutes, resolve_device
 from speckseg.inference.model import Model, load
 from speckseg.planning.audit import Audit, audit_dataset
 from speckseg.planning.plan import Plan
@@ -61,7 +61,7 @@ def train(
     if budget_s is None and steps is None:
         budget_s = default_budget_s(audit.fingerprint)
         log.info("No --budget was given: taking %.0f minutes, for the size of this data set.", budget_s / 60)
-    effort_minutes = budget_s / 60 * relative_speed(device) if budget_s else (steps or 0) / _NOMINAL_STEPS_A_MINUTE
+    effort_minutes = cpu_minutes(budget_s, device) if budget_s else (steps or 0) / _NOMINAL_STEPS_A_MINUTE
     plan = make_plan(audit.fingerprint, overrides, effort_minutes)
     _announce(audit, plan)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from speckseg.errors import InputError
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, case_count
-from speckseg.evaluation.sizes import size_bins, size_curve, watershed
+from speckseg.evaluation.sizes import size_analysis, size_bins, size_curve
 from speckseg.evaluation.statistics import mean_estimate, sign_flip_p_value
 from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
 
@@ -94,7 +94,7 @@ class Comparison:
         sizes, by_model = [size(paired[0]) for paired in rows], {}
         for index, name in enumerate(self.names):
             scores = [score(paired[index]) for paired in rows]
-            by_model[name] = size_curve(sizes, scores, width) | {"watershed": watershed(sizes, scores)}
+            by_model[name] = size_analysis(sizes, scores, width)
             if index:
                 points = size_curve(sizes, [score(paired[index]) - score(paired[0]) for paired in rows], width)[
                     "points"

@@ -18,7 +18,7 @@ class SurfaceScores:
 
 def worst_distance(grid: Grid) -> float:
     """The image's diagonal, which no two masks in it can exceed."""
-    return float(np.linalg.norm(np.multiply(grid.shape, grid.spacing)[-grid.dims :]))
+    return float(np.linalg.norm(grid.extent[-grid.dims :]))
 
 
 def surface_scores(predicted: Array, truth: Array, grid: Grid, tolerance: float) -> SurfaceScores:

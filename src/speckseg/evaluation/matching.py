@@ -65,7 +65,7 @@ def centre_links(truth: Components, predicted: Components, grid: Grid) -> Array:
     centres = grid.world(truth.centres)
     reaches = np.linalg.norm(grid.world(truth.points) - centres[truth.owners], axis=1)
     radii = np.zeros(truth.count)
-    np.maximum.at(radii, truth.owners, reaches + min(grid.spacing[-grid.dims :]) / 2)
+    np.maximum.at(radii, truth.owners, reaches + grid.finest_spacing / 2)
     near = KDTree(grid.world(predicted.centres)).query_ball_point(centres, radii)
     return np.array([(lesion, hit) for lesion, hits in enumerate(near) for hit in hits], int).reshape(-1, 2)
 

@@ -102,21 +102,21 @@ def _region_score(counts: Array, values: Array) -> float:
     return 1.0 if u == v == 0 else float(u / (v + _EPS))
 
 
-def _weighted_f(levels: Array, mask: Array, values: Array, error_off_mask: float) -> float:
+def _around(mask: Array, margin: int) -> tuple[slice, slice]:
     left, top, width, height = cv2.boundingRect(mask)
+    return slice(max(0, top - margin), top + height + margin), slice(max(0, left - margin), left + width + margin)
 
-    def around(margin: int) -> tuple[slice, slice]:
-        return slice(max(0, top - margin), top + height + margin), slice(max(0, left - margin), left + width + margin)
 
+def _weighted_f(levels: Array, mask: Array, values: Array, error_off_mask: float) -> float:
     table = values.astype(np.float32)
-    near = around(_BLUR_REACH_PX)
+    near = _around(mask, _BLUR_REACH_PX)
     inside = _error_on_mask(cv2.LUT(levels[near], 1 - table), mask[near])
 
     # Errors off the mask weigh 2 - 2^(-distance / 5), so distances matter only where there are errors near it.
-    near = around(_FULL_WEIGHT_PX)
+    near = _around(mask, _FULL_WEIGHT_PX)
     errors, near_mask = cv2.LUT(levels[near], table), mask[near]
-    left, top, width, height = cv2.boundingRect((errors > 0).view(np.uint8) | near_mask)
-    errors, background = errors[around(0)], 1 - near_mask[around(0)]
+    erring = _around((errors > 0).view(np.uint8) | near_mask, 0)
+    errors, background = errors[erring], 1 - near_mask[erring]
     closeness = cv2.exp(cv2.distanceTransform(background, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * (-math.log(2) / 5))
     outside = 2 * error_off_mask - (errors * closeness * background).sum(dtype=np.float64)
 

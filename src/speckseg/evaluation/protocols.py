@@ -11,7 +11,7 @@ from speckseg.evaluation.matching import Matching
 from speckseg.evaluation.polyp_metrics import polyp_scores
 from speckseg.evaluation.records import CaseScore, LesionScore, Masks, Rules, Subject
 from speckseg.evaluation.sweeps import pixel_tally
-from speckseg.image import Array, Grid
+from speckseg.image import Array, Grid, axes_with_first
 
 _BRATS_WORST_MM = 374.0
 _LESION_METRICS = ("lesion_dice", "lesion_recall", "lesion_precision", "lesion_f1", "false_positives_per_case")
@@ -49,7 +49,7 @@ def _slices(masks: Masks) -> Iterator[tuple[int | None, Masks]]:
         yield None, masks
         return
     axis = int(np.argmax(grid.spacing)) if max(grid.spacing) > 1.5 * min(grid.spacing) else 0
-    order = [axis, *(other for other in range(3) if other != axis)]
+    order = axes_with_first(axis)
     flat = Grid((1, grid.shape[order[1]], grid.shape[order[2]]), grid.affine[:, [*order, 3]], grid.in_mm)
     predicted, truth = masks.predicted.transpose(order), masks.truth.transpose(order)
     for number in np.flatnonzero(truth.any(axis=(1, 2))).tolist():

@@ -31,6 +31,11 @@ def size_bins(
             yield {"name": name + suffix, "from": low, "to": None if math.isinf(high) else high}, inside
 
 
+def size_analysis(sizes: ArrayLike, scores: ArrayLike, width: float | None = None) -> dict[str, Any]:
+    """The curve with its watershed."""
+    return size_curve(sizes, scores, width) | {"watershed": watershed(sizes, scores)}
+
+
 def size_curve(sizes: ArrayLike, scores: ArrayLike, width: float | None = None) -> dict[str, Any]:
     """Scores averaged in intervals of equal width that start at the smallest size (CaraNet, section 2.6)."""
     sizes, scores = np.asarray(sizes, float), np.asarray(scores, float)

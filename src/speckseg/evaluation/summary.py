@@ -10,7 +10,7 @@ import numpy as np
 
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, Rules, case_count
-from speckseg.evaluation.sizes import size_bins, size_curve, watershed
+from speckseg.evaluation.sizes import size_analysis, size_bins
 from speckseg.evaluation.statistics import Estimate, estimate, mean_estimate
 from speckseg.evaluation.sweeps import FROC_THRESHOLDS, REDUCERS, froc_points, precision_and_recall
 
@@ -125,8 +125,8 @@ class Evaluation:
         diameters = [lesion.diameter for lesion in self.true_lesions]
         lesion_scores = [lesion.dice or 0 for lesion in self.true_lesions]
         return {
-            "by_ratio": size_curve(ratios, scores, self.size_interval) | {"watershed": watershed(ratios, scores)},
-            "by_diameter": size_curve(diameters, lesion_scores) | {"watershed": watershed(diameters, lesion_scores)},
+            "by_ratio": size_analysis(ratios, scores, self.size_interval),
+            "by_diameter": size_analysis(diameters, lesion_scores),
         }
 
     def _curves(self) -> dict[str, Any]:

@@ -23,6 +23,6 @@ def resolve_device(device: str) -> str:
     return device
 
 
-def relative_speed(device: str) -> float:
-    """Against a laptop's processor."""
-    return 1.0 if device == "cpu" else _GPU_SPEED
+def cpu_minutes(budget_s: float, device: str) -> float:
+    """What a budget on this device is worth in minutes of a laptop's processor."""
+    return budget_s / 60 * (1.0 if device == "cpu" else _GPU_SPEED)

@@ -72,7 +72,7 @@ def audit_dataset(
     cases = _alike([pick_channels(case, channels) for case in cases if case.name in facts], facts, problems)
 
     def has_lesions(case: Case) -> bool:
-        return len(facts[case.name].lesion_voxels) > 0
+        return facts[case.name].has_lesions
 
     if cases:
         cases = assign_splits(with_groups(cases, [facts[case.name].thumbnail for case in cases]), fold, has_lesions)

@@ -28,6 +28,10 @@ class CaseFacts:
     class_centres: Array
     """(classes, 3), as shares of the image's sides. NaN for an absent class."""
 
+    @property
+    def has_lesions(self) -> bool:
+        return len(self.lesion_voxels) > 0
+
 
 def whole_lesions(classes: Array, class_count: int) -> list[Components]:
     """For each class, its lesions with their fragments joined to them."""
@@ -71,7 +75,7 @@ class Fingerprint:
     def unit(self) -> str:
         return self.cases[0].grid.unit
 
-    @property
+    @cached_property
     def channels(self) -> int:
         return max(case.channels for case in self.cases)
 
@@ -82,7 +86,7 @@ class Fingerprint:
     @cached_property
     def extents(self) -> Array:
         """(cases, 3), in `unit`."""
-        return np.array([np.multiply(case.grid.shape, case.grid.spacing) for case in self.cases])
+        return np.array([case.grid.extent for case in self.cases])
 
     @cached_property
     def diameters(self) -> Array:

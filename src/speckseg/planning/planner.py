@@ -9,10 +9,9 @@ from pydantic import ValidationError
 
 from speckseg.catalogue import network_entry
 from speckseg.errors import InputError
-from speckseg.image import Array
+from speckseg.image import Array, axes_with_first
 from speckseg.planning.fingerprint import Fingerprint
 from speckseg.planning.plan import Plan, View, validation_text
-from speckseg.planning.preprocessing import working_axes
 
 Value = TypeVar("Value")
 
@@ -66,7 +65,7 @@ class _Planner:
 
     @property
     def axes(self) -> list[int]:
-        return list(working_axes(self.values["slice_axis"]))
+        return list(axes_with_first(self.values["slice_axis"]))
 
     @property
     def thick_slices(self) -> bool:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from speckseg.errors import InputError
-from speckseg.image import Array, Grid, Image, Shape
+from speckseg.image import Array, Grid, Image, Shape, axes_with_first
 from speckseg.io.limits import MAX_VALUES
 from speckseg.planning.fingerprint import whole_lesions
 from speckseg.planning.plan import Plan
@@ -15,14 +15,10 @@ _STATISTICS_SAMPLES = 200_000
 _MAX_DEVIATIONS = 30
 
 
-def working_axes(slice_axis: int) -> tuple[int, ...]:
-    return (slice_axis, *(axis for axis in range(3) if axis != slice_axis))
-
-
 def working_shape(grid: Grid, plan: Plan) -> Shape:
     if plan.view == "frames":
         return plan.patch
-    extent = np.multiply(grid.shape, grid.spacing)[list(working_axes(plan.slice_axis))]
+    extent = grid.extent[list(axes_with_first(plan.slice_axis))]
     depth, height, width = (max(1, round(size)) for size in (extent / plan.spacing).tolist())
     shape = (depth if grid.dims == 3 else 1, height, width)
     if math.prod(shape) > MAX_VALUES:
@@ -36,25 +32,25 @@ def prepare_image(image: Image, plan: Plan) -> Array:
     shape = working_shape(image.grid, plan)
     prepared = np.empty((plan.channels, *shape), np.float32)
     for index, (channel, window) in enumerate(zip(channels, plan.windows, strict=True)):
-        prepared[index] = resize(_finite(channel).transpose(working_axes(plan.slice_axis)), shape)
+        prepared[index] = resize(_finite(channel).transpose(axes_with_first(plan.slice_axis)), shape)
         _normalise(prepared[index], window)
     return prepared
 
 
 def prepare_classes(classes: Array, grid: Grid, plan: Plan) -> Array:
-    return resize_classes(classes.transpose(working_axes(plan.slice_axis)), working_shape(grid, plan))
+    return resize_classes(classes.transpose(axes_with_first(plan.slice_axis)), working_shape(grid, plan))
 
 
 def restore(working: Array, grid: Grid, plan: Plan) -> Array:
     """A (depth, height, width) map on the working grid, back on the upright grid."""
-    axes = working_axes(plan.slice_axis)
+    axes = axes_with_first(plan.slice_axis)
     depth, height, width = (grid.shape[axis] for axis in axes)
     return resize(working, (depth, height, width)).transpose(np.argsort(axes))
 
 
 def count_erased(classes: Array, working: Array, class_count: int, plan: Plan) -> int:
     """The lesions of an upright class map that have no voxel left in its working form."""
-    axes = list(working_axes(plan.slice_axis))
+    axes = list(axes_with_first(plan.slice_axis))
     scale = np.divide(working.shape, np.take(classes.shape, axes))
     if scale.min() >= 1:
         return 0

@@ -8,9 +8,8 @@ from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.records import LesionScore
 from speckseg.report import charts
 from speckseg.report.comparison_tables import comparison_table, p_text
-from speckseg.report.crops import PREDICTION_COLOURS, TRUTH_COLOUR
 from speckseg.report.evaluation_page import lesion_place
-from speckseg.report.galleries import Outline, Scene, draw_places, varied
+from speckseg.report.galleries import draw_places, evaluated_scenes, varied
 from speckseg.report.page import Cell, Figure, Gallery, Page, Table, Tile
 from speckseg.report.wording import counted, estimate_cell, interval, metric_title, number, number_cell, short
 
@@ -111,21 +110,7 @@ def _gallery(comparison: Comparison, sources: Sequence[Sources]) -> Gallery:
         )
         for lesions in varied(differing, lambda lesions: lesions[0].subject.case)
     ]
-    models = list(zip(comparison.names, sources, PREDICTION_COLOURS, strict=False))
-    scenes = {
-        case: Scene(
-            pair.image,
-            [
-                Outline(pair.truth, sources[0].reading.truth, TRUTH_COLOUR),
-                *(
-                    Outline(found.pairs[case].prediction, found.reading.prediction, colour)
-                    for _, found, colour in models
-                ),
-            ],
-        )
-        for case, pair in sources[0].pairs.items()
-    }
-    legend = [("truth", TRUTH_COLOUR), *((name, colour) for name, _, colour in models)]
+    scenes, legend = evaluated_scenes(dict(zip(comparison.names, sources, strict=True)))
     return Gallery(
         "Where they differ most", "Lesions by the spread of their Dice.", draw_places([places], scenes)[0], legend
     )

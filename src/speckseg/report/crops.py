@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from speckseg.datasets.cases import without_alpha
 from speckseg.errors import InputError
 from speckseg.image import Array, Grid
 from speckseg.io.files import read_image
-from speckseg.parallel import successes
 from speckseg.report.page import Crop
 
 TRUTH_COLOUR = "#5cf25c"
@@ -35,8 +35,8 @@ class Place:
 
 def backdrop(path: Path | None, grid: Grid) -> Array:
     """The image's first channel or its colours, upright. Black where it is not at hand."""
-    for _, image in successes(read_image, [path] if path else [], []):
-        if image.grid.matches(grid):
+    with suppress(InputError):
+        if path and (image := read_image(path)).grid.matches(grid):
             voxels = without_alpha(image).upright()
             return voxels if image.affine is None and len(voxels) == 3 else voxels[:1]
     return np.broadcast_to(np.uint8(0), (1, *grid.shape))
@@ -45,8 +45,8 @@ def backdrop(path: Path | None, grid: Grid) -> Array:
 def draw_crop(place: Place, voxels: Array, grid: Grid, outlines: Sequence[tuple[Array, str]]) -> Crop:
     """One view of a picture, or axial, coronal and sagittal views of a volume. An outline is a mask and its colour."""
     centre = np.linalg.solve(grid.affine, [*place.centre, 1])[:3]
-    extent = np.multiply(grid.shape, grid.spacing)[-grid.dims :].max()
-    field = min(max(_FIELD_IN_DIAMETERS * place.diameter, _MIN_FIELD_VOXELS * min(grid.spacing[-grid.dims :])), extent)
+    extent = grid.extent[-grid.dims :].max()
+    field = min(max(_FIELD_IN_DIAMETERS * place.diameter, _MIN_FIELD_VOXELS * grid.finest_spacing), extent)
     views, masks = [], []
     for axis in range(3) if grid.dims == 3 else [0]:
         picks = [np.clip([round(centre[axis])], 0, grid.shape[axis] - 1)] * 3

@@ -10,8 +10,8 @@ from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, Subject
 from speckseg.evaluation.summary import Evaluation
 from speckseg.report import charts
-from speckseg.report.crops import PREDICTION_COLOURS, TRUTH_COLOUR, Place
-from speckseg.report.galleries import Outline, Scene, draw_places, varied
+from speckseg.report.crops import Place
+from speckseg.report.galleries import draw_places, evaluated_scenes, varied
 from speckseg.report.page import Cell, Figure, Gallery, Page, Table, Tile
 from speckseg.report.tables import summary_tables
 from speckseg.report.wording import (
@@ -137,20 +137,12 @@ def _galleries(evaluation: Evaluation, sources: Sources) -> list[Gallery]:
             for lesion in varied(lesions, lambda lesion: lesion.subject.case)
         ]
 
-    truth, prediction = sources.reading.truth, sources.reading.prediction
-    scenes = {
-        name: Scene(
-            pair.image,
-            [Outline(pair.truth, truth, TRUTH_COLOUR), Outline(pair.prediction, prediction, PREDICTION_COLOURS[0])],
-        )
-        for name, pair in sources.pairs.items()
-    }
+    scenes, legend = evaluated_scenes({"prediction": sources})
     headings = {
         "missed": ("Missed lesions", "The largest first."),
         "false alarm": ("False alarms", "The largest first."),
         "found": ("Worst outlines", "Lesions that were found, the lowest Dice first."),
     }
-    legend = [("truth", TRUTH_COLOUR), ("prediction", PREDICTION_COLOURS[0])]
     drawn = draw_places([places(outcome) for outcome in headings], scenes)
     return [
         Gallery(title, caption, crops, legend) for (title, caption), crops in zip(headings.values(), drawn, strict=True)

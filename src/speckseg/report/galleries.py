@@ -9,8 +9,9 @@ from typing import TypeVar
 from speckseg.datasets.cases import require_same_grid
 from speckseg.datasets.labels import Labels
 from speckseg.datasets.masks import read_mask
+from speckseg.evaluation.folder import Sources
 from speckseg.parallel import successes
-from speckseg.report.crops import CROPS_A_GALLERY, Place, backdrop, draw_crop
+from speckseg.report.crops import CROPS_A_GALLERY, PREDICTION_COLOURS, TRUTH_COLOUR, Place, backdrop, draw_crop
 from speckseg.report.page import Crop
 
 Item = TypeVar("Item")
@@ -28,6 +29,20 @@ class Scene:
     image: Path | None
     outlines: Sequence[Outline]
     """The first one's class names are those that places use."""
+
+
+def evaluated_scenes(models: Mapping[str, Sources]) -> tuple[dict[str, Scene], list[tuple[str, str]]]:
+    """Each case's truth under the named models' predictions, as many as there are colours, and their legend."""
+    first = next(iter(models.values()))
+    colours = dict(zip(models, PREDICTION_COLOURS, strict=False))
+    scenes = {}
+    for case, pair in first.pairs.items():
+        predicted = [
+            Outline(models[name].pairs[case].prediction, models[name].reading.prediction, colour)
+            for name, colour in colours.items()
+        ]
+        scenes[case] = Scene(pair.image, [Outline(pair.truth, first.reading.truth, TRUTH_COLOUR), *predicted])
+    return scenes, [("truth", TRUTH_COLOUR), *colours.items()]
 
 
 def varied(items: Iterable[Item], case_of: Callable[[Item], str]) -> list[Item]:

@@ -58,7 +58,7 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
         runtime = TorchRuntime(network, settings.device, plan.network_dims)
         sampler = Sampler(_cached_cases(audit, plan), plan, classes, settings.seed)
         card = _card(audit, plan, settings.seed)
-        diseased = [case for case in held_out if len(audit.facts[case.name].lesion_voxels)]
+        diseased = [case for case in held_out if audit.facts[case.name].has_lesions]
         validator = Validator(Model(card, runtime), held_out, diseased, folder / RUN_FOLDER / "predictions")
         closing_s = saving_estimate_s(network) + _REPORT_S
         schedule = _schedule(settings, closing_s)

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from speckseg.datasets.labels import IGNORED
-from speckseg.image import Array
+from speckseg.image import Array, axes_with_first
 from speckseg.inference.tiling import slab_slices
 from speckseg.planning.plan import Plan
-from speckseg.planning.preprocessing import working_axes
 from speckseg.training.augmentation import jitter_intensities, random_plane_map, warp_planes
 from speckseg.training.cache import CachedCase
 
@@ -58,7 +57,7 @@ class Sampler:
             point = random.integers(*case.content_box)
         plan = self._plan
         # 3D patches are warped in a plane of their own choice, so that over time they turn about every axis.
-        axes = list(working_axes(int(random.integers(3)) if plan.network_dims == 3 else 0))
+        axes = list(axes_with_first(int(random.integers(3)) if plan.network_dims == 3 else 0))
         voxels, classes = self._open(case)
         voxels, classes = voxels.transpose(0, *np.add(axes, 1)), classes.transpose(axes)
         image, cover = self._cut(voxels, classes, point[axes], np.take(plan.patch, axes), random)
