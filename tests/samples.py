@@ -76,3 +76,10 @@ def touch(root, *names):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
     return root
+
+
+def two_layers(channels, classes, width):
+    """A user's own network, small enough to store."""
+    from torch import nn
+
+    return nn.Sequential(nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(), nn.Conv2d(width, classes, 1))

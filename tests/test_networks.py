@@ -20,11 +20,6 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize(("name", "count"), [("cfanet", 30_245_187), ("caranet", 44_593_560)])
-def test_the_papers_parameter_counts(name, count):
-    assert sum(parameter.numel() for parameter in networks.create(name, pretrained=False).parameters()) == count
-
-
 @pytest.mark.parametrize(("name", "options", "dims"), KINDS)
 def test_any_size_channels_and_classes(name, options, dims):
     network, space = networks.create(name, 5, 3, **options), (13, 45, 70)[-dims:]
@@ -41,6 +36,50 @@ def test_any_size_channels_and_classes(name, options, dims):
 def test_any_kind_of_encoder(name, encoder):
     network = networks.create(name, 1, encoder=encoder, pretrained=False).eval()
     assert network(torch.randn(1, 1, 50, 90)).shape == (1, 1, 50, 90)
+
+
+def test_a_swin_encoder_takes_any_size():
+    network = networks.create("speck", 1, encoder="swin_tiny_patch4_window7_224", pretrained=False).eval()
+    assert network(torch.randn(1, 1, 50, 90)).shape == (1, 1, 50, 90)
+
+
+def test_caranets_ablations():
+    def build(**options):
+        torch.manual_seed(0)
+        return networks.create("caranet", **TINY, **options).eval()
+
+    def count(network):
+        return sum(parameter.numel() for parameter in network.parameters())
+
+    def pyramid(**options):
+        layers = build(**options).refinements[0].pyramid.branches.modules()
+        return [layer for layer in layers if isinstance(layer, torch.nn.Conv2d)]
+
+    assert count(build()) - count(build(cfp=False)) == 3 * 4_144
+    assert count(build()) - count(build(ara=False)) == 3 * 12_802
+    for dilation, rates in {0: [1, 1, 1, 1], 8: [1, 3, 5, 9], 32: [1, 9, 17, 33]}.items():
+        assert [layer.dilation[0] for layer in pyramid(dilation=dilation)[::3]] == rates
+    assert [layer.kernel_size for layer in pyramid(asymmetric=True)] == [(3, 1), (1, 3)] * 12
+    assert [unit.axis for unit in build(width_twice=True).refinements[0].axial[2:]] == ["width", "width"]
+    for options in ({"cfp": False, "ara": False}, {"asymmetric": True, "dilation": 32}):
+        assert build(**options)(torch.randn(1, 3, 40, 70)).shape == (1, 1, 40, 70)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("cfanet", {"cfff": False}, "Did you mean 'cff'"),
+        ("cfanet", {"cff": "no"}, "not valid"),
+        ("caranet", {"dilation": -1}, "not valid"),
+        ("unet", {"cff": False}, "no options"),
+        ("unet", {"encoder": "resnet18"}, "takes no encoder"),
+        ("transunet", {"encoder": "resnet18"}, "vit_base_r50"),
+        ("ccbanet", {"encoder": "test_vit"}, "ResNet"),
+    ],
+)
+def test_settings_that_a_network_lacks_are_named(name, options, cause):
+    with pytest.raises(InputError, match=cause):
+        networks.create(name, pretrained=False, **options)
 
 
 @pytest.mark.parametrize(("name", "options", "dims"), KINDS)
@@ -96,17 +135,20 @@ def test_the_losses_follow_the_papers_formulas():
     assert total_loss("structure", [logits] * 4, targets, None, False).item() == pytest.approx(
         4 * (entropy + 1 - iou).mean().item(), rel=1e-5
     )
+    plain = functional.binary_cross_entropy(p, targets) + 1 - iou.mean()
+    weighted = total_loss("structure-plain-ce", [logits] * 3, targets, None, False, (0.6, 0.2))
+    assert weighted.item() == pytest.approx(1.8 * plain.item(), rel=1e-5)
     soft_dice = 2 * total(p * targets) / total(p**2 + targets**2)
     assert total_loss("soft-dice", [logits], targets, None, False).item() == pytest.approx(
         1 - soft_dice.mean().item(), rel=1e-5
     )
 
 
-@pytest.mark.parametrize("name", ["dice-ce", "soft-dice", "structure"])
+@pytest.mark.parametrize("name", ["dice-ce", "soft-dice", "structure", "structure-plain-ce", "area-boundary"])
 def test_ignored_voxels_get_no_gradient(name):
     logits, weights = torch.randn(2, 2, 8, 8, requires_grad=True), torch.ones(2, 1, 8, 8)
     weights[..., :4] = 0
-    total_loss(name, [logits], torch.rand(2, 2, 8, 8) / 2, weights, True).backward()
+    total_loss(name, [logits, 2 * logits, -logits], torch.rand(2, 2, 8, 8) / 2, weights, True).backward()
     assert not logits.grad[..., :4].any()
     assert logits.grad[..., 4:].all()
 

@@ -35,3 +35,11 @@ def test_format_1_predictions_and_evaluations_open():
     scores = speckseg.evaluate(STORED / "predictions", STORED / "data")
     compared = speckseg.compare({"a": STORED / "evaluation", "b": STORED / "evaluation"})
     assert compared["metrics"]["dice"]["b"]["mean"] == pytest.approx(scores["metrics"]["dice"]["mean"], abs=1e-5)
+
+
+@pytest.mark.parametrize("network", [None, "samples:two_layers"])
+def test_a_format_2_ensemble_predicts_as_it_did(network):
+    model = speckseg.load(STORED.parent / "format-2/model", "cpu", network)
+    stored = speckseg.read_image(STORED.parent / "format-2/probabilities.png").array
+    assert (model.card.members, model.card.plan.view, model.card.plan.network_options) == (2, "frames", {"width": 4})
+    assert np.abs(255 * model.predict(STORED / "data/images/disc.png").probabilities[0] - stored).max() < 4

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from speckseg.api.compare import compare
     from speckseg.api.evaluate import evaluate
     from speckseg.api.inspect import inspect
+    from speckseg.api.network_costs import network_costs
     from speckseg.api.predict import predict
     from speckseg.api.train import train
     from speckseg.errors import InputError
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from speckseg.inference.model import Model, load
     from speckseg.inference.result import Result
     from speckseg.io.files import read_image
+    from speckseg.studies.benchmark import benchmark
 
 # Each name loads on first use, so that `import speckseg` and `--help` do not wait for torch.
 _HOMES = {
@@ -22,10 +24,12 @@ _HOMES = {
     "InputError": "errors",
     "Model": "inference.model",
     "Result": "inference.result",
+    "benchmark": "studies.benchmark",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
     "inspect": "api.inspect",
     "load": "inference.model",
+    "network_costs": "api.network_costs",
     "predict": "api.predict",
     "read_image": "io.files",
     "train": "api.train",
@@ -35,10 +39,12 @@ __all__ = [
     "InputError",
     "Model",
     "Result",
+    "benchmark",
     "compare",
     "evaluate",
     "inspect",
     "load",
+    "network_costs",
     "networks",
     "predict",
     "read_image",

@@ -23,3 +23,8 @@ def unknown_name(kind: str, name: str, choices: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(name, known, n=1)
     hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(known)}."
     return InputError(f"Unknown {kind} '{name}'. {hint}")
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote."""
+    return f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
+
 # A spreadsheet runs a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -38,6 +40,13 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+
+
+def cache_folder(kind: str) -> Path:
+    root = Path(os.environ.get("SPECKSEG_CACHE") or platformdirs.user_cache_dir("speckseg"))
+    folder = root / f"speckseg-{kind}"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds patients' data.
+    return folder
 
 
 def link(file: Path, folder: Path) -> str:

@@ -30,14 +30,16 @@ def inspect(
     network: str | None = None,
     encoder: str | None = None,
     pretrained: bool | None = None,
+    recipe: str | None = None,
     config: Config = None,
     device: str = "auto",
 ) -> dict[str, Any]:
     """The arguments are `train`'s. Faulty cases are listed under 'problems'; measurements are of the training cases."""
-    overrides, budget_s = plan_overrides(config, network, encoder, pretrained), budget_seconds(budget)
+    overrides = plan_overrides(config, network=network, encoder=encoder, pretrained=pretrained, recipe=recipe)
+    given_s = budget_seconds(budget)
     audit = audit_dataset(Path(data), label, ignore_label, as_list(channel), fold)
     measured = audit.fingerprint
-    budget_s = budget_s or default_budget_s(measured)
+    budget_s = given_s or default_budget_s(measured)
     plan = make_plan(measured, overrides, cpu_minutes(budget_s, resolve_device(device)))
     erased = sum(ordered_map(lambda case: _erased(case, audit, plan), track(audit.side("train"), "Resampling masks")))
     return {
@@ -59,7 +61,7 @@ def inspect(
             "healthy_cases": sum(not case.has_lesions for case in measured.cases),
             "erased_by_resampling": erased,
         },
-        "budget_s": budget_s,
+        "budget_s": given_s if plan.epochs else budget_s,
         "plan": plan.model_dump(mode="json"),
         "problems": audit.problems,
         "pairs": [

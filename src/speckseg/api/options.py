@@ -30,11 +30,19 @@ def budget_seconds(budget: str | float | None) -> float | None:
     return float(seconds)
 
 
-def plan_overrides(config: Config, network: str | None, encoder: str | None, pretrained: bool | None) -> dict[str, Any]:
+def run_length(budget: str | float | None, steps: int | None) -> tuple[float | None, int | None]:
+    """The budget in seconds and the steps, of which one at most is given."""
+    if budget is not None and steps is not None:
+        raise InputError("--budget and --steps both say how long to train. Give one.")
+    if steps is not None and steps < 1:
+        raise InputError("--steps must be 1 or more.")
+    return budget_seconds(budget), steps
+
+
+def plan_overrides(config: Config, **given: str | bool | None) -> dict[str, Any]:
     """Options win over the config file."""
-    given = {"network": network, "encoder": encoder, "pretrained": pretrained}
     from_file = read_overrides(config if config is None or isinstance(config, Mapping) else Path(config))
-    return from_file | {name: value for name, value in given.items() if value is not None}
+    return from_file | read_overrides({name: value for name, value in given.items() if value is not None})
 
 
 def as_list(names: str | Sequence[str] | None) -> list[str]:

@@ -39,11 +39,12 @@ def predict(
     split: str | None = None,
     fold: int | None = None,
     device: str = "auto",
+    network: str | None = None,
 ) -> Predictions:
     """An input is a file, a folder or a data set. A faulty case is listed in `failures` and stops no other."""
     if format not in get_args(MaskFormat):
         raise unknown_name("format", format, get_args(MaskFormat))
-    loaded = model if isinstance(model, Model) else load(model, device)
+    loaded = model if isinstance(model, Model) else load(model, device, network)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
     cases = select_cases(find_inputs(sources, loaded.card.channels), split, fold)
     if not cases:

@@ -51,6 +51,7 @@ def inspect(
     network: options.Network = None,
     encoder: options.Encoder = None,
     pretrained: options.Pretrained = None,
+    recipe: options.Recipe = None,
     config: options.Config = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
@@ -69,16 +70,18 @@ def train(
     data: options.Data,
     output: options.Output,
     budget: options.Budget = None,
-    steps: Annotated[int | None, Option(help="Train this many steps; with --seed it repeats exactly on CPU.")] = None,
+    steps: options.Steps = None,
     network: options.Network = None,
     encoder: options.Encoder = None,
     pretrained: options.Pretrained = None,
     encoder_weights: Annotated[Path | None, Option(help="The encoder's .safetensors file, to use offline.")] = None,
+    recipe: options.Recipe = None,
     config: options.Config = None,
     label: options.Label = None,
     ignore_label: options.IgnoreLabel = None,
     channel: options.Channel = None,
     fold: options.HeldOutFold = None,
+    folds: Annotated[int | None, Option(help="Cross-validate in this many folds, and save their ensemble.")] = None,
     seed: Annotated[int, Option(help="It sets the first weights and the patches, and never the split.")] = 0,
     device: options.Device = "auto",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model that the folder holds.")] = False,
@@ -98,13 +101,12 @@ def predict(
     split: options.Split = None,
     fold: options.Fold = None,
     device: options.Device = "auto",
+    network: Annotated[str | None, Option(help="The model's own module:callable, to run it on a GPU.")] = None,
 ) -> None:
     """Write a mask for each case, and lesions.csv."""
     done = speckseg.predict(**_passed_on(locals()))
     print(f"Wrote {len(done.masks)} mask(s) with {done.lesions} lesion(s) to {output}.")
-    for failure in done.failures:
-        print(f"Error: {failure}", file=sys.stderr)
-    raise Exit(1 if done.failures else 0)
+    _exit_with(done.failures)
 
 
 @app.command()
@@ -142,6 +144,52 @@ def compare(
     from speckseg.cli.printing import print_comparison, print_json
 
     print_json(summary) if as_json else print_comparison(summary, output)
+
+
+@app.command()
+def benchmark(
+    study: Annotated[str, Argument(help="A study's TOML file, or a shipped study such as caranet-table-2.")],
+    output: options.Output,
+    data: Annotated[list[str] | None, Option(help="Where a data set lies, as NAME=PATH. Repeatable.")] = None,
+    row: Annotated[list[str] | None, Option(help="Run only this row. Repeatable.")] = None,
+    network: Annotated[list[str] | None, Option(help="Add a row: a network, or module:callable. Repeatable.")] = None,
+    seed: Annotated[list[int] | None, Option(help="In place of the study's seeds. Repeatable.")] = None,
+    fold: Annotated[int | None, Option(help="Of a cross-validation, run only this fold.")] = None,
+    budget: Annotated[str | None, Option(help="The time for each training, in place of the study's.")] = None,
+    steps: options.Steps = None,
+    encoder: Annotated[str | None, Option(help="A timm model, for every row that takes an encoder.")] = None,
+    pretrained: options.Pretrained = None,
+    config: options.Config = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Run networks x data sets x seeds, and tabulate them. It picks up where it stopped."""
+    summary = speckseg.benchmark(**_passed_on(locals()))
+    from speckseg.cli.printing import print_json, print_study
+
+    print_json(summary) if as_json else print_study(summary, output)
+    _exit_with(summary["failures"])
+
+
+@app.command()
+def networks(
+    names: Annotated[list[str] | None, Argument(help="Only these networks.")] = None,
+    size: Annotated[int, Option(help="The image's side in pixels.")] = 512,
+    channels: Annotated[int, Option(help="The input's channels.")] = 3,
+    classes: Annotated[int, Option(help="The output's classes.")] = 1,
+    as_json: options.Json = False,
+) -> None:
+    """List the networks, with their parameters and multiply-adds."""
+    costs = speckseg.network_costs(**_passed_on(locals()))
+    from speckseg.cli.printing import print_json, print_network_costs
+
+    print_json(costs) if as_json else print_network_costs(costs)
+
+
+def _exit_with(failures: list[str]) -> None:
+    for failure in failures:
+        print(f"Error: {failure}", file=sys.stderr)
+    raise Exit(1 if failures else 0)
 
 
 def _passed_on(parameters: dict[str, Any]) -> dict[str, Any]:

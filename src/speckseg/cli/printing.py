@@ -13,7 +13,8 @@ from rich.text import Text
 from speckseg.planning.plan import Plan
 from speckseg.report.comparison_tables import comparison_table
 from speckseg.report.page import REPORT_FILE, Table
-from speckseg.report.tables import plan_table, summary_tables
+from speckseg.report.study_page import score_tables
+from speckseg.report.tables import cost_table, plan_table, summary_tables
 from speckseg.report.wording import counted, short
 
 
@@ -42,7 +43,7 @@ def print_inspection(found: Mapping[str, Any]) -> None:
         "Lesions": f"{lesions['count']} in the training cases; {lesions['healthy_cases']} of those cases have none",
         "Diameter": f"{span(lesions['diameter'])} {unit}",
         "Resampling": f"erases {counted(lesions['erased_by_resampling'], 'lesion')}",
-        "Budget": f"{found['budget_s'] / 60:g} minutes",
+        "Budget": f"{found['budget_s'] / 60:g} minutes" if found["budget_s"] else f"{found['plan']['epochs']} epochs",
     }
     print(*(f"{name:12} {text}" for name, text in lines.items()), sep="\n")
     _print_table(plan_table(Plan.model_validate(found["plan"])))
@@ -62,6 +63,16 @@ def print_evaluation(summary: Mapping[str, Any], folder: Path | None) -> None:
 
 def print_comparison(summary: Mapping[str, Any], folder: Path) -> None:
     _print_table(comparison_table(summary))
+    print(f"The report is {folder / REPORT_FILE}.")
+
+
+def print_network_costs(costs: Mapping[str, Any]) -> None:
+    _print_table(cost_table(costs))
+
+
+def print_study(summary: Mapping[str, Any], folder: Path) -> None:
+    for table in score_tables(summary):
+        _print_table(table)
     print(f"The report is {folder / REPORT_FILE}.")
 
 

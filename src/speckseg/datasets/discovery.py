@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from speckseg.datasets.adam import read_adam
 from speckseg.datasets.cases import ONLY_CHANNEL, Case, Dataset
-from speckseg.datasets.folders import image_files, pair_files, read_folder
+from speckseg.datasets.folders import image_files, pair_files
+from speckseg.datasets.luna16 import read_luna16
 from speckseg.datasets.names import distinct_names, folded
 from speckseg.datasets.table import read_table
 from speckseg.errors import InputError
@@ -30,7 +32,7 @@ def find_inputs(sources: Sequence[Path], channels: Sequence[str]) -> list[Case]:
         if source.is_dir() or _is_table(source):
             dataset = find_dataset(source, endings)
             cases += dataset.cases
-            masks = [case.mask for case in dataset.cases if case.mask]
+            masks = [case.mask for case in dataset.cases if case.mask and source in case.mask.parents]
             if masks and source.is_dir():
                 log.info("Passing over %d files that are named as masks, such as %s.", len(masks), masks[0])
         elif not source.exists():
@@ -66,7 +68,8 @@ def _is_table(source: Path) -> bool:
 
 def _read(source: Path, known_channels: Collection[str] = ()) -> Dataset:
     if source.is_dir():
-        return read_folder(source, known_channels)
+        files = image_files(source)
+        return read_adam(source, files) or read_luna16(source, files) or pair_files(source, files, known_channels)
     if _is_table(source):
         return read_table(source)
     raise InputError(f"{source}: {'not a folder or a CSV' if source.exists() else 'no such folder or CSV'}.")

@@ -46,12 +46,8 @@ def image_files(root: Path) -> list[Path]:
     return found
 
 
-def read_folder(root: Path, known_channels: Collection[str] = ()) -> Dataset:
-    """`known_channels` are name endings that mark a channel even where no mask shows that files belong together."""
-    return pair_files(root, image_files(root), known_channels)
-
-
 def pair_files(root: Path, files: Sequence[Path], known_channels: Collection[str] = ()) -> Dataset:
+    """`known_channels` are name endings that mark a channel even where no mask shows that files belong together."""
     names = [parse_name(path, root) for path in files]
     # Folders win over file names: in images/ and masks/, 'seg_01.png' may well be an image.
     if any(name.in_mask_folder for name in names):

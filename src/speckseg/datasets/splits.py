@@ -11,7 +11,7 @@ from speckseg.datasets.names import SPLIT_WORDS
 from speckseg.errors import InputError, raise_problems, unknown_name
 from speckseg.parallel import ordered_map
 
-FOLDS = 5
+_USUAL_FOLDS = 5
 _VALIDATION_SHARE = 0.2
 _MAX_VALIDATION_CASES = 100
 
@@ -46,7 +46,7 @@ def require_patients_apart(cases: Sequence[Case], fold: int | None) -> None:
 def assign_splits(cases: Sequence[Case], fold: int | None, has_lesions: Callable[[Case], bool]) -> list[Case]:
     """Mark grouped cases 'train' or 'val': by `fold`, as the data set does, or by a split that no seed changes."""
     if fold is not None:
-        cases = _with_folds(cases)
+        cases = with_folds(cases)
         held_out = {case.name for case in _in_fold(cases, fold)}
     else:
         held_out = {case.name for case in cases if case.split == "val"} or _hold_out(cases, has_lesions)
@@ -60,7 +60,7 @@ def select_cases(cases: Sequence[Case], split: str | None, fold: int | None) -> 
     if fold is not None:
         cases = [case for case in cases if case.split != "test"]
         if all(case.fold is None for case in cases):
-            cases = _with_folds(_grouped_by_reading(cases))
+            cases = with_folds(_grouped_by_reading(cases))
         cases = _in_fold(cases, fold)
     if split is not None:
         if split.casefold() not in SPLIT_WORDS:
@@ -90,10 +90,23 @@ def _shuffled_groups(cases: Sequence[Case]) -> list[tuple[str | None, int]]:
     return sorted(sizes.items(), key=lambda pair: hashlib.sha256(str(pair[0]).encode(errors="replace")).digest())
 
 
-def _with_folds(cases: Sequence[Case]) -> list[Case]:
+def merge_given_folds(cases: Sequence[Case], count: int) -> list[Case]:
+    """A data set's own folds as `count` of them, numbered from 0. Ten subsets make five folds of two."""
+    given = {case.fold for case in cases if case.fold is not None and case.split != "test"}
+    if given and (len(given) % count or len({fold % count for fold in given}) < count):
+        listed = ", ".join(map(str, sorted(given)))
+        raise InputError(
+            f"The data set has its own folds ({listed}), which do not make {count}. Number them from 0, and ask for "
+            f"{len(given)} folds."
+        )
+    return [case if case.fold is None else replace(case, fold=case.fold % count) for case in cases]
+
+
+def with_folds(cases: Sequence[Case], count: int = _USUAL_FOLDS) -> list[Case]:
+    """Deal whole groups into folds of like size, unless the data set has its own."""
     if any(case.fold is not None for case in cases):
         return list(cases)
-    fold_sizes, fold_of = [0] * FOLDS, {}
+    fold_sizes, fold_of = [0] * count, {}
     for group, size in sorted(_shuffled_groups(cases), key=lambda pair: -pair[1]):
         fold_of[group] = fold_sizes.index(min(fold_sizes))
         fold_sizes[fold_of[group]] += size

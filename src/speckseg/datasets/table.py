@@ -1,7 +1,5 @@
 """A data set as a CSV, one row a case."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from speckseg.datasets.cases import MAX_CASES, ONLY_CHANNEL, Case, Dataset
+from speckseg.datasets.csv_rows import plain_title, read_rows
 from speckseg.datasets.names import SPLIT_WORDS, distinct_names, folded
 from speckseg.errors import InputError, raise_problems
-from speckseg.storage import link, unescape_cell, write_csv
+from speckseg.storage import link, write_csv
 
-_MAX_BYTES = 200_000_000
-_MAX_TITLE_ROWS = 20
+_WITHOUT_HEADER = "no header with a column 'image' (or 'image_NAME') was found. Add one: image,mask"
 _IMAGE_COLUMN = re.compile(r"image(?:[_ ](.+))?", re.IGNORECASE)
 _OTHER_COLUMNS = ("case", "mask", "group", "split", "fold")
 _SYNONYMS = {
@@ -24,7 +22,7 @@ _SYNONYMS = {
 
 
 def read_table(path: Path) -> Dataset:
-    (_, header), *rows = _rows(path)
+    (_, header), *rows = read_rows(path, _is_header, _WITHOUT_HEADER)
     channels = {
         index: match[1] or ONLY_CHANNEL
         for index, title in enumerate(header)
@@ -81,29 +79,9 @@ def write_table(path: Path, cases: Sequence[Case]) -> None:
     write_csv(path, list(rows[0]), rows)
 
 
-def _rows(path: Path) -> list[tuple[int, list[str]]]:
-    """The header and the rows that hold anything, each with its line number."""
-    if path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{path}: a table may be {_MAX_BYTES // 10**6} MB at most.")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        for separator in ",;\t|":
-            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            rows = [(reader.line_num, [unescape_cell(cell.strip()) for cell in row]) for row in reader]
-            rows = [(line, row) for line, row in rows if any(row)]
-            for start, (_, row) in enumerate(rows[:_MAX_TITLE_ROWS]):
-                if _is_header(row):
-                    return rows[start:]
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: the text is not UTF-8. Save it as 'CSV UTF-8'.") from None
-    except csv.Error as error:
-        raise InputError(f"{path}: not a valid CSV ({error}). Check its quotes.") from None
-    raise InputError(f"{path}: no header with a column 'image' (or 'image_NAME') was found. Add one: image,mask")
-
-
 def _titles(header: list[str], rows: list[list[str]]) -> list[str]:
     """The columns' standard names. Passing over the patients or the split under another title would leak cases."""
-    titles = [re.sub(r"[\W_]", "", title).casefold() for title in header]
+    titles = list(map(plain_title, header))
     for name, synonyms in _SYNONYMS.items():
         if name not in titles and (found := [title for title in synonyms if title in titles]):
             titles[titles.index(found[0])] = name

@@ -10,11 +10,13 @@ from speckseg.datasets.labels import Labels
 from speckseg.errors import InputError
 from speckseg.planning.plan import Plan, validation_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MAX_MEMBERS = 100
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 ONNX_FILE = "network.onnx"
 RUN_FOLDER = "run"
+SPLIT_FILE = "split.csv"
 
 
 class ModelCard(BaseModel):
@@ -30,6 +32,8 @@ class ModelCard(BaseModel):
     """The channels that are kept of a file that holds several. All, if empty."""
     thresholds: tuple[float, ...]
     """For each class, the foreground probability from which a voxel is kept."""
+    members: int = Field(1, ge=1, le=MAX_MEMBERS)
+    """How many networks the weights hold. Their probabilities are averaged."""
     seed: int
     steps: int
     processes: int

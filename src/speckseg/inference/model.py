@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from speckseg.catalogue import is_own_network
 from speckseg.datasets.cases import Case, keep_layers, pick_channels, read_case_image, without_alpha
 from speckseg.datasets.discovery import find_inputs
 from speckseg.errors import InputError
@@ -17,6 +18,7 @@ from speckseg.inference.onnx_runtime import OnnxRuntime
 from speckseg.inference.result import Result
 from speckseg.inference.tiling import Runtime, predict_tiled
 from speckseg.planning.preprocessing import prepare_image, restore
+from speckseg.progress import log
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
 
@@ -57,11 +59,18 @@ class Model:
         return Result(image, np.stack(restored) if len(restored) > 1 else restored[0][None], self.card, sources)
 
 
-def load(folder: str | os.PathLike[str], device: str = "auto") -> Model:
-    """Open a model folder. On the CPU this needs neither torch nor a download."""
+def load(folder: str | os.PathLike[str], device: str = "auto", network: str | None = None) -> Model:
+    """Open a model folder. On the CPU this needs neither torch nor a download.
+
+    With `network`, the weights run in that network, in torch. Only this imports a user's own: a folder never does.
+    """
     folder, device = Path(folder), resolve_device(device)
     card = read_card(folder)
-    if device == "cpu":
+    if network:
+        card = card.model_copy(update={"plan": card.plan.model_copy(update={"network": network})})
+    elif device == "cpu" or is_own_network(card.plan.network):
+        if device != "cpu":
+            log.warning("This model is of a user's own network, and runs on the CPU unless --network names that.")
         return Model(card, OnnxRuntime(folder / ONNX_FILE))
     from speckseg.inference.torch_runtime import TorchRuntime, load_network
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from speckseg import networks
 from speckseg.image import Array
 from speckseg.inference.card import ModelCard, damaged
+from speckseg.networks.ensemble import Ensemble
 from speckseg.planning.plan import Plan
 
 # Inputs this small shrink to maps one or two voxels wide, on which oneDNN's bfloat16 weight gradients are wrong.
@@ -29,11 +30,14 @@ def build_network(plan: Plan, classes: int, pretrained: bool, encoder_weights: P
         pretrained=pretrained,
         encoder_weights=encoder_weights,
         dims=plan.network_dims,
+        **plan.network_options,
     )
 
 
 def load_network(card: ModelCard, weights: Path) -> nn.Module:
-    network = build_network(card.plan, len(card.labels.classes), pretrained=False)
+    """This imports a user's own network, so the card's name for it must be one that the user gave."""
+    members = [build_network(card.plan, len(card.labels.classes), pretrained=False) for _ in range(card.members)]
+    network = Ensemble(members) if card.members > 1 else members[0]
     try:
         network.load_state_dict(load_file(weights))
     except (OSError, RuntimeError, SafetensorError) as error:
@@ -58,15 +62,15 @@ class TorchRuntime:
         self._layout = torch.channels_last if dims == 2 else torch.channels_last_3d
         self.network: nn.Module = network.to(self.device, memory_format=self._layout)  # type: ignore[call-overload]
 
-    def forward(self, patches: Array) -> tuple[Tensor, ...]:
+    def forward(self, patches: Array | Tensor) -> tuple[Tensor, ...]:
         """The float32 logits, then any side outputs."""
-        inputs = torch.from_numpy(patches).to(self.device, memory_format=self._layout, non_blocking=True)
+        inputs = torch.as_tensor(patches).to(self.device, memory_format=self._layout, non_blocking=True)
         unsafe = (
             self.network.training and self.device.type == "cpu" and min(inputs.shape[2:]) <= _TINY_SIDE[inputs.ndim - 2]
         )
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16 and not unsafe):
             outputs = self.network(inputs)
-        return tuple(logits.float().contiguous() for logits in (outputs if isinstance(outputs, tuple) else [outputs]))
+        return tuple(logits.float().contiguous() for logits in ([outputs] if isinstance(outputs, Tensor) else outputs))
 
     def __call__(self, patches: Array) -> Array:
         with torch.no_grad():

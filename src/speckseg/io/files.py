@@ -1,6 +1,8 @@
 """Read and write any supported file, by its extension."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -21,6 +23,7 @@ _MODULES = {
     ".nrrd": "itk",
     ".mha": "itk",
     ".mhd": "itk",
+    ".spheres": "spheres",
 }
 
 
@@ -49,8 +52,15 @@ def read_image(path: Path, *, palette_indices: bool = False) -> Image:
     reader = _format(path)
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
-    try:
+    with naming_file(path):
         return reader.read(path, palette_indices=palette_indices)
+
+
+@contextmanager
+def naming_file(path: Path) -> Iterator[None]:
+    """Turn any failure to decode into a message that names the file."""
+    try:
+        yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:  # Each decoder has its own ways to fail on a damaged file.

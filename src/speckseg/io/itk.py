@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK
 
 from speckseg.errors import InputError
-from speckseg.image import Image
+from speckseg.image import Array, Image
 from speckseg.io.limits import check_size
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -20,22 +20,36 @@ class _Header:
 
 
 def read(path: Path, *, palette_indices: bool) -> Image:
-    reader = SimpleITK.ImageFileReader()
-    reader.SetImageIO(_image_io(path))
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    check_size((*reader.GetSize(), reader.GetNumberOfComponents()))
-    file = reader.Execute()
+    file = _open(path).Execute()
     ndim = file.GetDimension()
     if ndim > 4 or (ndim == 4 and file.GetNumberOfComponentsPerPixel() > 1):
         raise InputError(f"it has {ndim} dimensions. Keep three axes of space and at most one of channels.")
     array = SimpleITK.GetArrayFromImage(file)
     array = array.transpose(*reversed(range(ndim)), *range(ndim, array.ndim))
+    return Image(array[:, :, None] if ndim == 2 else array, _affine(file), header=_Header(min(ndim, 3)))
+
+
+def read_geometry(path: Path) -> tuple[tuple[int, ...], Array]:
+    """The shape and affine, from the header alone."""
+    header = _open(path)
+    return (*header.GetSize(), 1)[:3], _affine(header)
+
+
+def _open(path: Path) -> SimpleITK.ImageFileReader:
+    reader = SimpleITK.ImageFileReader()
+    reader.SetImageIO(_image_io(path))
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    check_size((*reader.GetSize(), reader.GetNumberOfComponents()))
+    return reader
+
+
+def _affine(file: SimpleITK.Image | SimpleITK.ImageFileReader) -> Array:
+    ndim, affine = file.GetDimension(), np.eye(4)
     space = min(ndim, 3)
-    affine = np.eye(4)
     affine[:space, :space] = (np.reshape(file.GetDirection(), (ndim, ndim)) * file.GetSpacing())[:space, :space]
     affine[:space, 3] = file.GetOrigin()[:space]
-    return Image(array[:, :, None] if ndim == 2 else array, _LPS_TO_RAS @ affine, header=_Header(space))
+    return _LPS_TO_RAS @ affine
 
 
 def write(image: Image, path: Path) -> None:

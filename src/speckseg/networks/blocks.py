@@ -1,5 +1,6 @@
 """Parts that several networks share."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 from torch import Tensor, nn
@@ -28,15 +29,46 @@ class AnySize(nn.Module):
         return outputs if self.training and len(outputs) > 1 else outputs[0]
 
 
-def conv_norm_relu(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dims: int = 2) -> nn.Sequential:
+def conv_norm_relu(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dims: int = 2, bias: bool = False
+) -> nn.Sequential:
     conv, norm = (nn.Conv2d, nn.BatchNorm2d) if dims == 2 else (nn.Conv3d, nn.BatchNorm3d)
-    return nn.Sequential(conv(inputs, outputs, kernel, stride, kernel // 2, bias=False), norm(outputs), nn.ReLU(True))
+    return nn.Sequential(conv(inputs, outputs, kernel, stride, kernel // 2, bias=bias), norm(outputs), nn.ReLU(True))
+
+
+def conv_norm(
+    inputs: int, outputs: int, kernel: int | tuple[int, int] = 3, stride: int = 1, dilation: int = 1, bias: bool = False
+) -> nn.Sequential:
+    height, width = (kernel, kernel) if isinstance(kernel, int) else kernel
+    padding = (dilation * (height // 2), dilation * (width // 2))
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=bias)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
+
+
+def double_conv(inputs: int, outputs: int, middle: int | None = None, bias: bool = True) -> nn.Sequential:
+    middle = middle or outputs
+    return nn.Sequential(conv_norm_relu(inputs, middle, bias=bias), conv_norm_relu(middle, outputs, bias=bias))
+
+
+def background_probability(logits: Tensor) -> Tensor:
+    return (-logits.logsumexp(1, keepdim=True)).sigmoid()
 
 
 def rescale(features: Tensor, factor: float, align_corners: bool = False) -> Tensor:
     if factor == 1:
         return features
     return functional.interpolate(features, scale_factor=factor, mode="bilinear", align_corners=align_corners)
+
+
+def resized(features: Tensor, sides: Sequence[int]) -> Tensor:
+    if [int(side) for side in features.shape[2:]] == list(sides):
+        return features
+    return functional.interpolate(features, list(sides), mode="bilinear")
+
+
+def doubled(features: Tensor) -> Tensor:
+    """Twice the size, by repeating each value."""
+    return functional.interpolate(features, scale_factor=2)
 
 
 def start_as_background(head: nn.Conv2d | nn.Conv3d) -> None:

@@ -6,61 +6,47 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import AnySize, rescale
+from speckseg.networks.blocks import background_probability
+from speckseg.networks.cascade import WIDTH, Cascade, PartialDecoder
 from speckseg.networks.encoder import Encoder, EncoderSource
 
-_WIDTH = 32
-_DILATIONS = (1, 3, 5, 9)
 
-
-def _plain(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1, groups: int = 1) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, kernel, 1, dilation * (kernel // 2), dilation, groups, bias=False)
+def _plain(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
 
 
 def _norm_prelu(width: int) -> nn.Sequential:
     return nn.Sequential(nn.BatchNorm2d(width, eps=1e-3), nn.PReLU(width))
 
 
-def _conv_norm_prelu(inputs: int, outputs: int, dilation: int = 1, groups: int = 1) -> nn.Sequential:
-    return nn.Sequential(_plain(inputs, outputs, 3, dilation, groups), *_norm_prelu(outputs))
+def _conv_norm_prelu(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(_plain(inputs, outputs), *_norm_prelu(outputs))
 
 
-class PartialDecoder(nn.Module):
-    """Joins the three deepest levels into one map of logits at /8."""
-
-    def __init__(self, classes: int) -> None:
-        super().__init__()
-        self.mixes = nn.ModuleList(_plain(n * _WIDTH, n * _WIDTH) for n in (1, 1, 1, 1, 2, 2, 3, 3))
-        self.head = nn.Conv2d(3 * _WIDTH, classes, 1)
-
-    def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
-        def up(features: Tensor) -> Tensor:
-            return rescale(features, 2, align_corners=True)
-
-        mix, raised = self.mixes, up(coarse)
-        gated_middle = middle * mix[0](raised)
-        gated_fine = fine * mix[1](up(raised)) * mix[2](up(middle))
-        joined = mix[4](torch.cat([gated_middle, mix[3](raised)], 1))
-        joined = mix[6](torch.cat([gated_fine, mix[5](up(joined))], 1))
-        logits: Tensor = self.head(mix[7](joined))
-        return logits
+def _pyramid_layer(inputs: int, outputs: int, dilation: int, asymmetric: bool) -> nn.Sequential:
+    layer = nn.Sequential()
+    for height, width in [(3, 1), (1, 3)] if asymmetric else [(3, 3)]:
+        padding = (dilation * (height // 2), dilation * (width // 2))
+        layer.append(nn.Conv2d(outputs if layer else inputs, outputs, (height, width), 1, padding, dilation, 2, False))
+        layer.extend(_norm_prelu(outputs))
+    return layer
 
 
 class ChannelFeaturePyramid(nn.Module):
     """CFP: four narrow branches of growing dilation, fused by running sums."""
 
-    def __init__(self) -> None:
+    def __init__(self, dilation: int, asymmetric: bool) -> None:
         super().__init__()
-        self.entry = nn.Sequential(_norm_prelu(_WIDTH), _conv_norm_prelu(_WIDTH, 8))
+        self.entry = nn.Sequential(_norm_prelu(WIDTH), _conv_norm_prelu(WIDTH, 8))
         self.branches = nn.ModuleList(
-            nn.Sequential(*(_conv_norm_prelu(a, b, dilation, groups=2) for a, b in itertools.pairwise((8, 2, 2, 4))))
-            for dilation in _DILATIONS
+            nn.Sequential(*(_pyramid_layer(a, b, rate, asymmetric) for a, b in itertools.pairwise((8, 2, 2, 4))))
+            for rate in (1, dilation // 4 + 1, dilation // 2 + 1, dilation + 1)
         )
-        self.exit = nn.Sequential(_norm_prelu(_WIDTH), _plain(_WIDTH, _WIDTH, 1))
+        self.exit = nn.Sequential(_norm_prelu(WIDTH), _plain(WIDTH, WIDTH, 1))
 
     def forward(self, features: Tensor) -> Tensor:
         # In bfloat16, oneDNN's weight gradients for these narrow dilated layers are garbage on small maps.
-        with torch.autocast(features.device.type, enabled=False):
+        with torch.autocast("cpu", enabled=False):
             return self._context(features.float())
 
     def _context(self, features: Tensor) -> Tensor:
@@ -80,7 +66,7 @@ class AxialAttention(nn.Module):
     def __init__(self, axis: Literal["height", "width"]) -> None:
         super().__init__()
         self.axis = axis
-        self.query, self.key, self.value = _plain(_WIDTH, 4, 1), _plain(_WIDTH, 4, 1), _plain(_WIDTH, _WIDTH, 1)
+        self.query, self.key, self.value = _plain(WIDTH, 4, 1), _plain(WIDTH, 4, 1), _plain(WIDTH, WIDTH, 1)
         self.gain = nn.Parameter(torch.zeros(1))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -92,37 +78,43 @@ class AxialAttention(nn.Module):
         return features + self.gain * (attended.transpose(2, 3) if self.axis == "height" else attended)
 
 
-class ReverseAttention(nn.Module):
-    """A-RA: corrects a coarser map from the features that it does not yet cover."""
+class Refinement(nn.Module):
+    """Corrects a coarser map. With A-RA it attends along each axis, and only to what that map does not yet cover."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, pyramid: nn.Module, ara: bool, width_twice: bool) -> None:
         super().__init__()
-        self.pyramid = ChannelFeaturePyramid()
-        self.axial = nn.Sequential(
-            _plain(_WIDTH, _WIDTH, 1), _plain(_WIDTH, _WIDTH), AxialAttention("height"), AxialAttention("width")
-        )
-        self.head = nn.Sequential(*(_conv_norm_prelu(_WIDTH, outputs) for outputs in (_WIDTH, _WIDTH, classes)))
+        self.pyramid, self.axial = pyramid, nn.Sequential()
+        if ara:
+            attentions = AxialAttention("width" if width_twice else "height"), AxialAttention("width")
+            self.axial = nn.Sequential(_plain(WIDTH, WIDTH, 1), _plain(WIDTH, WIDTH), *attentions)
+        self.head = nn.Sequential(*(_conv_norm_prelu(WIDTH, outputs) for outputs in (WIDTH, WIDTH, classes)))
 
     def forward(self, features: Tensor, prior: Tensor) -> Tensor:
-        uncovered = torch.sigmoid(-prior.logsumexp(1, keepdim=True))  # The background's probability.
-        correction: Tensor = self.head(uncovered * self.axial(self.pyramid(features)))
+        context = self.pyramid(features)
+        correction: Tensor = self.head(background_probability(prior) * self.axial(context) if self.axial else context)
         return prior + correction
 
 
-class CaraNet(AnySize):
-    def __init__(self, source: EncoderSource, classes: int) -> None:
+class CaraNet(Cascade):
+    def __init__(
+        self,
+        source: EncoderSource,
+        classes: int,
+        cfp: bool,
+        ara: bool,
+        dilation: int,
+        asymmetric: bool,
+        width_twice: bool,
+    ) -> None:
         super().__init__()
         self.encoder = Encoder(source, (8, 16, 32))
-        self.reductions = nn.ModuleList(_conv_norm_prelu(inputs, _WIDTH) for inputs in self.encoder.widths)
-        self.decoder = PartialDecoder(classes)
-        self.refinements = nn.ModuleList(ReverseAttention(classes) for _ in range(3))
+        self.reductions = nn.ModuleList(_conv_norm_prelu(inputs, WIDTH) for inputs in self.encoder.widths)
+        self.decoder = PartialDecoder(classes, _plain)
+        self.refinements = nn.ModuleList(
+            Refinement(classes, ChannelFeaturePyramid(dilation, asymmetric) if cfp else nn.Identity(), ara, width_twice)
+            for _ in range(3)
+        )
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
-        fine, middle, coarse = (reduce(f) for reduce, f in zip(self.reductions, self.encoder(image), strict=True))
-        global_map = self.decoder(fine, middle, coarse).float()
-        coarse_map = self.refinements[2](coarse, rescale(global_map, 0.25))
-        middle_map = self.refinements[1](middle, rescale(coarse_map, 2))
-        prediction = rescale(self.refinements[0](fine, rescale(middle_map, 2)), 8)
-        if not self.training:
-            return (prediction,)
-        return prediction, rescale(middle_map, 16), rescale(coarse_map, 32), rescale(global_map, 8)
+        reduced = [reduce(level) for reduce, level in zip(self.reductions, self.encoder(image), strict=True)]
+        return self.refine(self.decoder(*reduced), reduced)

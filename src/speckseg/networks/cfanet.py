@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import AnySize, conv_norm_relu, rescale
+from speckseg.networks.attention import ChannelSpatialAttention
+from speckseg.networks.blocks import AnySize, conv_norm, conv_norm_relu, rescale
 from speckseg.networks.encoder import Encoder, EncoderSource
 
 _WIDTHS = (64, 64, 128, 256)
@@ -19,7 +20,7 @@ class ContextFeatureFusion(nn.Module):
         joined = len(input_widths) * width
         self.reductions = nn.ModuleList(conv_norm_relu(inputs, width) for inputs in input_widths)
         self.branches = nn.ModuleList(conv_norm_relu(joined, width, 2 * i + 1) for i in range(len(input_widths)))
-        self.fuse = nn.Sequential(nn.Conv2d(joined, width, 1, bias=False), nn.BatchNorm2d(width))
+        self.fuse = conv_norm(joined, width, 1)
 
     def forward(self, levels: Sequence[Tensor]) -> Tensor:
         resized = [rescale(reduce(levels[i]), 2**i, align_corners=True) for i, reduce in enumerate(self.reductions)]
@@ -28,22 +29,16 @@ class ContextFeatureFusion(nn.Module):
         return fused
 
 
-class ChannelSpatialAttention(nn.Module):
-    """ECSA (eq. 3-5, as the prose explains them): channel attention, then spatial attention, plus the input."""
+class _PlainSkip(nn.Module):
+    """In place of CFF: the level as it is. Only an encoder of other widths than ResNet-34's needs a projection."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, input_widths: Sequence[int], width: int) -> None:
         super().__init__()
-        narrow = max(1, width // 16)
-        self.channel = nn.Sequential(
-            nn.Conv2d(width, narrow, 1, bias=False), nn.ReLU(), nn.Conv2d(narrow, width, 1, bias=False)
-        )
-        self.spatial = nn.Conv2d(2, 1, 7, padding=3, bias=False)
+        self.project = nn.Identity() if input_widths[0] == width else conv_norm(input_widths[0], width, 1)
 
-    def forward(self, features: Tensor) -> Tensor:
-        pooled = self.channel(features.amax((2, 3), keepdim=True)) + self.channel(features.mean((2, 3), keepdim=True))
-        weighted = features * torch.sigmoid(pooled)
-        summary = torch.cat([weighted.amax(1, keepdim=True), weighted.mean(1, keepdim=True)], 1)
-        return features + weighted * torch.sigmoid(self.spatial(summary))
+    def forward(self, levels: Sequence[Tensor]) -> Tensor:
+        skip: Tensor = self.project(levels[0])
+        return skip
 
 
 class _DecoderStep(nn.Module):
@@ -58,12 +53,13 @@ class _DecoderStep(nn.Module):
 
 
 class CFANet(AnySize):
-    def __init__(self, source: EncoderSource, classes: int) -> None:
+    def __init__(self, source: EncoderSource, classes: int, cff: bool, ecsa: bool) -> None:
         super().__init__()
         self.encoder = Encoder(source, (2, 4, 8, 16, 32))
         widths = self.encoder.widths
-        self.attention = ChannelSpatialAttention(widths[4])
-        self.fusions = nn.ModuleList(ContextFeatureFusion(widths[level:], _WIDTHS[level]) for level in (3, 2, 1))
+        self.attention = ChannelSpatialAttention(widths[4]) if ecsa else None
+        skip = ContextFeatureFusion if cff else _PlainSkip
+        self.fusions = nn.ModuleList(skip(widths[level:], _WIDTHS[level]) for level in (3, 2, 1))
         self.steps = nn.ModuleList(
             _DecoderStep(widths[4] if level == 3 else _WIDTHS[level + 1], _WIDTHS[level], mixes_first=level < 3)
             for level in (3, 2, 1)
@@ -75,7 +71,8 @@ class CFANet(AnySize):
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
         levels = self.encoder(image)
-        features = self.attention(levels[4])
+        # ECSA (eq. 3-5, as the prose explains them) is the attended features plus the plain ones.
+        features = levels[4] + self.attention(levels[4]) if self.attention else levels[4]
         for level, step, fusion in zip((3, 2, 1), self.steps, self.fusions, strict=True):
             features = torch.relu(step(features) + fusion(levels[level:]))
         return (self.head(self.last_step(features) + levels[0]),)

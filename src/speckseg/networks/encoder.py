@@ -10,10 +10,9 @@ import timm
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from torch import Tensor, nn
-from torch.nn import functional
 
 from speckseg.errors import InputError, unknown_name
-from speckseg.networks.blocks import conv_norm_relu
+from speckseg.networks.blocks import conv_norm_relu, resized
 
 _STEM_WIDTH = 32
 _WEIGHTS_FILE = "model.safetensors"
@@ -44,13 +43,13 @@ class Encoder(nn.Module):
     def __init__(self, source: EncoderSource, strides: Sequence[int]) -> None:
         super().__init__()
         self.strides = tuple(strides)
-        self.backbone = _backbone(source)
+        self.backbone = timm_model(source, features_only=True)
         native: list[int] = self.backbone.feature_info.reduction()
         widths: list[int] = self.backbone.feature_info.channels()
         self.stem = nn.ModuleList(
             conv_norm_relu(_STEM_WIDTH if stride > 2 else source.in_channels, _STEM_WIDTH, stride=2)
             for stride in (2, 4)
-            if min(strides) <= 4 and stride < min(native)
+            if min(strides) <= 4 and max(stride, min(strides)) < min(native)
         )
         self.input_multiple = native[0] if len(set(native)) == 1 else 1
         native = [2, 4][: len(self.stem)] + native
@@ -65,23 +64,18 @@ class Encoder(nn.Module):
         features = [image]
         for layer in self.stem:
             features.append(layer(features[-1]))
-        deep = self.backbone(_resized(image, [side + -side % self.input_multiple for side in sides]))
+        deep = self.backbone(resized(image, [side + -side % self.input_multiple for side in sides]))
         if getattr(self.backbone, "output_fmt", "") == "NHWC":
             deep = [level.permute(0, 3, 1, 2) for level in deep]
         features = [*features[1:], *deep]
         return [
-            _resized(features[level], [side // stride for side in sides])
+            resized(features[level], [side // stride for side in sides])
             for level, stride in zip(self.levels, self.strides, strict=True)
         ]
 
 
-def _resized(features: Tensor, sides: list[int]) -> Tensor:
-    if [int(side) for side in features.shape[2:]] == sides:
-        return features
-    return functional.interpolate(features, sides, mode="bilinear")
-
-
-def _backbone(source: EncoderSource) -> Any:
+def timm_model(source: EncoderSource, **options: Any) -> Any:
+    """The model, with its weights, built to take any image size."""
     # A name with a source, such as hf-hub:..., is no timm name: a model folder must never cause a download.
     if not timm.is_model(source.name):
         raise unknown_name("encoder", source.name, timm.list_models())
@@ -89,7 +83,10 @@ def _backbone(source: EncoderSource) -> Any:
         config = timm.models.get_pretrained_cfg(source.name)
     except RuntimeError:
         raise unknown_name("encoder", source.name, timm.list_pretrained()) from None
-    options: dict[str, Any] = {"dynamic_img_size": True} if config and config.fixed_input_size else {}
+    if timm.models.is_model_in_modules(source.name, ["swin_transformer"]):
+        options |= {"strict_img_size": False, "always_partition": True}
+    elif config and config.fixed_input_size:
+        options["dynamic_img_size"] = True
     weights = (
         (source.weights or _download(source.name, config.hf_hub_id if config else None)) if source.pretrained else None
     )
@@ -98,9 +95,7 @@ def _backbone(source: EncoderSource) -> Any:
             raise InputError(f"{weights}: encoder weights must be an existing .safetensors file.")
         options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
     try:
-        backbone = timm.create_model(
-            source.name, pretrained=bool(weights), features_only=True, in_chans=source.in_channels, **options
-        )
+        backbone = timm.create_model(source.name, pretrained=bool(weights), in_chans=source.in_channels, **options)
         if source.weights and weights:
             _require_fit(backbone, weights)
     except (RuntimeError, TypeError, KeyError, SafetensorError) as error:

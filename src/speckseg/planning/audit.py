@@ -12,7 +12,7 @@ from speckseg.datasets.cases import Case, pick_channels, read_case_image, requir
 from speckseg.datasets.discovery import find_dataset
 from speckseg.datasets.labels import Labels
 from speckseg.datasets.masks import Mask, read_mask
-from speckseg.datasets.splits import assign_splits, require_patients_apart, with_groups
+from speckseg.datasets.splits import assign_splits, merge_given_folds, require_patients_apart, with_folds, with_groups
 from speckseg.datasets.survey import LabelSpecs, decide_labels, survey_masks
 from speckseg.errors import InputError, raise_problems
 from speckseg.parallel import successes
@@ -24,6 +24,7 @@ _MAX_GREY_SHARE = 0.4
 
 @dataclass(frozen=True, eq=False)
 class Audit:
+    source: Path
     cases: list[Case]
     """The sound cases, each marked 'train' or 'val'."""
     test_cases: list[Case]
@@ -36,17 +37,37 @@ class Audit:
     def side(self, split: str) -> list[Case]:
         return [case for case in self.cases if case.split == split]
 
+    def holding_out(self, fold: int | None) -> "Audit":
+        """The same cases, split for this fold or, without one, as the data set or the usual rule has it."""
+        cases = assign_splits(self.cases, fold, lambda case: self.facts[case.name].has_lesions)
+        if not any(self.facts[case.name].has_lesions for case in cases if case.split == "train"):
+            raise_problems(
+                self.problems or [f"{self.source}: every training mask is empty. Check the masks and --label."]
+            )
+        return replace(self, cases=cases)
+
     @cached_property
     def fingerprint(self) -> Fingerprint:
         return Fingerprint([self.facts[case.name] for case in self.side("train")])
 
 
 def audit_dataset(
-    source: Path, label: LabelSpecs, ignore_label: LabelSpecs, channel: Sequence[str], fold: int | None
+    source: Path,
+    label: LabelSpecs,
+    ignore_label: LabelSpecs,
+    channel: Sequence[str],
+    fold: int | None,
+    folds: int | None = None,
 ) -> Audit:
-    """Faulty cases are left out and listed in `problems`. An error is raised only if no plan could be made."""
+    """Faulty cases are left out and listed in `problems`. An error is raised only if no plan could be made.
+
+    With `folds` and no `fold`, every case is marked 'train', and `holding_out` gives each fold.
+    """
     dataset = find_dataset(source, channel)
-    require_patients_apart(dataset.cases, fold)
+    if folds:
+        dataset.cases = merge_given_folds(dataset.cases, folds)
+    for held_out in range(folds) if folds else [fold]:
+        require_patients_apart(dataset.cases, held_out)
     (channels, layers), problems = dataset.choose_channels(channel), list(dataset.stray_masks)
     cases = [replace(case, layers=layers) for case in dataset.cases if case.split != "test"]
     if not any(case.mask for case in cases):
@@ -70,16 +91,16 @@ def audit_dataset(
 
     facts = {case.name: found for case, found in successes(measure, track(cases, "Measuring"), problems)}
     cases = _alike([pick_channels(case, channels) for case in cases if case.name in facts], facts, problems)
-
-    def has_lesions(case: Case) -> bool:
-        return facts[case.name].has_lesions
-
-    if cases:
-        cases = assign_splits(with_groups(cases, [facts[case.name].thumbnail for case in cases]), fold, has_lesions)
-    if not any(has_lesions(case) for case in cases if case.split == "train"):
-        raise_problems(problems or [f"{source}: every training mask is empty. Check the masks and --label."])
+    if not cases:
+        raise_problems(problems)
+    cases = with_groups(cases, [facts[case.name].thumbnail for case in cases])
+    if folds:
+        cases = [replace(case, split="train") for case in with_folds(cases, folds)]
+        if (filled := len({case.fold for case in cases} - {None})) < folds:
+            raise_problems(problems or [f"{source}: its cases are of {filled} patient(s), too few for {folds} folds."])
     test_cases = [case for case in dataset.cases if case.split == "test"]
-    return Audit(cases, test_cases, channels, labels, facts, list(dict.fromkeys(problems)))
+    audit = Audit(source, cases, test_cases, channels, labels, facts, list(dict.fromkeys(problems)))
+    return audit if folds and fold is None else audit.holding_out(fold)
 
 
 def read_case_mask(case: Case) -> Mask:

@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, TypeAdapter, ValidationError, model_validator
 
-from speckseg.catalogue import LossName
+from speckseg.catalogue import LossName, NetworkOption, is_own_network
 from speckseg.errors import InputError, unknown_name
 
-View = Literal["frames", "tiles", "slabs", "patches"]
+View = Literal["frames", "tiles", "slices", "slabs", "patches"]
+OptimiserName = Literal["adamw", "adam", "nadam", "sgd"]
+ScheduleName = Literal["linear", "constant", "exponential", "polynomial", "cosine"]
+WHOLE_VIEWS = ("frames", "slices")
 Axis = Literal[0, 1, 2]
 _Side = Annotated[int, Field(ge=1, le=4096)]
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -26,7 +29,7 @@ class Plan(BaseModel):
     slab_offsets: tuple[int, ...] = Field(min_length=1)
     """The slices, counted from the predicted one, that a 2D network sees as channels."""
     spacing: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
-    """The working voxel, in mm or in a picture's pixels. Frames are resized to the patch instead."""
+    """The working voxel, in mm or in a picture's pixels. Frames and slices are resized to the patch instead."""
     patch: tuple[_Side, _Side, _Side]
     windows: tuple[tuple[float, float] | tuple[()], ...]
     """For each channel a fixed (low, high) range, or nothing to standardise each case by itself."""
@@ -34,17 +37,32 @@ class Plan(BaseModel):
     network: str
     encoder: str | None
     pretrained: bool
+    network_options: dict[str, NetworkOption] = Field(default_factory=dict)
 
+    recipe: str = "auto"
     loss: LossName
+    output_weights: tuple[Annotated[float, Field(ge=0)], ...] = ()
+    """The loss's weight for the prediction and for each side output. Those not listed weigh 1."""
     dice_over: Literal["sample", "batch"]
     batch_size: int = Field(ge=2, le=4096)
+    optimiser: OptimiserName = "adamw"
+    schedule: ScheduleName = "linear"
+    epochs: Annotated[int, Field(ge=1)] | None = None
+    """How long to train if neither a budget nor steps are given."""
     learning_rate: PositiveFloat
     encoder_learning_rate: float = Field(ge=0)
     weight_decay: float = Field(ge=0)
+    clip_value: float = Field(0, ge=0)
+    """The bound on each element of the gradient, or 0 for none."""
+    scales: tuple[Annotated[float, Field(gt=0, le=4)], ...] = Field((1,), min_length=1)
+    """Each batch updates the weights once at each of these sizes."""
+    sampling: Literal["lesions", "epochs"] = "lesions"
     lesion_share: _Share
     flip_axes: tuple[Axis, ...]
     rotation_degrees: float = Field(ge=0, le=180)
     zoom: tuple[PositiveFloat, PositiveFloat]
+    shift: _Share = 0.08
+    """How far a patch may hang over the image's edge, as a share of its side."""
     intensity_jitter: _Share
 
     reasons: dict[str, str] = Field(default_factory=dict)
@@ -52,6 +70,10 @@ class Plan(BaseModel):
     @property
     def image_dims(self) -> int:
         return 2 if self.view in ("frames", "tiles") else 3
+
+    @property
+    def resizes_whole(self) -> bool:
+        return self.view in WHOLE_VIEWS
 
     @property
     def network_dims(self) -> int:
@@ -67,6 +89,8 @@ class Plan(BaseModel):
             raise ValueError(f"the view '{self.view}' needs a patch of depth 1, such as [1, 256, 256]")
         if self.view != "slabs" and self.slab_offsets != (0,):
             raise ValueError("slab_offsets needs the view 'slabs'")
+        if self.view == "patches" and self.scales != (1,):
+            raise ValueError("scales needs a 2D network")
         if self.image_dims == 2 and self.slice_axis:
             raise ValueError("pictures have no slice_axis but 0")
         if len(self.windows) != self.channels:
@@ -76,6 +100,7 @@ class Plan(BaseModel):
         return self
 
 
+_CHOICES = ("view", "network", "recipe", "loss", "dice_over", "optimiser", "schedule", "sampling")
 SETTINGS = tuple(name for name in Plan.model_fields if name not in ("channels", "reasons"))
 
 
@@ -84,9 +109,14 @@ def read_overrides(config: Path | Mapping[str, Any] | None) -> dict[str, Any]:
     source = f"{config}: " if isinstance(config, Path) else ""
     try:
         given = tomllib.loads(config.read_text(encoding="utf-8-sig")) if isinstance(config, Path) else config or {}
-        return dict(_checked(name.lower().replace("-", "_"), value) for name, value in given.items())
+        return dict(_checked(name, value) for name, value in with_plain_keys(given).items())
     except (InputError, OSError, ValueError) as error:
         raise InputError(f"{source}{error}") from None
+
+
+def with_plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys as people type them, in any case and with hyphens, in the one form that the code knows."""
+    return {name.lower().replace("-", "_"): value for name, value in table.items()}
 
 
 def validation_text(error: ValidationError) -> str:
@@ -97,7 +127,7 @@ def validation_text(error: ValidationError) -> str:
 def _checked(name: str, value: object) -> tuple[str, Any]:
     if name not in SETTINGS:
         raise unknown_name("setting", name, SETTINGS)
-    if name in ("view", "network", "loss", "dice_over") and isinstance(value, str):
+    if name in _CHOICES and isinstance(value, str) and not is_own_network(value):
         value = value.lower()
     if name in ("patch", "spacing") and isinstance(value, list | tuple) and len(value) == 2:
         value = (1, *value)

@@ -7,11 +7,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from pydantic import ValidationError
 
-from speckseg.catalogue import network_entry
+from speckseg.catalogue import is_own_network, network_entry, network_options
 from speckseg.errors import InputError
 from speckseg.image import Array, axes_with_first
 from speckseg.planning.fingerprint import Fingerprint
-from speckseg.planning.plan import Plan, View, validation_text
+from speckseg.planning.plan import WHOLE_VIEWS, Plan, View, validation_text
+from speckseg.planning.recipes import recipe_name, recipe_values
 
 Value = TypeVar("Value")
 
@@ -33,13 +34,13 @@ def default_budget_s(fingerprint: Fingerprint) -> float:
 def make_plan(fingerprint: Fingerprint, overrides: Mapping[str, Any], effort_minutes: float) -> Plan:
     """`effort_minutes` is the budget in minutes of two CPU cores. Later choices follow from overridden ones."""
     planner = _Planner(fingerprint, overrides, ample=effort_minutes >= _AMPLE_EFFORT_MINUTES)
-    planner.choose("network", "speck", "The default network.")
+    planner.choose_method()
     planner.choose_view()
     planner.choose_spacing()
     planner.choose_patch()
     planner.choose_windows()
     planner.choose_network()
-    planner.choose_recipe()
+    planner.choose_training()
     planner.choose_augmentation()
     try:
         return Plan(channels=fingerprint.channels, reasons=planner.reasons, **planner.values)
@@ -52,9 +53,12 @@ class _Planner:
         self.data, self.overrides, self.ample = data, overrides, ample
         self.values: dict[str, Any] = {}
         self.reasons: dict[str, str] = {}
+        self.recipe: dict[str, Any] = {}
         self.frame_side = 352 if ample else 256
 
     def choose(self, name: str, value: Value, reason: str) -> Value:
+        if name in self.recipe:
+            value, reason = self.recipe[name], f"From the recipe {self.values['recipe']}."
         self.values[name] = self.overrides.get(name, value)
         self.reasons[name] = "Set by you." if name in self.overrides else reason
         return cast(Value, self.values[name])
@@ -79,11 +83,19 @@ class _Planner:
     def compact_lesions(self) -> bool:
         return bool(np.median(self.data.diameters) <= _COMPACT_LESION_VOXELS * self.data.spacing.min())
 
+    def choose_method(self) -> None:
+        network = self.choose("network", "speck", "The default network.")
+        self.values["recipe"] = recipe_name(self.choose("recipe", "auto", "The rules below."), network)
+        self.recipe = recipe_values(self.values["recipe"], self.data.dims)
+        given = self.choose("network_options", dict[str, Any](), "The network as published.")
+        self.values["network_options"] = network_options(network, given)
+
     def choose_view(self) -> None:
         view = self.choose("view", *(self._picture_view() if self.data.dims == 2 else self._volume_view()))
         if (view in ("frames", "tiles")) != (self.data.dims == 2):
             raise InputError(f"The view '{view}' does not suit {self.data.dims}D images. Remove that setting.")
-        if view == "patches" and (self.overrides.get("encoder") or not self._has_3d_form()):
+        takes_3d = self._has_3d_form() or is_own_network(self.values["network"])
+        if view == "patches" and (self.overrides.get("encoder") or not takes_3d):
             raise InputError("3D patches need the network speck, with no encoder. Use the view 'slabs'.")
         if self.thick_slices:
             self.choose("slice_axis", int(self.data.spacing.argmax()), "The axis along which the slices were taken.")
@@ -121,8 +133,8 @@ class _Planner:
         finest = native[-data.dims :].min()
         across = data.small_diameter / finest
         factor = min(int(across / _MIN_WORKING_LESION_VOXELS[data.dims]), _MAX_COARSENING[data.dims])
-        if self.view == "frames":
-            spacing, reason = native, "Not used: each frame is resized to the patch."
+        if self.view in WHOLE_VIEWS:
+            spacing, reason = native, f"Not used: the {self.view} are resized to the patch."
         elif factor < 2 or (data.dims == 3 and self.fits_whole):
             spacing, reason = native, f"The median native spacing; small lesions are {across:.1f} voxels across."
         else:
@@ -141,10 +153,12 @@ class _Planner:
     def choose_patch(self) -> None:
         shapes = self.data.extents[:, self.axes] / self.values["spacing"]
         typical = np.median(shapes, axis=0)
-        if self.view == "frames":
+        if self.view in WHOLE_VIEWS:
             scale = min(1, self.frame_side / math.sqrt(typical[1] * typical[2]))
             patch = (1, *_multiples(np.maximum(typical[1:] * scale, 64), 32))
-            reason = f"The frames' usual shape, within the area of {self.frame_side} px square that the budget allows."
+            reason = (
+                f"The {self.view}' usual shape, within the area of {self.frame_side} px square that the budget allows."
+            )
         elif self.view == "patches" and self.fits_whole and not self.compact_lesions:
             patch = _multiples(np.maximum(np.percentile(shapes, 75, axis=0) + 3.9, 16), 8)
             reason = "It holds most scans whole."
@@ -171,17 +185,21 @@ class _Planner:
         self.choose("windows", tuple(windows), reason if any(windows) else "Each case is standardised by itself.")
 
     def choose_network(self) -> None:
-        if self.view == "patches":
-            self.choose("encoder", None, "The 3D form has its own.")
-            if self.choose("pretrained", False, "The 3D form is small and starts from scratch."):
-                raise InputError("The 3D form of speck has no pretrained weights. Use the view 'slabs'.")
-        else:
-            self.choose("encoder", network_entry(self.values["network"]).encoder, "The network's default.")
+        network = self.values["network"]
+        if self.view != "patches" and (encoder := network_entry(network).encoder):
+            self.choose("encoder", encoder, "The network's default.")
             self.choose("pretrained", True, "ImageNet weights save most of the training time.")
+            return
+        self.choose("encoder", None, "The network has its own.")
+        if self.choose("pretrained", False, "There are no weights to start from.") or self.values["encoder"]:
+            if self.view == "patches":
+                raise InputError(f"The 3D form of {network} has no pretrained weights. Use the view 'slabs'.")
+            raise InputError(f"The network {network} takes no encoder and no pretrained weights. Leave them out.")
 
-    def choose_recipe(self) -> None:
-        entry, whole = network_entry(self.values["network"]), self.view == "frames"
+    def choose_training(self) -> None:
+        entry, whole = network_entry(self.values["network"]), self.view in WHOLE_VIEWS
         self.choose("loss", entry.loss, "The network's own loss.")
+        self.choose("output_weights", entry.output_weights, "The network's own.")
         if whole:
             self.choose("dice_over", "sample", "A frame with a small lesion counts as much as one with a large one.")
         else:
@@ -189,13 +207,20 @@ class _Planner:
         voxels = (4 if self.ample else 1) * (2**19 if whole else 2**17)
         size = int(np.clip(round(voxels / math.prod(self.values["patch"])), 2 if self.view == "patches" else 8, 32))
         self.choose("batch_size", size, "Small batches give the most steps in the time.")
-        from_scratch = not self.values["pretrained"]
+        self.choose("optimiser", "adamw", "It needs the least tuning.")
+        self.choose("schedule", "linear", "The rate ends at 0, so the last weights are the best.")
+        self.choose("epochs", None, "The budget sets the length.")
         rate = self.choose("learning_rate", 6e-3 if self.view == "patches" else entry.learning_rate, "For short runs.")
-        if from_scratch:
+        if self.recipe:
+            self.choose("encoder_learning_rate", rate, "The papers use one rate throughout.")
+        elif not self.values["pretrained"]:
             self.choose("encoder_learning_rate", rate, "The encoder starts from scratch too.")
         else:
             self.choose("encoder_learning_rate", entry.encoder_learning_rate, "Lower, to keep what it has learnt.")
         self.choose("weight_decay", 0.01, "AdamW's usual value.")
+        self.choose("clip_value", 0.0, "Gradients are not clipped.")
+        self.choose("scales", (1.0,), "Zoom varies the size at less cost.")
+        self.choose("sampling", "lesions", "A small lesion is seen as often as a large one.")
         self.choose("lesion_share", 0.6, "These patches hold a lesion, each equally often; the rest lie anywhere.")
 
     def choose_augmentation(self) -> None:
@@ -211,6 +236,7 @@ class _Planner:
             self.choose("zoom", (0.7, 1.4), "The camera's distance varies.")
         else:
             self.choose("zoom", (0.85, 1.2), "The scale is nearly fixed.")
+        self.choose("shift", 0.08, "Lesions at the edge are then seen away from it too.")
         self.choose("intensity_jitter", 0.25 if self.view == "frames" else 0.15, "Cameras and scanners differ.")
 
 

@@ -16,11 +16,12 @@ _MAX_DEVIATIONS = 30
 
 
 def working_shape(grid: Grid, plan: Plan) -> Shape:
-    if plan.view == "frames":
-        return plan.patch
-    extent = grid.extent[list(axes_with_first(plan.slice_axis))]
-    depth, height, width = (max(1, round(size)) for size in (extent / plan.spacing).tolist())
-    shape = (depth if grid.dims == 3 else 1, height, width)
+    if plan.resizes_whole:
+        shape = (grid.shape[plan.slice_axis], *plan.patch[1:])
+    else:
+        extent = grid.extent[list(axes_with_first(plan.slice_axis))]
+        depth, height, width = (max(1, round(size)) for size in (extent / plan.spacing).tolist())
+        shape = (depth if grid.dims == 3 else 1, height, width)
     if math.prod(shape) > MAX_VALUES:
         raise InputError(f"At the plan's spacing, {grid} would be too large. Check the spacing in its header.")
     return shape

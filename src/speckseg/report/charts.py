@@ -15,6 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from speckseg.report.page import Figure
 
 COLOURS = ("#0b8a7b", "#e8712e", "#4c6fd1", "#b04ab0", "#b89a14", "#6b7a87")
+_MANY_COLOURS = (*COLOURS, "#d62728", "#17becf", "#8c564b", "#7fc31c", "#17242f", "#f29ec4", "#5b2a9e", "#9ecae1")
 _MAX_DOTS = 1500
 _STYLE: Any = {
     "font.size": 9,
@@ -45,15 +46,20 @@ def chart(figures: list[Figure], title: str, caption: str, x_label: str, y_label
         canvas = matplotlib.figure.Figure(figsize=(4.1, 2.8))
         axes = canvas.add_axes((0.15, 0.19, 0.82, 0.78), xlabel=x_label, ylabel=y_label)
         yield axes
-        if len(axes.get_legend_handles_labels()[1]) in range(2, 9):
+        series = len(axes.get_legend_handles_labels()[1])
+        if series > len(COLOURS):
+            axes.legend(fontsize=7, ncols=3, loc="upper center", bbox_to_anchor=(0.45, -0.24))
+        elif series > 1:
             axes.legend(fontsize=8)
         svg = io.BytesIO()
-        canvas.savefig(svg, format="svg", metadata={"Date": None})
+        canvas.savefig(
+            svg, format="svg", metadata={"Date": None}, bbox_inches="tight" if series > len(COLOURS) else None
+        )
     figures.append(Figure(title, caption, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()))
 
 
 def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+    return _MANY_COLOURS[index % len(_MANY_COLOURS)]
 
 
 def log_x(axes: Axes, sizes: Sequence[float]) -> None:

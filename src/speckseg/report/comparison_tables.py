@@ -1,13 +1,13 @@
 """A comparison's tables, as CSV, Markdown and LaTeX."""
 
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from speckseg.report.page import Cell, Table
+from speckseg.report.table_files import write_table_files
 from speckseg.report.wording import estimate_cell, interval, metric_title, number, number_cell
-from speckseg.storage import write_csv, write_text
+from speckseg.storage import write_csv
 
 _CSV_COLUMNS = (
     "scope",
@@ -22,14 +22,6 @@ _CSV_COLUMNS = (
     "difference_high",
     "p",
 )
-_LATEX_WORDS = {
-    "\\": "textbackslash",
-    "~": "textasciitilde",
-    "^": "textasciicircum",
-    "<": "textless",
-    ">": "textgreater",
-    "|": "textbar",
-}
 
 
 def p_text(p_value: float) -> str:
@@ -66,30 +58,7 @@ def write_comparison_tables(folder: Path, summary: Mapping[str, Any]) -> None:
                 cells += [difference["mean"], *(difference["ci95"] or [None] * 2), difference["p"]]
             rows.append(dict(zip(_CSV_COLUMNS, cells, strict=False)))
     write_csv(folder / "comparison.csv", _CSV_COLUMNS, rows)
-
-    table = comparison_table(summary)
-    lines = [
-        list(table.columns),
-        *([f"{cell.text} ({cell.detail})" if cell.detail else cell.text for cell in row] for row in table.rows),
-    ]
-    numbers = len(table.columns) - 2
-    markdown = [
-        "| " + " | ".join(re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split())) for text in line) + " |"
-        for line in lines
-    ]
-    write_text(folder / "comparison.md", "\n".join([markdown[0], "|---|---|" + "---:|" * numbers, *markdown[1:], ""]))
-    latex = [" & ".join(map(_latex, line)) + r" \\" for line in lines]
-    frame = [
-        rf"\begin{{tabular}}{{ll{'r' * numbers}}}",
-        r"\hline",
-        latex[0],
-        r"\hline",
-        *latex[1:],
-        r"\hline",
-        r"\end{tabular}",
-        "",
-    ]
-    write_text(folder / "comparison.tex", "\n".join(frame))
+    write_table_files(folder, "comparison", [comparison_table(summary)], text_columns=2)
 
 
 def _entries(summary: Mapping[str, Any]) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
@@ -102,10 +71,3 @@ def _entries(summary: Mapping[str, Any]) -> Iterator[tuple[str, str, Mapping[str
 def _difference_cell(difference: Mapping[str, Any]) -> Cell:
     detail = f"{interval(difference, signed=True)}, {p_text(difference['p'])}".removeprefix(", ")
     return number_cell(difference["mean"], number(difference["mean"], signed=True), detail)
-
-
-def _latex(text: str) -> str:
-    return "".join(
-        rf"\{_LATEX_WORDS[sign]}{{}}" if sign in _LATEX_WORDS else "\\" + sign if sign in "&%$#_{}" else sign
-        for sign in text
-    )

@@ -69,6 +69,8 @@ class Page:
     figures: list[Figure] = field(default_factory=list)
     galleries: list[Gallery] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    links: list[tuple[str, str]] = field(default_factory=list)
+    """Each one's text, and the way to its file."""
 
 
 def write_page(folder: Path, page: Page) -> Path:

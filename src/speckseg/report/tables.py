@@ -46,5 +46,30 @@ def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
 def plan_table(plan: Plan) -> Table:
     """Values are written as a --config file takes them."""
     values = plan.model_dump(mode="json")
-    rows = [[Cell(name), Cell(json.dumps(values[name])), Cell(plan.reasons.get(name, ""))] for name in SETTINGS]
+    rows = [[Cell(name), Cell(_toml(values[name])), Cell(plan.reasons.get(name, ""))] for name in SETTINGS]
     return Table("Plan", ["Setting", "Value", "Reason"], rows, "A --config file can set any of these.")
+
+
+def cost_table(costs: Mapping[str, Any]) -> Table:
+    def cell(entry: Mapping[str, Any] | None, key: str, unit: float, form: str) -> Cell:
+        return number_cell(entry[key], format(entry[key] / unit, form)) if entry else Cell("", sort_key=0)
+
+    rows = [
+        [
+            Cell(entry["name"]),
+            Cell(entry["encoder"] or ""),
+            cell(entry, "parameters", 1, ",.0f"),
+            cell(entry, "multiply_adds", 1e9, ".2f"),
+            cell(entry["published"], "parameters", 1e6, "g"),
+            cell(entry["published"], "multiply_adds", 1e9, ".2f"),
+        ]
+        for entry in costs["networks"]
+    ]
+    columns = ["Network", "Encoder", "Parameters", "Multiply-adds (G)", "CFANet's table 5: M", "G"]
+    return Table(f"Networks, on one image of {costs['size']} px square", columns, rows)
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name} = {json.dumps(entry)}" for name, entry in value.items()) + "}"
+    return json.dumps(value)

@@ -9,18 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from safetensors.numpy import load_file, save_file
 
 from speckseg.datasets.cases import Case, read_case_image
-from speckseg.datasets.labels import Labels
+from speckseg.datasets.labels import IGNORED, Labels
 from speckseg.image import Array
 from speckseg.lesions import bounding_box
 from speckseg.planning.audit import read_case_mask
 from speckseg.planning.fingerprint import CaseFacts, whole_lesions
 from speckseg.planning.plan import Plan
 from speckseg.planning.preprocessing import count_erased, prepare_classes, prepare_image, working_shape
-from speckseg.storage import atomic
+from speckseg.storage import atomic, cache_folder
 
 _CACHE_VERSION = 1
 _POINTS_PER_LESION = 16
@@ -42,16 +41,12 @@ class CachedCase:
         """The image and the class map, as memory maps."""
         return np.asarray(np.load(self.image_file, "r")), np.asarray(np.load(self.classes_file, "r"))
 
-
-def cache_folder() -> Path:
-    root = Path(os.environ.get("SPECKSEG_CACHE") or platformdirs.user_cache_dir("speckseg"))
-    folder = root / "speckseg-cases"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds patients' pixels.
-    return folder
+    def target_depths(self) -> list[int]:
+        return [depth for depth, plane in enumerate(self.open()[1]) if ((plane > 0) & (plane != IGNORED)).any()]
 
 
 def drop_stale_cases() -> None:
-    for path in cache_folder().iterdir():
+    for path in cache_folder("cases").iterdir():
         with suppress(FileNotFoundError):  # Another run may be dropping it too.
             if path.stat().st_mtime < time.time() - _KEEP_UNUSED_S:
                 path.unlink()
@@ -64,7 +59,7 @@ def cache_case(case: Case, facts: CaseFacts, labels: Labels, plan: Plan) -> Cach
     digest = hashlib.sha256(json.dumps([facts.content_hash, settings]).encode() + case.mask.read_bytes())
     if case.mask.suffix.lower() == ".mhd":  # Its voxels are in another file.
         digest.update(read_case_mask(case).image.content_hash().encode())
-    folder = cache_folder()
+    folder = cache_folder("cases")
     image_file, classes_file, index_file = files = [folder / f"{digest.hexdigest()[:32]}.{part}" for part in _PARTS]
     try:
         for file in files:

@@ -9,18 +9,21 @@ from dataclasses import dataclass
 import torch
 
 from speckseg.errors import InputError
+from speckseg.image import Array
 from speckseg.inference.torch_runtime import TorchRuntime
 from speckseg.parallel import ordered_map
 from speckseg.planning.plan import Plan
 from speckseg.progress import clock_text, progress
 from speckseg.training.fast_layers import fast_layers
 from speckseg.training.losses import total_loss
+from speckseg.training.optimiser import make_optimiser
 from speckseg.training.sampler import Batch, Sampler
 from speckseg.training.schedule import Schedule, rate_factor
 from speckseg.training.tuning import tuned_process
 
 _CHECK_SHARES = (0.15, 0.35, 0.55, 0.75)
 _HISTORY_POINTS = 100
+_SIDE_STEP_PX = 32
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,14 @@ def fit(
 ) -> list[HistoryPoint]:
     """Train the runtime's network in place. `check` scores a few whole validation cases, and changes no weight."""
     network, started = runtime.network.train(), time.monotonic()
-    optimiser = _optimiser(network, plan)
+    optimiser = make_optimiser(network, plan)
     history: list[HistoryPoint] = []
     losses: list[torch.Tensor] = []
     checks, share, recorded_share = list(_CHECK_SHARES), schedule.share_done(0), 0.0
     with tuned_process(), fast_layers(network), progress("Training") as show:
         for step, batch in enumerate(_batches(sampler, runtime.device), 1):
             for group in optimiser.param_groups:
-                group["lr"] = group["peak_lr"] * rate_factor(share)
+                group["lr"] = group["peak_lr"] * rate_factor(share, plan)
             losses.append(_step(runtime, optimiser, batch, plan))
             share = schedule.share_done(step)
             last_loss = f"loss {history[-1].loss:.3f}, " if history else ""
@@ -67,22 +70,27 @@ def fit(
 
 
 def _step(runtime: TorchRuntime, optimiser: torch.optim.Optimizer, batch: Batch, plan: Plan) -> torch.Tensor:
-    targets = torch.from_numpy(batch.targets).to(runtime.device)
-    weights = None if batch.weights is None else torch.from_numpy(batch.weights).to(runtime.device)
-    loss = total_loss(plan.loss, runtime.forward(batch.images), targets, weights, pool=plan.dice_over == "batch")
-    loss.backward()
-    optimiser.step()
-    optimiser.zero_grad()
-    return loss.detach()
+    losses = []
+    for scale in plan.scales:
+        images, targets = _scaled(batch.images, scale, runtime.device), _scaled(batch.targets, scale, runtime.device)
+        weights = None if batch.weights is None else _scaled(batch.weights, scale, runtime.device)
+        outputs = runtime.forward(images)
+        loss = total_loss(plan.loss, outputs, targets, weights, plan.dice_over == "batch", plan.output_weights)
+        loss.backward()
+        if plan.clip_value:
+            torch.nn.utils.clip_grad_value_(runtime.network.parameters(), plan.clip_value)
+        optimiser.step()
+        optimiser.zero_grad()
+        losses.append(loss.detach())
+    return torch.stack(losses).mean()
 
 
-def _optimiser(network: torch.nn.Module, plan: Plan) -> torch.optim.Optimizer:
-    groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
-    for name, parameter in network.named_parameters():
-        rate = plan.encoder_learning_rate if name.startswith("encoder.backbone.") else plan.learning_rate
-        groups.setdefault((rate, plan.weight_decay if parameter.ndim > 1 else 0), []).append(parameter)
-    settings = [{"params": found, "peak_lr": rate, "weight_decay": decay} for (rate, decay), found in groups.items()]
-    return torch.optim.AdamW(settings, betas=(0.9, 0.99), fused=True)
+def _scaled(array: Array, scale: float, device: torch.device) -> torch.Tensor:
+    maps = torch.from_numpy(array).to(device, non_blocking=True)
+    if scale == 1:
+        return maps
+    sides = [_SIDE_STEP_PX * max(1, round(side * scale / _SIDE_STEP_PX)) for side in maps.shape[2:]]
+    return torch.nn.functional.interpolate(maps, sides, mode="bilinear", align_corners=True)
 
 
 def _batches(sampler: Sampler, device: torch.device) -> Iterator[Batch]:

@@ -1,6 +1,7 @@
 """The losses. All take logits and soft targets (batch, classes, *space), and a weight (batch, 1, *space) or None."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -12,13 +13,24 @@ _BOX_PX = 31
 
 
 def total_loss(
-    name: LossName, outputs: Sequence[Tensor], targets: Tensor, weights: Tensor | None, pool: bool
+    name: LossName,
+    outputs: Sequence[Tensor],
+    targets: Tensor,
+    weights: Tensor | None,
+    pool: bool,
+    output_weights: Sequence[float] = (),
 ) -> Tensor:
     """The loss summed over the prediction and its side outputs. With `pool`, Dice takes the batch as one sample."""
-    if name == "structure":
-        edges = edge_weights(targets)
-        weights = edges if weights is None else edges * weights
-    return torch.stack([_LOSSES[name](logits, targets, weights, pool) for logits in outputs]).sum()
+    if name == "area-boundary":
+        losses = [_dice_ce(outputs[0], targets, weights, pool), *_boundary_losses(outputs[1:], targets, weights)]
+    elif name in ("structure", "structure-plain-ce"):
+        edges = edge_weights(targets) if weights is None else edge_weights(targets) * weights
+        entropy_weights = edges if name == "structure" else weights
+        losses = [_structure(logits, targets, edges, entropy_weights, pool) for logits in outputs]
+    else:
+        losses = [(_dice_ce if name == "dice-ce" else _soft_dice)(logits, targets, weights, pool) for logits in outputs]
+    factors = itertools.chain(output_weights, itertools.repeat(1))
+    return torch.stack([loss * factor for loss, factor in zip(losses, factors, strict=False)]).sum()
 
 
 def edge_weights(targets: Tensor) -> Tensor:
@@ -57,18 +69,20 @@ def _soft_dice(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bo
     return 1 - ((2 * overlap + 1e-5) / (sizes + 1e-5)).mean()
 
 
-def _structure(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bool) -> Tensor:
-    """CaraNet's weighted IoU plus weighted cross-entropy."""
-    assert weights is not None
+def _structure(logits: Tensor, targets: Tensor, edges: Tensor, entropy_weights: Tensor | None, pool: bool) -> Tensor:
+    """CaraNet's weighted IoU plus cross-entropy, which the paper weights and its code does not."""
     probabilities, entropy = _probabilities_and_entropy(logits, targets)
-    overlap = _sums(probabilities * targets, weights, pool)
-    union = _sums(probabilities + targets, weights, pool) - overlap
-    weighted_entropy = _sums(entropy, weights) / _sums(weights, None).clamp_min(1)
-    return weighted_entropy.mean() + 1 - ((overlap + 1) / (union + 1)).mean()
+    overlap = _sums(probabilities * targets, edges, pool)
+    union = _sums(probabilities + targets, edges, pool) - overlap
+    if entropy_weights is not None:
+        entropy = _sums(entropy, entropy_weights) / _sums(entropy_weights, None).clamp_min(1)
+    return entropy.mean() + 1 - ((overlap + 1) / (union + 1)).mean()
 
 
-_LOSSES: dict[LossName, Callable[[Tensor, Tensor, Tensor | None, bool], Tensor]] = {
-    "dice-ce": _dice_ce,
-    "soft-dice": _soft_dice,
-    "structure": _structure,
-}
+def _boundary_losses(boundaries: Sequence[Tensor], targets: Tensor, weights: Tensor | None) -> list[Tensor]:
+    """For SFA's boundary maps: each one's cross-entropy with the mask's outline, then how far neighbours disagree."""
+    grow = functional.max_pool2d if targets.ndim == 4 else functional.max_pool3d
+    outline = grow(targets, 3, 1, 1) + grow(-targets, 3, 1, 1)
+    maps = [functional.binary_cross_entropy_with_logits(logits, outline, reduction="none") for logits in boundaries]
+    maps += [(first.sigmoid() - second.sigmoid()).square() for first, second in itertools.pairwise(boundaries)]
+    return [(values if weights is None else values * weights).mean() for values in maps]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from speckseg.catalogue import is_own_network
 from speckseg.errors import InputError, raise_problems
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.summary import Evaluation
@@ -20,12 +21,13 @@ from speckseg.planning.plan import Plan
 from speckseg.progress import clock_text, log, track
 from speckseg.training.cache import CachedCase, cache_case, drop_stale_cases
 from speckseg.training.loop import HistoryPoint, fit
+from speckseg.training.rehearsal import rehearse_own_network
 from speckseg.training.sampler import Sampler
 from speckseg.training.saving import save_model, saving_estimate_s
 from speckseg.training.schedule import Schedule, StepSchedule, TimedSchedule
 from speckseg.training.validation import Validator
 
-_REPORT_S = 3.0
+REPORT_S = 3.0
 _MAX_VALIDATION_SHARE = 0.2
 _CHECK_SHARE = 0.005
 _STEPS_CHECK_S = 2.0
@@ -39,6 +41,7 @@ class RunSettings:
     """When the command began, on the monotonic clock."""
     budget_s: float | None
     steps: int | None
+    """With neither, the plan's epochs set the length."""
     seed: int
     device: str
     encoder_weights: Path | None
@@ -55,13 +58,15 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         network = build_network(plan, classes, plan.pretrained, settings.encoder_weights)
+        card = _card(audit, plan, settings.seed)
+        if is_own_network(plan.network):
+            rehearse_own_network(network, card)
         runtime = TorchRuntime(network, settings.device, plan.network_dims)
         sampler = Sampler(_cached_cases(audit, plan), plan, classes, settings.seed)
-        card = _card(audit, plan, settings.seed)
         diseased = [case for case in held_out if audit.facts[case.name].has_lesions]
         validator = Validator(Model(card, runtime), held_out, diseased, folder / RUN_FOLDER / "predictions")
-        closing_s = saving_estimate_s(network) + _REPORT_S
-        schedule = _schedule(settings, closing_s)
+        closing_s = saving_estimate_s(network) + REPORT_S
+        schedule = _schedule(settings, closing_s, plan, sampler)
 
         def check() -> float | None:
             dice = validator.check(_CHECK_SHARE * budget_s if budget_s else _STEPS_CHECK_S)
@@ -73,14 +78,13 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
         log.info("Training on %s in %s.", settings.device, "bfloat16" if runtime.bfloat16 else "float32")
         history = fit(runtime, sampler, plan, schedule, check)
     save_model(folder, network, card.model_copy(update={"steps": history[-1].step}))
-    deadline = settings.started_at + (1 + _OVERRUN_SHARE) * budget_s - _REPORT_S if budget_s else math.inf
+    deadline = settings.started_at + (1 + _OVERRUN_SHARE) * budget_s - REPORT_S if budget_s else math.inf
     return FinishedRun(history, validator.finish(deadline) if held_out else None)
 
 
-def _schedule(settings: RunSettings, closing_s: float) -> Schedule:
+def _schedule(settings: RunSettings, closing_s: float, plan: Plan, sampler: Sampler) -> Schedule:
     if settings.budget_s is None:
-        assert settings.steps is not None
-        return StepSchedule(settings.steps)
+        return StepSchedule(settings.steps or (plan.epochs or 1) * sampler.epoch_steps())
     needed_s = time.monotonic() - settings.started_at + closing_s
     if needed_s >= settings.budget_s:
         raise InputError(
@@ -97,6 +101,8 @@ def _cached_cases(audit: Audit, plan: Plan) -> list[CachedCase]:
     cached = [entry for _, entry in done]
     raise_problems(problems)
     drop_stale_cases()
+    if not any(len(entry.lesion_points) for entry in cached):
+        raise InputError("Resampling erases every lesion. Give a finer spacing or a larger patch in --config.")
     if erased := sum(entry.erased_lesions for entry in cached):
         total = len(audit.fingerprint.diameters)
         log.warning(

@@ -1,8 +1,13 @@
-"""Draw training patches. Every lesion is drawn equally often, whatever its size, and lies anywhere in its patch."""
+"""Draw training patches.
+
+By lesions, every lesion is drawn equally often, whatever its size, and lies anywhere in its patch. By epochs, as in
+the papers, every picture is drawn once an epoch, or every slice that holds the target.
+"""
 
 import functools
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +20,6 @@ from speckseg.training.augmentation import jitter_intensities, random_plane_map,
 from speckseg.training.cache import CachedCase
 
 _OFFSET_SHARE = 0.45
-_OVERHANG_SHARE = 0.08
 _OPEN_CASES = 80  # Each holds two files open, and macOS allows a process 256.
 
 
@@ -36,25 +40,47 @@ class Sampler:
         self._cases, self._plan, self._classes, self._seed = cases, plan, classes, seed
         self._open = functools.lru_cache(_OPEN_CASES)(CachedCase.open)
         self._lesions = [(case, points) for case in cases for points in case.lesion_points]
+        self._epoch_order = functools.lru_cache(2)(self._shuffled_slices)
+
+    @functools.cached_property
+    def _slices(self) -> list[tuple[CachedCase, int]]:
+        if self._plan.image_dims == 2:
+            return [(case, 0) for case in self._cases]
+        return [(case, depth) for case in self._cases for depth in case.target_depths()]
+
+    def epoch_steps(self) -> int:
+        return math.ceil(len(self._slices) / self._plan.batch_size)
 
     def batch(self, step: int) -> Batch:
         random, plan = np.random.default_rng([self._seed, step]), self._plan
-        # Rounding at random, not drawing each patch at random, leaves no batch without a lesion.
-        with_lesion = int(plan.lesion_share * plan.batch_size + random.random()) if self._lesions else 0
-        samples = [self._sample(index < with_lesion, random) for index in range(plan.batch_size)]
+        places = self._by_lesions(random) if plan.sampling == "lesions" else self._by_epochs(step, random)
+        samples = [self._sample(case, point, random) for case, point in places]
         space = plan.patch[-plan.network_dims :]
         images = np.stack([image for image, _ in samples]).reshape(plan.batch_size, -1, *space)
         covers = np.stack([cover for _, cover in samples]).reshape(plan.batch_size, -1, *space)
         ignored = covers[:, -1:]
         return Batch(images, covers[:, :-1], 1 - ignored if ignored.any() else None)
 
-    def _sample(self, with_lesion: bool, random: np.random.Generator) -> tuple[Array, Array]:
-        if with_lesion:
+    def _by_lesions(self, random: np.random.Generator) -> Iterator[tuple[CachedCase, Array]]:
+        # Rounding at random, not drawing each patch at random, leaves no batch without a lesion.
+        with_lesion = int(self._plan.lesion_share * self._plan.batch_size + random.random()) if self._lesions else 0
+        for _ in range(with_lesion):
             case, points = self._lesions[random.integers(len(self._lesions))]
-            point = points[random.integers(len(points))]
-        else:
+            yield case, points[random.integers(len(points))]
+        for _ in range(self._plan.batch_size - with_lesion):
             case = self._cases[int(random.integers(len(self._cases)))]
-            point = random.integers(*case.content_box)
+            yield case, random.integers(case.content_box[0], case.content_box[1])
+
+    def _by_epochs(self, step: int, random: np.random.Generator) -> Iterator[tuple[CachedCase, Array]]:
+        for drawn in range(step * self._plan.batch_size, (step + 1) * self._plan.batch_size):
+            epoch, position = divmod(drawn, len(self._slices))
+            case, depth = self._slices[self._epoch_order(epoch)[position]]
+            yield case, np.array([depth, *random.integers(*case.content_box[:, 1:])])
+
+    def _shuffled_slices(self, epoch: int) -> Array:
+        return np.random.default_rng([self._seed, epoch, 1]).permutation(len(self._slices))
+
+    def _sample(self, case: CachedCase, point: Array, random: np.random.Generator) -> tuple[Array, Array]:
         plan = self._plan
         # 3D patches are warped in a plane of their own choice, so that over time they turn about every axis.
         axes = list(axes_with_first(int(random.integers(3)) if plan.network_dims == 3 else 0))
@@ -74,7 +100,7 @@ class Sampler:
         reach = patch * np.append(1, np.linalg.norm(matrix, axis=0).min().repeat(2))
         centre = point + random.uniform(-_OFFSET_SHARE, _OFFSET_SHARE, 3) * reach
         # Keep the patch on the image, but for a small overhang.
-        slack = np.abs(size - reach) / 2 + _OVERHANG_SHARE * reach * (patch > 1)
+        slack = np.abs(size - reach) / 2 + self._plan.shift * reach * (patch > 1)
         middle = (size - 1) / 2
         centre = np.where(
             size > reach,

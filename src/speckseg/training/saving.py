@@ -14,6 +14,8 @@ from speckseg.inference.card import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCar
 from speckseg.planning.plan import Plan
 from speckseg.storage import atomic, write_json
 
+MAX_WEIGHTS = 500_000_000
+"""An ONNX file holds 2 GB."""
 _OPSET = 18
 
 
@@ -26,7 +28,9 @@ def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
     """The card goes last, so a folder that has one is complete."""
     network = copy.deepcopy(network).cpu().eval()
     with atomic(folder / WEIGHTS_FILE) as weights_file, atomic(folder / ONNX_FILE) as onnx_file:
-        weights_file.write_bytes(save({name: tensor.contiguous() for name, tensor in network.state_dict().items()}))
+        # Copies, since safetensors refuses tied weights and the channels-last layout.
+        tensors = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
+        weights_file.write_bytes(save(tensors))
         _export(network, card.plan, onnx_file)
         (folder / CARD_FILE).unlink(missing_ok=True)
     write_json(folder / CARD_FILE, card.model_dump(mode="json"))

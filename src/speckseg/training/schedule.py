@@ -1,10 +1,15 @@
 """How far training has come, by steps or by the clock, and the learning rate that follows from it."""
 
+import math
 import time
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from speckseg.planning.plan import Plan
+
 _WARM_UP_SHARE = 0.04
+_DECAY_AN_EPOCH = 0.95
+_USUAL_EPOCHS = 150
 
 
 class Schedule(Protocol):
@@ -47,6 +52,16 @@ class TimedSchedule:
         return self.deadline - time.monotonic()
 
 
-def rate_factor(share_done: float) -> float:
-    """A short warm-up, then a straight line to zero. The last weights are then the best, and none need be picked."""
-    return min(0.05 + share_done / _WARM_UP_SHARE, (1 - share_done) / (1 - _WARM_UP_SHARE), 1)
+def rate_factor(share_done: float, plan: Plan) -> float:
+    """A run that a budget cuts short still passes through the whole curve."""
+    match plan.schedule:
+        case "linear":  # After a short warm-up.
+            return min(0.05 + share_done / _WARM_UP_SHARE, (1 - share_done) / (1 - _WARM_UP_SHARE), 1)
+        case "constant":
+            return 1
+        case "exponential":
+            return _DECAY_AN_EPOCH ** int(share_done * (plan.epochs or _USUAL_EPOCHS))
+        case "polynomial":
+            return math.pow(1 - share_done, 0.9)
+        case "cosine":
+            return (1 + math.cos(math.pi * share_done)) / 2

@@ -52,11 +52,6 @@ class Validator:
                 break
         writer.finish()
         evaluation = gather((scores for _, scores in scored), Rules())
-        if len(scored) < len(self._cases):
-            evaluation.notes.append(
-                f"The budget left time to validate on {len(scored)} of {len(self._cases)} cases. "
-                "To score all, predict and evaluate run/split.csv with --split val."
-            )
         return evaluation, Sources({pair.case: pair for pair, _ in scored}, self._reading)
 
     def _writer(self, cases: Sequence[Case]) -> PredictionWriter:

@@ -1,0 +1,38 @@
+"""network_costs: the size and arithmetic of each network, as in CFANet's table 5."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from speckseg.api.options import as_list
+from speckseg.catalogue import NETWORKS, network_entry
+from speckseg.errors import InputError
+
+_TABLE_5_SIDE_PX = 512
+_TABLE_5 = {
+    "unet": (17, 159.95),
+    "unet++": (9, 137.96),
+    "attention-unet": (35, 265.73),
+    "resunet": (52, 82.99),
+    "smaat-unet": (4, 78.05),
+    "transunet-light": (66, 85.64),
+    "cfanet": (30, 59.24),
+}
+
+
+def network_costs(
+    names: str | Sequence[str] | None = None, *, size: int = _TABLE_5_SIDE_PX, channels: int = 3, classes: int = 1
+) -> dict[str, Any]:
+    """For each network, or those named: its parameters, and its multiply-adds on one image of `size` pixels square."""
+    if not (1 <= size <= 4096 and 1 <= channels <= 1024 and 1 <= classes <= 1024):
+        raise InputError("--size runs from 1 to 4096, and --channels and --classes from 1 to 1024.")
+    entries = {name: network_entry(name) for name in as_list(names) or NETWORKS}
+    from speckseg.networks.cost import network_cost
+
+    rows = []
+    for name, entry in entries.items():
+        parameters, multiply_adds = network_cost(name, channels, classes, size)
+        table_5 = _TABLE_5.get(name) if size == _TABLE_5_SIDE_PX else None
+        published = table_5 and {"parameters": table_5[0] * 10**6, "multiply_adds": round(table_5[1] * 10**9)}
+        counts = {"parameters": parameters, "multiply_adds": multiply_adds, "published": published}
+        rows.append({"name": name, "encoder": entry.encoder} | counts)
+    return {"size": size, "channels": channels, "classes": classes, "networks": rows}

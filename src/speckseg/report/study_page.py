@@ -1,0 +1,109 @@
+"""A study's tables, as a page and as files."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from speckseg.progress import clock_text
+from speckseg.report.page import Cell, Page, Table, write_page
+from speckseg.report.table_files import write_table_files
+from speckseg.report.wording import counted, interval, metric_title, number, number_cell
+from speckseg.storage import write_csv
+
+RESULTS_FILES = ("results.csv", "results.md", "results.tex")
+
+_CSV_COLUMNS = (
+    "data",
+    "test",
+    "row",
+    "encoder",
+    "steps",
+    "scope",
+    "metric",
+    "n",
+    "mean",
+    "low",
+    "high",
+    "sd",
+    "published",
+)
+
+
+def write_study(folder: Path, summary: Mapping[str, Any]) -> None:
+    write_csv(folder / RESULTS_FILES[0], _CSV_COLUMNS, _csv_rows(summary))
+    tables = [*score_tables(summary), *map(_size_table, summary["tables"])]
+    write_table_files(folder, Path(RESULTS_FILES[1]).stem, tables, text_columns=2)
+    sentences = [
+        _length_sentence(summary),
+        "Small print gives the 95% interval over patients or, with several seeds, their standard deviation.",
+    ]
+    if any(row["published"] for table in summary["tables"] for row in table["rows"]):
+        sentences.append("Published figures come from the authors' own splits and trainings.")
+    links = [
+        (f"Paired comparison and size curves: {table['test']}, {Path(report).parent.name}", report)
+        for table in summary["tables"]
+        for report in table["comparisons"]
+    ]
+    notes = [*summary["notes"], *summary["failures"]]
+    page = Page(
+        "Study", f"{summary['protocol']} protocol", summary["title"], sentences, notes, tables=tables, links=links
+    )
+    write_page(folder, page)
+
+
+def score_tables(summary: Mapping[str, Any]) -> list[Table]:
+    return list(map(_score_table, summary["tables"]))
+
+
+def _length_sentence(summary: Mapping[str, Any]) -> str:
+    if summary["budget_s"]:
+        return f"Each training had {clock_text(summary['budget_s'])} minutes, so costlier networks took fewer steps."
+    if summary["steps"]:
+        return f"Each training took {counted(summary['steps'], 'step')}."
+    return "Each training took its recipe's epochs or, without any, the default budget."
+
+
+def _score_table(table: Mapping[str, Any]) -> Table:
+    rows = table["rows"]
+    columns, lines = ["Row", "Encoder", "Steps"], [[*_name_cells(row), number_cell(row["steps"])] for row in rows]
+    for metric in rows[0]["metrics"]:
+        published = any(metric in row["published"] for row in rows)
+        columns += [metric_title(metric, table["unit"]), *["published"] * published]
+        for line, row in zip(lines, rows, strict=True):
+            figure = row["published"].get(metric)
+            beside = number_cell(figure, None if figure is None else f"{figure:.{3 + (round(figure, 3) != figure)}f}")
+            line += [_estimate_cell(row["metrics"].get(metric)), *[beside] * published]
+    return Table(table["test"], columns, lines, f"Scored on {table['scored_on']} ({table['cases']:,}).")
+
+
+def _size_table(table: Mapping[str, Any]) -> Table:
+    first = table["rows"][0]
+    title = metric_title(next(iter(first["metrics"])), table["unit"])
+    columns = [f"{name} (n={estimate['n']})" for name, estimate in first["by_size"].items()]
+    lines = [[*_name_cells(row), *map(_estimate_cell, row["by_size"].values())] for row in table["rows"]]
+    return Table(f"{table['test']}: {title} by the target's share of the image", ["Row", "Encoder", *columns], lines)
+
+
+def _name_cells(row: Mapping[str, Any]) -> tuple[Cell, Cell]:
+    marks = [f"in place of {row['default_encoder']}"] if row["encoder"] not in (None, row["default_encoder"]) else []
+    marks += ["not pretrained"] if row["encoder"] and not row["pretrained"] else []
+    return Cell(row["name"]), Cell(row["encoder"] or "-", ", ".join(marks))
+
+
+def _estimate_cell(estimate: Mapping[str, Any] | None) -> Cell:
+    if not estimate:
+        return number_cell(None)
+    spread = interval(estimate) if estimate["sd"] is None else f"sd {number(estimate['sd'], like=estimate['mean'])}"
+    return number_cell(estimate["mean"], detail=spread)
+
+
+def _csv_rows(summary: Mapping[str, Any]) -> Iterator[dict[str, object]]:
+    for table in summary["tables"]:
+        for row in table["rows"]:
+            entries = [("all", metric, estimate) for metric, estimate in row["metrics"].items()]
+            entries += [(f"size {name}", entries[0][1], estimate) for name, estimate in row["by_size"].items()]
+            for scope, metric, estimate in entries:
+                cells = [table["data"], table["test"], row["name"], row["encoder"], row["steps"], scope, metric]
+                cells += [estimate["n"], estimate["mean"], *(estimate["ci95"] or [None] * 2), estimate["sd"]]
+                cells += [row["published"].get(metric) if scope == "all" else None]
+                yield dict(zip(_CSV_COLUMNS, cells, strict=True))

@@ -1,0 +1,135 @@
+"""benchmark: rows x data sets x seeds, from a study file to its tables."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from speckseg.api.options import Config, PathLike, as_list, plan_overrides, run_length
+from speckseg.catalogue import network_entry, network_options
+from speckseg.datasets.names import folded
+from speckseg.errors import InputError, raise_problems, unknown_name
+from speckseg.evaluation.folder import SUMMARY_FILE
+from speckseg.inference.devices import resolve_device
+from speckseg.planning.plan import read_overrides
+from speckseg.planning.recipes import recipe_name
+from speckseg.progress import log
+from speckseg.report.page import REPORT_FILE
+from speckseg.report.study_page import RESULTS_FILES, write_study
+from speckseg.storage import write_json
+from speckseg.studies.results import tabulate
+from speckseg.studies.runs import Run
+from speckseg.studies.study_data import locate_data
+from speckseg.studies.study_file import find_study, read_study
+
+FORMAT_VERSION = 1
+_MARKER_FILE = "study.json"
+
+
+def benchmark(
+    study: PathLike,
+    output: PathLike,
+    *,
+    data: PathLike | Sequence[str] | Mapping[str, PathLike] | None = None,
+    row: str | Sequence[str] | None = None,
+    network: str | Sequence[str] | None = None,
+    seed: int | Sequence[int] | None = None,
+    fold: int | None = None,
+    budget: str | float | None = None,
+    steps: int | None = None,
+    encoder: str | None = None,
+    pretrained: bool | None = None,
+    config: Config = None,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """The summary, as in summary.json. A run that fails is listed under 'failures' and stops no other."""
+    path, folder, device = find_study(os.fspath(study)), Path(output), resolve_device(device)
+    stated, notes = read_study(path), list[str]()
+    length = run_length(*((stated.budget, stated.steps) if budget is None and steps is None else (budget, steps)))
+    overrides = plan_overrides(config, encoder=encoder, pretrained=pretrained)
+    rows = _rows(stated.rows, as_list(row), as_list(network))
+    seeds = dict.fromkeys([seed] if isinstance(seed, int) else seed or stated.seeds)
+    datasets = locate_data(stated.data, path.parent, _data_texts(data), fold, notes)
+    runs = [
+        Run(
+            found,
+            name,
+            number,
+            _settings(name, stated.settings | found.entry.settings | own, overrides),
+            *length,
+            stated.protocol,
+            folder,
+        )
+        for number in seeds
+        for found in datasets
+        for name, own in rows.items()
+    ]
+    _claim_folder(folder, runs)
+    write_json(folder / _MARKER_FILE, stated.model_dump(mode="json"))
+    for note in notes:
+        log.warning(note)
+
+    failures = []
+    for index, run in enumerate(runs, 1):
+        log.info("Run %d of %d: %s.", index, len(runs), run)
+        try:
+            run.finish(device)
+        except InputError as error:
+            failures.append(f"{run}: {error}")
+            log.warning(failures[-1])
+    tables = [
+        tabulate(stated, test, scored)
+        for found in datasets
+        for test in found.tests
+        if (scored := [run for run in runs if run.data is found and run.is_scored(test)])
+    ]
+    if not tables:
+        raise_problems(failures)
+    summary = {"format_version": FORMAT_VERSION, "title": stated.title, "protocol": stated.protocol}
+    summary |= {"budget_s": length[0], "steps": length[1], "tables": tables, "notes": notes, "failures": failures}
+    write_study(folder, summary)
+    write_json(folder / SUMMARY_FILE, summary)
+    return summary
+
+
+def _data_texts(data: PathLike | Sequence[str] | Mapping[str, PathLike] | None) -> list[str]:
+    if isinstance(data, Mapping):
+        return [f"{name}={os.fspath(path)}" for name, path in data.items()]
+    return as_list(os.fspath(data) if isinstance(data, os.PathLike) else data)
+
+
+def _rows(stated: Mapping[str, dict[str, Any]], wanted: list[str], added: list[str]) -> dict[str, dict[str, Any]]:
+    by_folded = {folded(name): name for name in stated}
+    for name in wanted:
+        if folded(name) not in by_folded:
+            raise unknown_name("row", name, stated)
+    rows = {name: own for name, own in stated.items() if not wanted or folded(name) in map(folded, wanted)}
+    if taken := [name for name in added if folded(name) in by_folded]:
+        raise InputError(f"The study has a row '{taken[0]}' already. Pick it with --row.")
+    return rows | {name: {"network": name} for name in added}
+
+
+def _settings(row: str, stated: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """Checked now, so that a slip in the last row does not wait for the first ones to train."""
+    settings: dict[str, Any] = {"network": row} | stated | overrides
+    try:
+        settings = read_overrides(settings)
+        if not network_entry(settings["network"]).encoder:
+            settings = {name: value for name, value in settings.items() if name not in ("encoder", "pretrained")}
+        network_options(settings["network"], settings.get("network_options", {}))
+        recipe_name(settings.get("recipe", "auto"), settings["network"])
+    except InputError as error:
+        raise InputError(f"Row '{row}': {error}") from None
+    return settings
+
+
+def _claim_folder(folder: Path, runs: Sequence[Run]) -> None:
+    taken = [name for name in (SUMMARY_FILE, REPORT_FILE, *RESULTS_FILES, "runs") if (folder / name).exists()]
+    if taken and not (folder / _MARKER_FILE).exists():
+        raise InputError(f"{folder}: it holds {taken[0]} and is no study's folder. Choose another folder.")
+    for name, count in Counter(folded(str(run.folder)) for run in runs).items():
+        if count > 1:
+            raise InputError(f"{name}: two rows or data sets would share this folder. Rename one.")
+    for run in runs:
+        run.require_own_folder()

@@ -1,0 +1,75 @@
+"""From a study's finished runs to its tables."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from speckseg.api.compare import compare
+from speckseg.catalogue import network_entry
+from speckseg.datasets.cases import safe_file_name
+from speckseg.evaluation.folder import SUMMARY_FILE
+from speckseg.evaluation.protocols import PROTOCOLS
+from speckseg.report.page import REPORT_FILE
+from speckseg.storage import link
+from speckseg.studies.runs import Run
+from speckseg.studies.study_file import Study
+
+
+def tabulate(study: Study, test: str, runs: Sequence[Run]) -> dict[str, Any]:
+    """The table of one test set, from runs on its data set that have been scored."""
+    summaries = [json.loads((run.evaluation_folder(test) / SUMMARY_FILE).read_text(encoding="utf-8")) for run in runs]
+    metrics, rows = PROTOCOLS[study.protocol].metrics, []
+    for name in dict.fromkeys(run.row for run in runs):
+        cards = [card for run in runs if run.row == name for card in run.cards()]
+        by_seed = {run.seed: summary for run, summary in zip(runs, summaries, strict=True) if run.row == name}
+        plan, scores = cards[0].plan, list(by_seed.values())
+        rows.append(
+            {
+                "name": name,
+                "network": plan.network,
+                "encoder": plan.encoder,
+                "default_encoder": network_entry(plan.network).encoder,
+                "pretrained": plan.pretrained,
+                "steps": round(fmean(card.steps for card in cards)),
+                "seeds": list(by_seed),
+                "metrics": {
+                    key: _over_seeds([each["metrics"][key] for each in scores]) for key in scores[0]["metrics"]
+                },
+                "by_size": {
+                    bins[0]["name"]: _over_seeds([entry["metrics"][metrics[0]] for entry in bins])
+                    for bins in zip(*(each["by_size"] for each in scores), strict=True)
+                },
+                "published": dict(zip(metrics, study.published.get(test, {}).get(name, ()), strict=False)),
+            }
+        )
+    data, first = runs[0].data, summaries[0]
+    return {
+        "data": data.name,
+        "test": test,
+        "scored_on": data.scored_on,
+        "cases": first["cases"],
+        "unit": first["unit"],
+        "rows": rows,
+        "comparisons": _compare(study, test, runs),
+    }
+
+
+def _over_seeds(estimates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """One seed keeps its interval over patients. Several give the mean and standard deviation of their means."""
+    means = [estimate["mean"] for estimate in estimates if estimate["mean"] is not None]
+    if len(means) < 2:
+        return {**max(estimates, key=lambda estimate: estimate["mean"] is not None), "sd": None}
+    return {"mean": fmean(means), "ci95": None, "n": estimates[0]["n"], "sd": stdev(means)}
+
+
+def _compare(study: Study, test: str, runs: Sequence[Run]) -> list[str]:
+    """One paired comparison for each seed. The way to each report comes back."""
+    reports, output = [], runs[0].output
+    for seed in dict.fromkeys(run.seed for run in runs):
+        if len(evaluations := {run.row: run.evaluation_folder(test) for run in runs if run.seed == seed}) > 1:
+            folder = Path(output, "comparisons", *map(safe_file_name, (runs[0].data.name, test, f"seed-{seed}")))
+            compare(evaluations, folder, size_interval=study.size_interval)
+            reports.append(link(folder / REPORT_FILE, output))
+    return reports

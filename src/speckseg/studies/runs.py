@@ -1,0 +1,143 @@
+"""One row of a study on one data set with one seed. Each stage that has finished is kept."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from speckseg.api.evaluate import evaluate
+from speckseg.api.predict import predict
+from speckseg.api.train import train
+from speckseg.datasets.cases import Case, safe_file_name
+from speckseg.datasets.table import read_table, write_table
+from speckseg.errors import InputError, raise_problems
+from speckseg.evaluation.folder import SUMMARY_FILE
+from speckseg.inference.card import CARD_FILE, RUN_FOLDER, SPLIT_FILE, ModelCard, read_card
+from speckseg.inference.model import Model, Source, load
+from speckseg.inference.result import Result
+from speckseg.storage import link, write_json
+from speckseg.studies.study_data import StudyData
+
+_STAMP_FILE = "run.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    data: StudyData
+    row: str
+    seed: int
+    settings: Mapping[str, Any]
+    budget_s: float | None
+    steps: int | None
+    protocol: str
+    output: Path
+
+    def __str__(self) -> str:
+        return f"{self.row} on {self.data.name}, seed {self.seed}"
+
+    @property
+    def folder(self) -> Path:
+        return self.output / "runs" / safe_file_name(self.data.name) / safe_file_name(self.row) / f"seed-{self.seed}"
+
+    def evaluation_folder(self, test: str) -> Path:
+        return self._scores_folder(test) / "evaluation"
+
+    def is_scored(self, test: str) -> bool:
+        return (self.evaluation_folder(test) / SUMMARY_FILE).exists()
+
+    def cards(self) -> list[ModelCard]:
+        return [read_card(self._model_folder(fold)) for fold in self.data.fold_numbers]
+
+    def require_own_folder(self) -> None:
+        """Picking up a run of other settings would put its figures under this row's name."""
+        stamp, trained = self.folder / _STAMP_FILE, any(self.folder.glob(f"*/{CARD_FILE}"))
+        earlier = json.loads(stamp.read_text(encoding="utf-8")) if stamp.exists() else {}
+        if trained and (changed := [key for key, value in self._stamp().items() if earlier.get(key) != value]):
+            raise InputError(
+                f"{self.folder}: its run differs in {', '.join(changed)}. Delete it, or choose another -o."
+            )
+
+    def finish(self, device: str) -> None:
+        write_json(self.folder / _STAMP_FILE, self._stamp())
+        for fold in self.data.fold_numbers:
+            if not (self._model_folder(fold) / CARD_FILE).exists():
+                for test in self.data.tests:  # They would be the scores of a model that is gone.
+                    (self.evaluation_folder(test) / SUMMARY_FILE).unlink(missing_ok=True)
+                self._train(fold, device)
+        for test, folder in self.data.tests.items():
+            if not self.is_scored(test):
+                self._score(test, folder, device)
+
+    def _stamp(self) -> dict[str, Any]:
+        stamp = {"data": link(self.data.training, self.folder), "budget_s": self.budget_s, "steps": self.steps}
+        stamp |= self.data.entry.model_dump(include={"label", "ignore_label", "channel", "folds"})
+        return dict(json.loads(json.dumps(stamp | {"settings": dict(self.settings)})))
+
+    def _model_folder(self, fold: int | None) -> Path:
+        return self.folder / ("model" if fold is None else f"model-fold-{fold}")
+
+    def _scores_folder(self, test: str) -> Path:
+        first, *others = self.data.fold_numbers
+        return (
+            self.folder / self.protocol / (safe_file_name(test) + f"-fold-{first}" * (first is not None and not others))
+        )
+
+    def _train(self, fold: int | None, device: str) -> None:
+        entry = self.data.entry
+        train(
+            self.data.training,
+            self._model_folder(fold),
+            budget=self.budget_s,
+            steps=self.steps,
+            config=self.settings,
+            label=entry.label,
+            ignore_label=entry.ignore_label,
+            channel=list(map(str, entry.channel)),
+            fold=fold,
+            folds=entry.folds,
+            seed=self.seed,
+            device=device,
+            overwrite=True,
+        )
+
+    def _score(self, test: str, truth: Path | None, device: str) -> None:
+        # Naming the network runs it in torch, whose bfloat16 halves the time of the large ones.
+        homes = [self._model_folder(fold) for fold in self.data.fold_numbers]
+        models = {home: load(home, device, self.settings["network"]) for home in homes}
+        model, folder = models[homes[0]], self._scores_folder(test)
+        shutil.rmtree(folder, ignore_errors=True)
+        if truth is None:
+            held_out = [
+                (case, models[home])
+                for home in homes
+                for case in read_table(home / RUN_FOLDER / SPLIT_FILE).cases
+                if case.split == self.data.held_out_split and case.mask
+            ]
+            if not held_out:
+                raise InputError(f"{self.data.training}: no case could be held out to score on.")
+            write_table(truth := folder / "cases.csv", [case for case, _ in held_out])
+            model = _ByCase({case.name: own for case, own in held_out})
+        done = predict(model, truth, folder / "predictions", probabilities=self.protocol in ("default", "pranet"))
+        raise_problems(done.failures)
+        labels = model.card.labels
+        evaluate(
+            folder / "predictions",
+            truth,
+            self.evaluation_folder(test),
+            protocol=self.protocol,
+            label=labels.as_specs() if labels.rule == "values" else None,
+            ignore_label=labels.ignored,
+        )
+
+
+class _ByCase(Model):
+    """Hands each case to the model that held it out."""
+
+    def __init__(self, models: Mapping[str, Model]) -> None:
+        self._models, self.card = models, next(iter(models.values())).card
+
+    def predict(self, source: Source) -> Result:
+        assert isinstance(source, Case)
+        return self._models[source.name].predict(source)

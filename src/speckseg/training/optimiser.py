@@ -1,0 +1,24 @@
+"""The optimiser, with its own rate for pretrained layers."""
+
+import torch
+
+from speckseg.planning.plan import Plan
+
+
+def make_optimiser(network: torch.nn.Module, plan: Plan) -> torch.optim.Optimizer:
+    """Each group carries its `peak_lr`, for the schedule to scale."""
+    grouped: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
+    for name, parameter in network.named_parameters():
+        rate = plan.encoder_learning_rate if "backbone" in name.split(".") else plan.learning_rate
+        spared = plan.optimiser == "adamw" and parameter.ndim <= 1  # The papers' optimisers decay every parameter.
+        grouped.setdefault((rate, 0 if spared else plan.weight_decay), []).append(parameter)
+    groups = [{"params": found, "peak_lr": rate, "weight_decay": decay} for (rate, decay), found in grouped.items()]
+    match plan.optimiser:
+        case "adamw":
+            return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        case "adam":
+            return torch.optim.Adam(groups, fused=True)
+        case "nadam":
+            return torch.optim.NAdam(groups)
+        case "sgd":
+            return torch.optim.SGD(groups, momentum=0.9, fused=True)
