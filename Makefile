@@ -27,6 +27,7 @@ $(BIN)/python:
 # The rivals pin older libraries, so they get an environment of their own.
 benchmark: .venv-rivals/installed
 	.venv-rivals/bin/python benchmarks/scoring.py
+	.venv-rivals/bin/python benchmarks/dicom.py
 
 .venv-rivals/installed: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-rivals

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import AFFINE, ORIENTATIONS, ball, dice, picture, reoriented, save, volume, write_pictures, write_volumes
+from scipy.spatial.transform import Rotation
 
 import speckseg
 from speckseg import Image, InputError
+from speckseg.image import axes_with_first
 from speckseg.io.files import write_image
 from speckseg.planning.plan import Plan
 from speckseg.planning.preprocessing import prepare_classes, prepare_image, restore
@@ -125,3 +127,17 @@ def test_an_image_is_not_taken_for_a_mask(tmp_path):
         save(tmp_path / f"{number}_flipped.png", picture(number)[0][::-1, :, 0])
     with pytest.raises(InputError, match="looks like an image, not a mask"):
         speckseg.inspect(tmp_path)
+
+
+@given(st.integers(0, 10**6), st.integers(0, 2), st.sampled_from([1, 2, 3]))
+def test_a_mask_comes_back_voxel_for_voxel_from_a_working_grid_that_is_no_coarser(plan, seed, slice_axis, fineness):
+    random, affine = np.random.default_rng(seed), np.eye(4)
+    steps = np.diag(random.uniform(0.3, 4, 3) * random.choice([-1, 1], 3)) @ (
+        np.eye(3) + random.uniform(-0.1, 0.1, (3, 3))
+    )
+    affine[:3] = np.column_stack([Rotation.random(rng=random).as_matrix() @ steps, random.normal(0, 100, 3)])
+    image = Image((random.random(random.integers(2, 12, 3)) < 0.2).astype(np.uint8), affine)
+    spacing = np.take(image.grid.spacing, axes_with_first(slice_axis)) / fineness
+    plan = plan.model_copy(update={"spacing": tuple(spacing), "slice_axis": slice_axis})
+    working = prepare_classes(image.upright()[0], image.grid, plan)
+    assert np.array_equal(image.like(restore(working, image.grid, plan) >= 0.5).array, image.array)

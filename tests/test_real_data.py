@@ -50,3 +50,40 @@ def test_format_samples(real_data):
     assert read("nrrd/Segmentation.seg.nrrd").grid.matches(read("nrrd/CTChest4.nrrd").grid)
     assert np.count_nonzero(read("nrrd/Segmentation.seg.nrrd").array) == 238413
     assert np.count_nonzero(read("mhd/*.mhd").array) == 4665612
+
+
+def test_dicom_samples(real_data):
+    folder = real_data / "formats/dicom"
+    encodings = [speckseg.read_image(path).array for path in folder.glob("emri_small*.dcm")]
+    assert [(array.shape, array.sum()) for array in encodings] == [((64, 64, 10), 4493276)] * 4
+    ct = speckseg.read_image(folder / "693_J2KR.dcm").array
+    assert (ct.min(), ct.max()) == (-3024, 1468)
+    series, labels = (speckseg.read_image(folder / name) for name in ("ct-series", "ct-series-labels.nii.gz"))
+    assert series.array.shape == (512, 512, 20)
+    assert series.grid.matches(labels.grid)
+    assert np.mean(series.upright()[labels.upright() > 0] < -500) < np.mean(
+        series.upright()[:, :, ::-1][labels.upright() > 0] < -500
+    )
+    liver, reference = (speckseg.read_image(folder / "seg" / name) for name in ("liver.dcm", "liver_seg.nrrd"))
+    assert liver.grid.matches(speckseg.read_image(folder / "seg/ct-3slice").grid)
+    assert np.array_equal(liver.upright() > 0, reference.upright() > 0)
+    assert np.count_nonzero(liver.array) == 107098
+
+
+def test_segments_of_real_files_by_name(real_data, tmp_path):
+    liver, slicer = real_data / "formats/dicom/seg", real_data / "formats/nrrd"
+    assert (
+        speckseg.evaluate(liver / "liver_seg.nrrd", liver / "liver.dcm", label="liver")["metrics"]["dice"]["mean"] == 1
+    )
+    plain, overlapping = slicer / "Segmentation.seg.nrrd", slicer / "SegmentationOverlapping.seg.nrrd"
+    assert speckseg.read_image(overlapping).channels == 2
+    assert speckseg.evaluate(plain, overlapping, label="ribs")["metrics"]["dice"]["mean"] == 1
+    (tmp_path / "t.csv").write_text(f"image,mask\n{slicer / 'CTChest4.nrrd'},{plain}")
+    classes = speckseg.inspect(tmp_path / "t.csv")["labels"]["classes"]
+    assert ([entry["values"] for entry in classes], classes[0]["name"]) == ([[n] for n in range(1, 8)], "ribs")
+    pair = [
+        speckseg.read_image(real_data / "formats/nifti" / name)
+        for name in ("example_ct_sm.nii.gz", "example_seg.nii.gz")
+    ]
+    assert pair[0].grid.matches(pair[1].grid)
+    assert {8, 9} <= set(np.unique(pair[1].array))

@@ -16,6 +16,7 @@ Shape: TypeAlias = tuple[int, int, int]
 Spacing: TypeAlias = tuple[float, float, float]
 
 _GRID_TOLERANCE_VOXELS = 0.05
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _FLAT_AFFINE = np.eye(4)[[2, 1, 0, 3]]
 
 
@@ -32,6 +33,8 @@ class Grid:
     affine: Array
     """From an index to the world: RAS millimetres, or a picture's (column, row, 0)."""
     in_mm: bool
+    plane_affine: Array | None = None
+    """For a picture that knows its place, as a DICOM slice does: from an index to RAS millimetres."""
 
     @property
     def dims(self) -> int:
@@ -58,7 +61,8 @@ class Grid:
     @property
     def voxel_size(self) -> float:
         """The volume of a voxel, or the area of a pixel."""
-        return float(np.prod(self.spacing[-self.dims :]))
+        steps = self.affine[:3, 3 - self.dims : 3]  # Under a tilted gantry, they are not at right angles.
+        return float(np.sqrt(np.linalg.det(steps.T @ steps)))
 
     def world(self, indices: Array) -> Array:
         return np.asarray(indices @ self.affine[:3, :3].T + self.affine[:3, 3])
@@ -94,6 +98,8 @@ class Image:
     """False for a volume whose spacing is unknown."""
     header: object = field(default=None, kw_only=True, repr=False)
     """What the file's format needs to write a mask that viewers place exactly on this image."""
+    plane_affine: Array | None = field(default=None, kw_only=True, repr=False)
+    """As in `Grid`."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "array", np.asarray(self.array))
@@ -119,7 +125,7 @@ class Image:
         """The grid of the upright form."""
         _, depth, height, width = self.upright().shape
         if self.affine is None:
-            return Grid((depth, height, width), _FLAT_AFFINE, in_mm=False)
+            return Grid((depth, height, width), _FLAT_AFFINE, False, self.plane_affine)
         order, flipped = self._orientation
         affine = self.affine[:, [*order, 3]]
         for axis in flipped:

@@ -9,18 +9,25 @@ import numpy as np
 from speckseg.api.options import Config, PathLike, as_list, budget_seconds, plan_overrides
 from speckseg.datasets.cases import Case
 from speckseg.datasets.survey import LabelSpecs
+from speckseg.errors import InputError
 from speckseg.image import Array
 from speckseg.inference.devices import cpu_minutes, resolve_device
+from speckseg.lesions import equivalent_diameters
 from speckseg.parallel import ordered_map
-from speckseg.planning.audit import Audit, audit_dataset, read_case_mask
+from speckseg.planning.audit import Audit, audit_dataset, read_case_classes
+from speckseg.planning.findings import findings
 from speckseg.planning.plan import Plan
 from speckseg.planning.planner import default_budget_s, make_plan
 from speckseg.planning.preprocessing import count_erased, prepare_classes
-from speckseg.progress import track
+from speckseg.progress import log, track
+from speckseg.storage import write_json
+
+_AUDIT_FILE = "audit.json"
 
 
 def inspect(
     data: PathLike,
+    output: PathLike | None = None,
     *,
     label: LabelSpecs = None,
     ignore_label: LabelSpecs = None,
@@ -36,13 +43,15 @@ def inspect(
 ) -> dict[str, Any]:
     """The arguments are `train`'s. Faulty cases are listed under 'problems'; measurements are of the training cases."""
     overrides = plan_overrides(config, network=network, encoder=encoder, pretrained=pretrained, recipe=recipe)
+    if output is not None and Path(output, "report.html").exists() and not Path(output, _AUDIT_FILE).exists():
+        raise InputError(f"{output}: its report.html is no audit's, and stays. Choose another folder.")
     given_s = budget_seconds(budget)
     audit = audit_dataset(Path(data), label, ignore_label, as_list(channel), fold)
     measured = audit.fingerprint
     budget_s = given_s or default_budget_s(measured)
     plan = make_plan(measured, overrides, cpu_minutes(budget_s, resolve_device(device)))
     erased = sum(ordered_map(lambda case: _erased(case, audit, plan), track(audit.side("train"), "Resampling masks")))
-    return {
+    found = {
         "cases": len(audit.cases) + len(audit.test_cases),
         "split": {"train": len(audit.side("train")), "val": len(audit.side("val")), "test": len(audit.test_cases)},
         "groups": len({case.group for case in audit.cases}),
@@ -63,6 +72,7 @@ def inspect(
         },
         "budget_s": given_s if plan.epochs else budget_s,
         "plan": plan.model_dump(mode="json"),
+        "findings": findings(audit),
         "problems": audit.problems,
         "pairs": [
             {
@@ -75,10 +85,32 @@ def inspect(
             for case in (*audit.cases, *audit.test_cases)
         ],
     }
+    if output is not None:
+        _write_report(Path(output), found, audit)
+    return found
+
+
+def _write_report(folder: Path, found: dict[str, Any], audit: Audit) -> None:
+    from speckseg.report.crops import Place
+    from speckseg.report.inspection_page import inspection_page
+    from speckseg.report.page import write_page
+    from speckseg.report.wording import short
+
+    places = []
+    for case in audit.cases:
+        facts = audit.facts[case.name]
+        diameters = equivalent_diameters(facts.lesion_voxels, facts.grid).tolist()
+        for (index, *centre), diameter in zip(facts.lesion_places.tolist(), diameters, strict=True):
+            label = audit.labels.classes[int(index)].name
+            places.append(
+                Place(case.name, label, tuple(centre), diameter, f"{label}, {short(diameter)} {facts.grid.unit}")
+            )
+    write_json(folder / _AUDIT_FILE, found)
+    log.info("The report is %s.", write_page(folder, inspection_page(found, audit.labels, places)))
 
 
 def _erased(case: Case, audit: Audit, plan: Plan) -> int:
-    classes = audit.labels.class_map(read_case_mask(case))
+    classes = read_case_classes(case, audit.labels, audit.facts[case.name].grid)
     working = prepare_classes(classes, audit.facts[case.name].grid, plan)
     return count_erased(classes, working, len(audit.labels.classes), plan)
 

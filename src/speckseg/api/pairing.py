@@ -5,24 +5,24 @@ from pathlib import Path
 
 from speckseg.datasets.cases import Case
 from speckseg.datasets.discovery import find_truth
-from speckseg.datasets.folders import image_files
 from speckseg.datasets.labels import Labels
 from speckseg.datasets.names import folded
 from speckseg.datasets.predictions import PROBABILITIES_FOLDER, pair_predictions, prediction_files, probability_folder
+from speckseg.datasets.segment_labels import stands_for
 from speckseg.datasets.splits import select_cases
 from speckseg.datasets.survey import LabelSpecs, survey_masks
 from speckseg.errors import raise_problems
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.pairs import Pair, Reading, decide_reading
 from speckseg.inference.outputs import Manifest, read_manifest
-from speckseg.io.files import extension, stem
+from speckseg.io.files import extension, image_files, is_dicom, stem
 
 
 def pair_up(
     predictions: Path, truth: Path, label: LabelSpecs, ignore_label: LabelSpecs, split: str | None, fold: int | None
 ) -> tuple[Sources, frozenset[str], list[str]]:
     """The pairs, the cases that the model was trained on, and any doubts."""
-    if extension(predictions) and extension(truth) and not truth.is_dir():
+    if predictions.is_file() and truth.is_file() and (extension(truth) or is_dicom(truth)):
         cases, class_names, folder = [Case(stem(truth), {}, truth)], dict[int, str](), predictions.parent
         files, paired = [predictions], {stem(truth): predictions}
     else:
@@ -70,12 +70,7 @@ def _reading(
         survey_masks(predictions, problems),
     )
     raise_problems(problems)
-    # A model trained with --label is scored on its own classes, unless the user names others.
-    if manifest and not label and manifest.labels.rule == "values" and not truth.is_two_valued:
-        own = manifest.labels
-        if any(value in truth.files_with_value for entry in own.classes for value in entry.values):
-            label, ignore_label = own.as_specs(), ignore_label or own.ignored
-    return decide_reading(truth, predicted, label, ignore_label, class_names)
+    return decide_reading(truth, predicted, label, ignore_label, class_names, manifest.labels if manifest else None)
 
 
 def _probability_files(
@@ -87,7 +82,7 @@ def _probability_files(
     stored = manifest.labels.classes if manifest else labels.classes
     by_class = []
     for entry in labels.classes:
-        names = [own.name for own in stored if len(stored) == len(labels.classes) == 1 or own.values[0] in entry.values]
+        names = [own.name for own in stored if len(stored) == len(labels.classes) == 1 or stands_for(own, entry)]
         maps = probability_folder(folder, names[0], len(stored)) if len(names) == 1 else None
         by_class.append({folded(stem(path)): path for path in image_files(maps) if path.parent == maps} if maps else {})
     if not all(by_class):

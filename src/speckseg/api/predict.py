@@ -13,6 +13,7 @@ from speckseg.datasets.splits import select_cases
 from speckseg.errors import InputError, raise_problems, unknown_name
 from speckseg.inference.model import Model, load
 from speckseg.inference.outputs import MaskFormat, PredictionWriter
+from speckseg.io.files import is_dicom
 from speckseg.parallel import successes
 from speckseg.progress import log, track
 
@@ -46,10 +47,17 @@ def predict(
         raise unknown_name("format", format, get_args(MaskFormat))
     loaded = model if isinstance(model, Model) else load(model, device, network)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
-    cases = select_cases(find_inputs(sources, loaded.card.channels), split, fold)
+    cases = select_cases(find_inputs(sources, loaded.card.channels, loaded.card.plan.image_dims), split, fold)
     if not cases:
         raise InputError("There is nothing to predict. Name a file, a folder or a CSV.")
-    input_folders = {*sources, *(path.parent for case in cases for path in case.images.values())}
+    if format == "dicom-seg" and (others := [case.first_image for case in cases if not is_dicom(case.first_image)]):
+        raise InputError(
+            f"{others[0]}: a DICOM-SEG refers to its source, which must be DICOM. Choose another --format."
+        )
+    input_folders = {
+        *sources,
+        *(path if path.is_dir() else path.parent for case in cases for path in case.images.values()),
+    }
     if Path(output).resolve() in {folder.resolve() for folder in input_folders}:
         raise InputError(f"{output}: it holds inputs, which are not overwritten or mixed with masks. Choose another.")
     writer = PredictionWriter(Path(output), loaded.card, cases, cast(MaskFormat, format))
@@ -70,6 +78,9 @@ def predict(
     entries = {path: writer.manifest.masks[path.name] for path in masks.values()}
     seen = sum(entry.trained_on for entry in entries.values())
     notes = [f"The model was trained on {seen} of these cases; predictions.json marks them."] if seen else []
+    if doubted := [entry for entry in entries.values() if entry.warnings]:
+        example = f"{doubted[0].case}: {doubted[0].warnings[0]}"
+        notes.append(f"{len(doubted)} case(s) are unlike the training data, as predictions.json says. {example}")
     for note in notes:
         log.warning(note)
     if report:

@@ -43,6 +43,7 @@ def demo(
 @app.command()
 def inspect(
     data: options.Data,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write the audit as report.html here.")] = None,
     label: options.Label = None,
     ignore_label: options.IgnoreLabel = None,
     channel: options.Channel = None,
@@ -56,7 +57,7 @@ def inspect(
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Show pairing, labels, lesion sizes, problems and the plan."""
+    """Show pairing, labels, lesion sizes, copies, outliers, problems and the plan."""
     found = speckseg.inspect(**_passed_on(locals()))
     from speckseg.cli.printing import print_inspection, print_json
     from speckseg.errors import raise_problems
@@ -96,7 +97,7 @@ def predict(
     inputs: Annotated[list[Path], Argument(help="Files, folders or CSVs.")],
     output: options.Output,
     probabilities: Annotated[bool, Option("--probabilities", help="Write probability maps too.")] = False,
-    format: Annotated[str, Option(help="same (as the input; PNG for pictures) or nifti.")] = "same",
+    format: Annotated[str, Option(help="same (as the input; PNG for pictures), nifti or dicom-seg.")] = "same",
     report: Annotated[bool, Option("--report", help="Write report.html too.")] = False,
     split: options.Split = None,
     fold: options.Fold = None,

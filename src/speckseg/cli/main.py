@@ -20,6 +20,9 @@ def main() -> None:
     except (InputError, OSError) as error:
         log.error("%s", error)
         sys.exit(2)
+    except MemoryError:
+        log.error("The memory ran out. Crop the images, or use a larger machine.")
+        sys.exit(2)
     finally:
         log.removeHandler(handler)
 

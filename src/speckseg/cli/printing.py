@@ -15,7 +15,7 @@ from speckseg.report.comparison_tables import comparison_table
 from speckseg.report.page import REPORT_FILE, Table
 from speckseg.report.study_page import score_tables
 from speckseg.report.tables import cost_table, plan_table, summary_tables
-from speckseg.report.wording import counted, short
+from speckseg.report.wording import counted, finding_sentences, short
 
 
 def print_json(content: Mapping[str, Any]) -> None:
@@ -43,6 +43,7 @@ def print_inspection(found: Mapping[str, Any]) -> None:
         "Lesions": f"{lesions['count']} in the training cases; {lesions['healthy_cases']} of those cases have none",
         "Diameter": f"{span(lesions['diameter'])} {unit}",
         "Resampling": f"erases {counted(lesions['erased_by_resampling'], 'lesion')}",
+        "Findings": "\n             ".join(finding_sentences(found)),
         "Budget": f"{found['budget_s'] / 60:g} minutes" if found["budget_s"] else f"{found['plan']['epochs']} epochs",
     }
     print(*(f"{name:12} {text}" for name, text in lines.items()), sep="\n")

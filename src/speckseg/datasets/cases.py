@@ -44,6 +44,8 @@ class Dataset:
     class_names: dict[int, str] = field(default_factory=dict)
     layer_names: tuple[str, ...] = ()
     """The names of the channels inside a case's one file, where they are known."""
+    unoutlined: set[str] = field(default_factory=set)
+    """The DICOM series without a mask, in studies whose mask refers to another series."""
 
     def channel_names(self) -> list[str]:
         """The channels that at least half of the cases have, so that a case that lacks one can be named."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -45,10 +45,7 @@ def thumbnail(image: Image) -> Thumbnail:
 
 def duplicate_groups(names: Sequence[str], thumbnails: Sequence[Thumbnail]) -> Array:
     """A group number for each image. Near copies share one, also through a chain of others."""
-    details = np.stack([entry.detail for entry in thumbnails])
-    if len(details) >= _MIN_FOR_STATISTICS:
-        details = _unit_length(details - details.mean(axis=0))
-    flat = thumbnails[0].dims == 2
+    details, flat = _details(thumbnails), thumbnails[0].dims == 2
     groups = np.arange(len(details))
     for start in range(0, len(details), _BLOCK):
         likeness = details[start : start + _BLOCK] @ details[start:].T
@@ -57,6 +54,22 @@ def duplicate_groups(names: Sequence[str], thumbnails: Sequence[Thumbnail]) -> A
         tones = np.stack([thumbnails[index].tone for index in series])
         groups = _linked(groups, series[_video_links(tones)])
     return groups
+
+
+def closest_relatives(
+    names: Sequence[str], thumbnails: Sequence[Thumbnail], known: int
+) -> Iterator[tuple[int, int, float]]:
+    """For each later image that shares a group with one of the first `known`: both indices, and their likeness."""
+    groups, details = duplicate_groups(names, thumbnails), _details(thumbnails)
+    for index in range(known, len(names)):
+        if (relatives := np.flatnonzero(groups[:known] == groups[index])).size:
+            likeness = details[relatives] @ details[index]
+            yield index, int(relatives[likeness.argmax()]), float(likeness.max())
+
+
+def _details(thumbnails: Sequence[Thumbnail]) -> Array:
+    details = np.stack([entry.detail for entry in thumbnails])
+    return _unit_length(details - details.mean(axis=0)) if len(details) >= _MIN_FOR_STATISTICS else details
 
 
 def _numbered_series(names: Sequence[str]) -> list[Array]:

@@ -1,20 +1,17 @@
 """A data set as a folder: pair images with masks by name."""
 
 import json
-import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from speckseg.datasets.cases import MAX_CASES, ONLY_CHANNEL, Case, Dataset
+from speckseg.datasets.cases import ONLY_CHANNEL, Case, Dataset
 from speckseg.datasets.names import Name, distinct_names, folded, parse_name, split_ending
 from speckseg.errors import InputError
 from speckseg.io.files import extension, stem
 
-_OUTPUT_MARKERS = {"predictions.json", "model.json"}
 _MIN_PATIENT_FOLDERS = 5
-_MAX_FILES = 10 * MAX_CASES
 
 _Key = tuple[tuple[str, ...], str]
 
@@ -29,26 +26,14 @@ class _Draft:
     masks: list[Path] = field(default_factory=list)
 
 
-def image_files(root: Path) -> list[Path]:
-    """Every supported file below `root`, but for hidden ones and speckseg's own output."""
-    found: list[Path] = []
-    visited = set()
-    for folder, subfolders, files in os.walk(root, followlinks=True):
-        real = Path(folder).resolve()
-        if real in visited or (Path(folder) != root and _OUTPUT_MARKERS.intersection(files)):
-            subfolders.clear()
-            continue
-        visited.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
-        found += [Path(folder, name) for name in sorted(files) if not name.startswith(".") and extension(Path(name))]
-        if len(found) > _MAX_FILES:
-            raise InputError(f"{root}: it holds over {_MAX_FILES:,} image files. Give a smaller folder.")
-    return found
+def pair_files(
+    root: Path, files: Sequence[Path], known_channels: Collection[str] = (), aliases: Mapping[Path, Path] | None = None
+) -> Dataset:
+    """`known_channels` are name endings that mark a channel even where no mask shows that files belong together.
 
-
-def pair_files(root: Path, files: Sequence[Path], known_channels: Collection[str] = ()) -> Dataset:
-    """`known_channels` are name endings that mark a channel even where no mask shows that files belong together."""
-    names = [parse_name(path, root) for path in files]
+    A file that is listed in `aliases` pairs as if it had that path.
+    """
+    names = [replace(parse_name((aliases or {}).get(path, path), root), file=path) for path in files]
     # Folders win over file names: in images/ and masks/, 'seg_01.png' may well be an image.
     if any(name.in_mask_folder for name in names):
         masked = {(name.folders, name.path.name) for name in names if name.in_mask_folder}
@@ -63,7 +48,7 @@ def pair_files(root: Path, files: Sequence[Path], known_channels: Collection[str
     for draft in drafts:
         if len(draft.masks) > 1:
             listed = ", ".join(map(str, draft.masks))
-            stray.append(f"{draft.name.path}: several masks fit it ({listed}). Keep one, or list the pairs in a CSV.")
+            stray.append(f"{draft.name.file}: several masks fit it ({listed}). Keep one, or list the pairs in a CSV.")
     return Dataset(root, cases, stray, class_names, tuple(name for _, name in sorted(channel_names.items())))
 
 
@@ -103,13 +88,13 @@ def _group_channels(images: list[Name], masks: list[Name], known_channels: set[s
             base, channel = "", ONLY_CHANNEL if own_name else parts[1] if parts else name.core
         key: object = _key(name, base)
         if key in drafts and (channel in drafts[key].images or ONLY_CHANNEL in (channel, *drafts[key].images)):
-            key = name.path  # Two files of one name are two cases, and neither may replace the other.
-        drafts.setdefault(key, _Draft(name, base, {})).images[channel] = name.path
+            key = name.file  # Two files of one name are two cases, and neither may replace the other.
+        drafts.setdefault(key, _Draft(name, base, {})).images[channel] = name.file
     # One file a case, each named differently: the names belong to the cases and not to a channel.
     channels = [channel for draft in drafts.values() for channel in draft.images]
     if len(channels) == len(drafts) == len(set(channels)) and not known_channels & set(map(folded, channels)):
         for draft in drafts.values():
-            draft.images = {ONLY_CHANNEL: draft.name.path}
+            draft.images = {ONLY_CHANNEL: draft.name.file}
     return list(drafts.values())
 
 
@@ -135,12 +120,12 @@ def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
         if not owners and mask.core and mask.folders not in image_folders:  # Two trees, each with its own names.
             owners = by_base.get(folded(mask.core)) or (by_base.get(shortened[1]) if shortened else None)
         if not owners:
-            stray.append(f"{mask.path}: this mask has no image of its name. Add the image, or remove the mask.")
+            stray.append(f"{mask.file}: this mask has no image of its name. Add the image, or remove the mask.")
         elif len(owners) > 1:
-            listed = ", ".join(str(draft.name.path) for draft in owners)
-            stray.append(f"{mask.path}: it fits several images ({listed}). Keep one, or list the pairs in a CSV.")
+            listed = ", ".join(str(draft.name.file) for draft in owners)
+            stray.append(f"{mask.file}: it fits several images ({listed}). Keep one, or list the pairs in a CSV.")
         for draft in owners or ():
-            draft.masks.append(mask.path)
+            draft.masks.append(mask.file)
     return stray
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from speckseg.datasets.masks import COLOUR_FLAG, Mask, value_text, values_text
+from speckseg.datasets.names import folded
 from speckseg.image import Array
 
 IGNORED = 255
@@ -17,6 +18,8 @@ class LabelClass(BaseModel):
 
     name: str
     values: tuple[int, ...] = Field(min_length=1)
+    segments: tuple[str, ...] = ()
+    """In masks of named segments, the names that count as this class, folded. Without any, the values count."""
 
 
 class Labels(BaseModel):
@@ -31,6 +34,17 @@ class Labels(BaseModel):
     'shades' takes the upper half in every mask, as suits probability maps."""
     full_scale: float = 1
     """The top of the range of graded masks."""
+    ignored_segments: tuple[str, ...] = ()
+    may_overlap: bool = False
+    """Whether the smaller of two overlapping segments wins. Otherwise they are refused."""
+
+    def segment_class(self, name: str, number: int) -> int:
+        """A segment's value in a class map."""
+        by_name = any(entry.segments for entry in self.classes)
+        for position, entry in enumerate(self.classes, 1):
+            if folded(name) in entry.segments if by_name else number in entry.values or self.rule != "values":
+                return position
+        return IGNORED if (folded(name) in self.ignored_segments if by_name else number in self.ignored) else 0
 
     def class_map(self, mask: Mask) -> Array:
         """The upright (depth, height, width) class map of a mask."""
@@ -61,6 +75,11 @@ class Labels(BaseModel):
         return [f"{entry.name}={','.join(map(value_text, entry.values))}" for entry in self.classes]
 
     def describe(self) -> str:
+        if any(entry.segments for entry in self.classes):
+            parts = [f"'{c.name}' (written as {c.values[0]}) is {', '.join(c.segments)}" for c in self.classes]
+            parts += [f"{', '.join(self.ignored_segments)} is ignored"] if self.ignored_segments else []
+            overlap = " Where they overlap, the smaller wins." * (self.may_overlap and len(self.classes) > 1)
+            return f"Segments: {'; '.join(parts)}; the rest is background.{overlap}"
         if self.rule != "values":
             soft = f" (above {self.full_scale / 2:g} where edges are soft or noisy)" if self.full_scale > 1 else ""
             written = value_text(self.classes[0].values[0])

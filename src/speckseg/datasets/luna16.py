@@ -10,7 +10,8 @@ from pathlib import Path
 from speckseg.datasets.cases import ONLY_CHANNEL, Case, Dataset
 from speckseg.datasets.csv_rows import plain_title, read_rows
 from speckseg.errors import InputError, raise_problems
-from speckseg.io.files import extension, naming_file, stem
+from speckseg.io.failures import naming_file
+from speckseg.io.files import extension, stem
 from speckseg.io.spheres import Sphere, spheres_text
 from speckseg.storage import cache_folder, write_text
 
@@ -59,7 +60,9 @@ def _read_nodules(table: Path) -> dict[str, list[Sphere]]:
         except (KeyError, ValueError):
             left = posterior = superior = diameter = math.nan
         if any(row[len(header) :]) or not (math.isfinite(left + posterior + superior + diameter) and diameter > 0):
-            problems.append(f"{table}, line {line}: it needs three coordinates and a diameter above 0. Correct it.")
+            problems.append(
+                f"{table}, line {line}: {row[1:]} are not three coordinates and a diameter above 0. Correct them."
+            )
         elif not cells.get("seriesuid"):
             problems.append(f"{table}, line {line}: it names no scan. Fill in its seriesuid.")
         else:

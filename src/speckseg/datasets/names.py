@@ -36,7 +36,9 @@ _PATIENT = re.compile(rf"(?<![a-z])(?:patient|subject|sub){_SEPARATOR}?\d+")
 class Name:
     """A file's name, taken apart."""
 
+    file: Path
     path: Path
+    """Where the file lies, or the alias under which it pairs."""
     folders: tuple[str, ...]
     """The folders below the data set's root, less those that only say 'images' or 'masks'."""
     core: str
@@ -70,7 +72,12 @@ def parse_name(path: Path, root: Path) -> Name:
     marked = _MARKED_STEM.fullmatch(stem(path))
     core = (marked["before"] or marked["after"] or "") if marked else stem(path)
     marked_as_mask = bool(marked and (marked["mask"] or marked["mask_first"]))
-    return Name(path, tuple(folders), core, in_mask_folder, marked_as_mask, split)
+    return Name(path, path, tuple(folders), core, in_mask_folder, marked_as_mask, split)
+
+
+def is_role_folder(name: str) -> bool:
+    """Whether the name only says what the folder holds, as 'images' and 'train' do."""
+    return bool(_FOLDER.fullmatch(name.casefold()))
 
 
 def folded(text: str) -> str:

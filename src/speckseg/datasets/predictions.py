@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from speckseg.datasets.cases import Case, safe_file_name
-from speckseg.datasets.folders import image_files
 from speckseg.datasets.names import folded, parse_name, split_ending
 from speckseg.errors import InputError, raise_problems
-from speckseg.io.files import stem
+from speckseg.io.files import image_files, stem
 
 PROBABILITIES_FOLDER = "probabilities"
 

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from speckseg.datasets.alignment import AnyMask, read_any_mask
 from speckseg.datasets.labels import LabelClass, Labels
-from speckseg.datasets.masks import COLOUR_FLAG, Mask, read_mask, value_text, values_text
+from speckseg.datasets.masks import COLOUR_FLAG, value_text, values_text
+from speckseg.datasets.segment_labels import segment_labels
 from speckseg.errors import InputError
+from speckseg.io.segments import Segmentation
 from speckseg.parallel import successes
 from speckseg.progress import track
 
@@ -31,8 +34,13 @@ class ValueSurvey:
     masks: int = 0
     lit_surrounds: int = 0
     """The pictures that are 0 somewhere, but in none of their corners."""
+    segments: dict[Path, list[tuple[str, int]]] = field(default_factory=dict)
+    """The names and numbers in each mask of segments. Such masks count in no other field."""
 
-    def add(self, mask: Mask) -> None:
+    def add(self, mask: AnyMask) -> None:
+        if isinstance(mask, Segmentation):
+            self.segments[mask.path] = [(segment.name, segment.number) for segment in mask.segments]
+            return
         self.masks += 1
         if mask.image.affine is None and mask.values:
             array, half = mask.image.array, mask.values[-1] / 2
@@ -75,13 +83,26 @@ class ValueSurvey:
 
 def survey_masks(paths: Sequence[Path], problems: list[str]) -> ValueSurvey:
     survey = ValueSurvey()
-    for _, mask in successes(read_mask, track(paths, "Reading masks"), problems):
+    for _, mask in successes(read_any_mask, track(paths, "Reading masks"), problems):
         survey.add(mask)
     return survey
 
 
 def decide_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, names: Mapping[int, str]) -> Labels:
     """The meaning of a data set's masks, from the values that they hold and from --label and --ignore-label."""
+    if not survey.segments:
+        return _value_labels(survey, wanted, ignore, names)
+    labels = segment_labels(survey.segments, _listed(wanted), _listed(ignore), mixed=bool(survey.masks))
+    numbers = {number for segments in survey.segments.values() for _, number in segments}
+    if survey.graded_example or (strange := survey.files_with_value.keys() - numbers):
+        held = "shades" if survey.graded_example else values_text(sorted(strange))
+        raise InputError(f"Some masks name their segments, and others hold {held}, which is none. Save all in one way.")
+    if len(labels.classes) > MAX_CLASSES:
+        raise InputError(f"The masks hold over {MAX_CLASSES} segments. Choose some with --label.")
+    return labels
+
+
+def _value_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, names: Mapping[int, str]) -> Labels:
     classes = [_parse_class(spec, names) for spec in _listed(wanted)]
     ignored = {value for spec in _listed(ignore) for value in _parse_values(spec)}
     ignored |= {value for value, name in names.items() if name == "ignore"}

@@ -1,5 +1,6 @@
 """A data set as a CSV, one row a case."""
 
+import difflib
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from speckseg.storage import link, write_csv
 _WITHOUT_HEADER = "no header with a column 'image' (or 'image_NAME') was found. Add one: image,mask"
 _IMAGE_COLUMN = re.compile(r"image(?:[_ ](.+))?", re.IGNORECASE)
 _OTHER_COLUMNS = ("case", "mask", "group", "split", "fold")
+_ALIKE_TITLES = 0.75
 _SYNONYMS = {
     "group": ("patient", "patientid", "subject", "subjectid", "groupid"),
     "mask": ("seg", "segmentation", "label"),
@@ -33,6 +35,7 @@ def read_table(path: Path) -> Dataset:
     titles = _titles(header, [row for _, row in rows])
     repeated = Counter([*channels.values(), *(title for title in titles if title in _OTHER_COLUMNS)])
     raise_problems([f"{path}: two columns give '{title}'. Keep one." for title, n in repeated.items() if n > 1])
+    _require_no_slip(path, header, titles)
 
     cases, problems = [], []
     for line, row in rows:
@@ -90,6 +93,17 @@ def _titles(header: list[str], rows: list[list[str]]) -> list[str]:
         if "split" not in titles and title not in _OTHER_COLUMNS and cells and cells <= SPLIT_WORDS.keys():
             titles[index] = "split"
     return titles
+
+
+def _require_no_slip(path: Path, header: list[str], titles: list[str]) -> None:
+    """Other columns are passed over, so a mistyped 'group' would silently let patients cross the split."""
+    absent = [
+        word for name in _OTHER_COLUMNS[1:] if name not in titles for word in (name, *_SYNONYMS.get(name, ())[:2])
+    ]
+    for typed, title in zip(header, titles, strict=True):
+        alike = [word for word in absent if abs(len(word) - len(title)) <= 1 and word[0] == title[:1]]
+        if title not in _OTHER_COLUMNS and (nearest := difflib.get_close_matches(title, alike, 1, _ALIKE_TITLES)):
+            raise InputError(f"{path}: unknown column '{typed}'. Did you mean '{nearest[0]}'? If not, rename it.")
 
 
 def _is_header(row: list[str]) -> bool:

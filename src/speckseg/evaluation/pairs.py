@@ -7,9 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from speckseg.datasets.alignment import classes_on, common_grid, read_any_mask
 from speckseg.datasets.cases import require_same_grid
-from speckseg.datasets.labels import IGNORED, Labels
-from speckseg.datasets.masks import Mask, read_mask, values_text
+from speckseg.datasets.labels import IGNORED, LabelClass, Labels
+from speckseg.datasets.masks import Mask, values_text
+from speckseg.datasets.segment_labels import predicted_segment_labels, stands_for
 from speckseg.datasets.survey import LabelSpecs, ValueSurvey, decide_labels
 from speckseg.errors import InputError
 from speckseg.evaluation.records import Masks, Subject
@@ -37,14 +39,43 @@ class Reading:
 
 
 def decide_reading(
-    truth: ValueSurvey, predicted: ValueSurvey, label: LabelSpecs, ignore: LabelSpecs, names: dict[int, str]
+    truth: ValueSurvey,
+    predicted: ValueSurvey,
+    label: LabelSpecs,
+    ignore: LabelSpecs,
+    names: dict[int, str],
+    model: Labels | None = None,
 ) -> Reading:
-    if not label and not predicted.is_two_valued and truth.top_shade is None:
+    """`model` is the labels of the model that made the predictions. It is scored on those, unless others are named."""
+    if model and not label and truth.segments and any(entry.segments for entry in model.classes) and not ignore:
+        return _with_prediction(model, predicted, model)
+    own_values = (
+        {value for entry in model.classes for value in entry.values} if model and model.rule == "values" else set()
+    )
+    if model and not label and not truth.is_two_valued and own_values & truth.files_with_value.keys():
+        label, ignore = model.as_specs(), ignore or model.ignored
+    if not label and not predicted.is_two_valued and truth.top_shade is None and not truth.segments:
         # A class that only the predictions hold still has false alarms to count.
         held = truth.files_with_value + predicted.files_with_value
         if set(predicted.files_with_value) & set(truth.files_with_value) or not truth.files_with_value:
             truth = replace(truth, files_with_value=held, many_valued_example=predicted.many_valued_example)
-    labels = decide_labels(truth, label, ignore, names)
+    return _with_prediction(decide_labels(truth, label, ignore, names), predicted, model)
+
+
+def _with_prediction(labels: Labels, predicted: ValueSurvey, model: Labels | None) -> Reading:
+    if predicted.segments:
+        if predicted.masks:
+            raise InputError(
+                f"{next(iter(predicted.segments))}: it holds segments, and other predictions values. Use one kind."
+            )
+        return Reading(labels, predicted_segment_labels(labels, predicted.segments, model))
+    if model and any(entry.segments for entry in labels.classes):  # The model numbered its classes in its own way.
+        written = [tuple(own.values[0] for own in model.classes if stands_for(own, entry)) for entry in labels.classes]
+        if all(written):
+            classes = (
+                LabelClass(name=entry.name, values=own) for entry, own in zip(labels.classes, written, strict=True)
+            )
+            return Reading(labels, Labels(classes=tuple(classes)))
     if len(labels.classes) == 1 and predicted.graded_example:
         # The range is the file type's, and not the data's: a faint map must stay faint.
         top = predicted.top_shade or 0
@@ -65,20 +96,20 @@ def decide_reading(
 
 def read_pair(pair: Pair, reading: Reading, resize: bool = False) -> Iterator[tuple[Subject, Masks]]:
     """One class at a time. With `resize`, a picture of another size is brought to the truth's, as PraNet does."""
-    truth, prediction = read_mask(pair.truth), read_mask(pair.prediction)
-    grid = truth.image.grid
-    if resize:
+    truth, prediction = read_any_mask(pair.truth), read_any_mask(pair.prediction)
+    grid = common_grid([truth, prediction], lambda: read_image(pair.image) if pair.image else None)
+    if resize and isinstance(prediction, Mask):
         prediction = _resized(prediction, grid, smooth=len(reading.truth.classes) == 1 and prediction.graded)
-    require_same_grid(prediction.image.grid, pair.prediction, grid, pair.truth)
-    true_classes, predicted_classes = reading.truth.class_map(truth), reading.prediction.class_map(prediction)
-    ignored = true_classes == IGNORED if reading.truth.ignored else None
+    predicted_classes = classes_on(grid, pair.truth, prediction, reading.prediction)
+    true_classes = classes_on(grid, pair.prediction, truth, reading.truth)
+    ignored = true_classes == IGNORED if reading.truth.ignored or reading.truth.ignored_segments else None
     for number, entry in enumerate(reading.truth.classes, 1):
         probability = None
         if pair.probabilities:
             image = read_image(pair.probabilities[number - 1])
             require_same_grid(image.grid, pair.probabilities[number - 1], grid, pair.truth)
             probability = _probability(image, pair.probabilities[number - 1])
-        elif reading.prediction.rule == "shades":
+        elif reading.prediction.rule == "shades" and isinstance(prediction, Mask):
             # A float map of zeros and ones has been read as whole numbers.
             whole = not prediction.graded and reading.prediction.full_scale == 1
             probability = (

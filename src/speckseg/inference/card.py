@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from speckseg.datasets.labels import Labels
 from speckseg.errors import InputError
+from speckseg.inference.doubts import TrainingRange
 from speckseg.planning.plan import Plan, validation_text
 
 FORMAT_VERSION = 2
@@ -32,6 +33,7 @@ class ModelCard(BaseModel):
     """The channels that are kept of a file that holds several. All, if empty."""
     thresholds: tuple[float, ...]
     """For each class, the foreground probability from which a voxel is kept."""
+    training_range: TrainingRange | None = None
     members: int = Field(1, ge=1, le=MAX_MEMBERS)
     """How many networks the weights hold. Their probabilities are averaged."""
     seed: int

@@ -21,11 +21,12 @@ from speckseg.planning.preprocessing import prepare_image, restore
 from speckseg.progress import log
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
+_MAX_WARNED_CASES = 5
 
 
 class Model:
     def __init__(self, card: ModelCard, runtime: Runtime) -> None:
-        self.card, self._runtime = card, runtime
+        self.card, self._runtime, self._warned = card, runtime, 0
 
     def predict(self, source: Source) -> Result:
         """Predict a file, a case folder, a mapping of channel names to files, a 2D array or an `Image`."""
@@ -47,7 +48,7 @@ class Model:
             return source
         if isinstance(source, Mapping):
             return Case("input", {name: Path(path) for name, path in source.items()})
-        cases = find_inputs([Path(source)], self.card.channels)
+        cases = find_inputs([Path(source)], self.card.channels, self.card.plan.image_dims)
         if len(cases) != 1:
             raise InputError(f"{source}: it holds {len(cases)} cases. Use speckseg.predict(model, inputs, output).")
         return cases[0]
@@ -56,7 +57,11 @@ class Model:
         plan, image = self.card.plan, keep_layers(image, self.card.layers)
         working = predict_tiled(prepare_image(image, plan), plan, len(self.card.labels.classes), self._runtime)
         restored = [restore(one_class, image.grid, plan) for one_class in working]
-        return Result(image, np.stack(restored) if len(restored) > 1 else restored[0][None], self.card, sources)
+        result = Result(image, np.stack(restored) if len(restored) > 1 else restored[0][None], self.card, sources)
+        if result.warnings and self._warned < _MAX_WARNED_CASES:
+            self._warned += 1
+            log.warning("%s: %s", sources[0] if sources else "The image", " ".join(result.warnings))
+        return result
 
 
 def load(folder: str | os.PathLike[str], device: str = "auto", network: str | None = None) -> Model:

@@ -14,14 +14,14 @@ from speckseg.datasets.predictions import probability_folder
 from speckseg.errors import InputError, raise_problems
 from speckseg.inference.card import ModelCard
 from speckseg.inference.result import Result
-from speckseg.io.files import extension, stem, write_image
+from speckseg.io.dicom_paths import is_series
+from speckseg.io.files import PICTURE_EXTENSIONS, extension, is_dicom, stem, write_image
 from speckseg.lesions import Lesion
 from speckseg.storage import link, write_csv, write_json
 
 MANIFEST_FILE, LESIONS_FILE = "predictions.json", "lesions.csv"
-MaskFormat = Literal["same", "nifti"]
+MaskFormat = Literal["same", "nifti", "dicom-seg"]
 
-_PICTURE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 _LESION_COLUMNS = (
     *("case", "label", "centre_x", "centre_y", "centre_z", "voxels", "size", "longest_diameter", "unit"),
     *("confidence", "trained_on"),
@@ -34,6 +34,7 @@ class PredictedCase(BaseModel):
     source: str
     """The first image, from the folder."""
     trained_on: bool = False
+    warnings: list[str] = []
     lesions: list[Lesion] | None = None
     """None until the mask is written."""
 
@@ -61,6 +62,9 @@ class PredictionWriter:
     def __init__(self, folder: Path, card: ModelCard, cases: Sequence[Case], mask_format: MaskFormat) -> None:
         self.folder, self._labels = folder, card.labels
         self.file_names = _file_names(cases, card.plan.image_dims, mask_format)
+        self._map_names = (
+            _file_names(cases, card.plan.image_dims, "same") if mask_format == "dicom-seg" else self.file_names
+        )
         earlier = read_manifest(folder)
         if earlier and earlier.labels != card.labels:
             raise InputError(f"{folder}: it holds predictions with other labels. Choose another folder.")
@@ -77,7 +81,7 @@ class PredictionWriter:
     def write(self, case: Case, result: Result, probabilities: bool) -> None:
         name = self.file_names[case.name]
         result.save(self.folder / name)
-        for path, probability in zip(self.probability_files(name), result.upright_probabilities, strict=True):
+        for path, probability in zip(self.probability_files(case), result.upright_probabilities, strict=True):
             if not probabilities:
                 path.unlink(missing_ok=True)  # An earlier model's map would be scored with this mask.
             elif extension(path) == ".png":
@@ -85,10 +89,10 @@ class PredictionWriter:
             else:  # Steps turn the background into zeros, which compress well.
                 write_image(result.image.like(np.floor(probability * _PROBABILITY_STEPS) / _PROBABILITY_STEPS), path)
         entry = self.manifest.masks[name]
-        entry.trained_on, entry.lesions = result.trained_on, result.lesions
+        entry.trained_on, entry.warnings, entry.lesions = result.trained_on, result.warnings, result.lesions
 
-    def probability_files(self, name: str) -> tuple[Path, ...]:
-        classes = self._labels.classes
+    def probability_files(self, case: Case) -> tuple[Path, ...]:
+        classes, name = self._labels.classes, self._map_names[case.name]
         return tuple(probability_folder(self.folder, entry.name, len(classes)) / name for entry in classes)
 
     def finish(self) -> None:
@@ -114,7 +118,10 @@ class PredictionWriter:
 
 def _file_names(cases: Sequence[Case], dims: int, mask_format: MaskFormat) -> dict[str, str]:
     """A single file keeps its name, unless files share one."""
-    stems = [stem(case.first_image) if len(case.images) == 1 else case.name for case in cases]
+    stems = [
+        stem(case.first_image) if len(case.images) == 1 and not is_series(case.first_image) else case.name
+        for case in cases
+    ]
     if len(set(map(folded, stems))) < len(stems):
         stems = [case.name for case in cases]
     stems = [safe_file_name(name) for name in stems]
@@ -122,8 +129,10 @@ def _file_names(cases: Sequence[Case], dims: int, mask_format: MaskFormat) -> di
         raise InputError("Two case names differ only in signs that file names cannot hold. Rename one.")
 
     def ending(source: Path) -> str:
-        if mask_format == "nifti":
-            return ".nii.gz"
-        return ".png" if dims == 2 and extension(source) in _PICTURE_EXTENSIONS else source.name[len(stem(source)) :]
+        if mask_format != "same":
+            return ".nii.gz" if mask_format == "nifti" else ".dcm"
+        if is_dicom(source):
+            return ".png" if dims == 2 else ".nii.gz"
+        return ".png" if dims == 2 and extension(source) in PICTURE_EXTENSIONS else source.name[len(stem(source)) :]
 
     return {case.name: name + ending(case.first_image) for case, name in zip(cases, stems, strict=True)}

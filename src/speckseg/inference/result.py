@@ -9,7 +9,9 @@ import numpy as np
 from speckseg.errors import InputError
 from speckseg.image import Array, Image
 from speckseg.inference.card import ModelCard
-from speckseg.io.files import write_image
+from speckseg.inference.doubts import doubts
+from speckseg.io.dicom_paths import DICOM_EXTENSIONS
+from speckseg.io.files import extension, write_image
 from speckseg.lesions import Lesion, measure_lesions
 
 
@@ -61,12 +63,22 @@ class Result:
         """Whether the model saw this very image in training, so that its score would flatter."""
         return self.image.content_hash() in self.card.training_hashes
 
+    @cached_property
+    def warnings(self) -> list[str]:
+        """The ways in which the case is far from the training data."""
+        return doubts(self.image, self.card.plan, self.card.training_range)
+
     def save(self, path: str | Path) -> None:
-        """Write the mask, in the format that the extension names."""
+        """Write the mask, in the format that the extension names. .dcm gives a DICOM-SEG."""
         path = Path(path)
         if path.exists() and any(source.exists() and path.samefile(source) for source in self.sources):
             raise InputError(f"{path}: this is the input image, which is never overwritten. Choose another name.")
-        write_image(self._mask_image, path)
+        if extension(path) not in DICOM_EXTENSIONS:
+            write_image(self._mask_image, path)
+            return
+        from speckseg.io.dicom.seg_writer import write_segmentation
+
+        write_segmentation(self.image.like(self.classes), [entry.name for entry in self.card.labels.classes], path)
 
     @cached_property
     def _mask_image(self) -> Image:

@@ -1,13 +1,15 @@
 """Read and write any supported file, by its extension."""
 
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol, cast
 
 from speckseg.errors import InputError
 from speckseg.image import Image
+from speckseg.io.dicom_paths import DICOM_EXTENSIONS, is_dicom_file, is_series
+from speckseg.io.failures import naming_file
+from speckseg.io.segments import Segmentation
+from speckseg.io.walk import walk
 from speckseg.storage import atomic
 
 # Modules are named, not imported, so that a format's library loads only when a file needs it.
@@ -24,7 +26,9 @@ _MODULES = {
     ".mha": "itk",
     ".mhd": "itk",
     ".spheres": "spheres",
+    **dict.fromkeys(DICOM_EXTENSIONS, "dicom.images"),
 }
+PICTURE_EXTENSIONS = tuple(ending for ending, module in _MODULES.items() if module in ("raster", "tiff"))
 
 
 class _Format(Protocol):
@@ -43,33 +47,41 @@ def stem(path: Path) -> str:
     return path.name[: len(path.name) - len(extension(path))]
 
 
+def is_dicom(path: Path) -> bool:
+    """Whether the path names a DICOM file or series."""
+    return is_series(path) or (extension(path) in ("", *DICOM_EXTENSIONS) and is_dicom_file(path))
+
+
+def image_files(root: Path) -> list[Path]:
+    """Every supported file below `root`."""
+    return [path for _, files in walk(root) for path in files if extension(path) or is_dicom_file(path)]
+
+
 def is_lossy(path: Path) -> bool:
     return extension(path) in (".jpg", ".jpeg")
 
 
-def read_image(path: Path, *, palette_indices: bool = False) -> Image:
-    """Read a file. With `palette_indices`, a palette picture gives its indices, which is what a mask means."""
-    reader = _format(path)
-    if not path.is_file():
+def read_image(path: str | Path, *, palette_indices: bool = False) -> Image:
+    """Read a file or a DICOM series. With `palette_indices`, a palette picture gives its indices, as a mask needs."""
+    path = Path(path)
+    if not (path.is_file() or is_series(path)):
         raise InputError(f"{path}: no such file.")
+    reader = _format(path, ".dcm" if is_dicom(path) else extension(path))
     with naming_file(path):
         return reader.read(path, palette_indices=palette_indices)
 
 
-@contextmanager
-def naming_file(path: Path) -> Iterator[None]:
-    """Turn any failure to decode into a message that names the file."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except Exception as error:  # Each decoder has its own ways to fail on a damaged file.
-        cause = (str(error).strip() or type(error).__name__).splitlines()[-1]
-        raise InputError(f"{path}: cannot be read ({cause}). Replace it with an intact copy.") from error
+def read_segments(path: Path) -> Segmentation | None:
+    """The named segments of a DICOM-SEG, RTSTRUCT or Slicer file. None for any other."""
+    module = "slicer" if extension(path) == ".nrrd" else "dicom.masks" if is_dicom(path) else None
+    if not module or not path.is_file():
+        return None
+    with naming_file(path):
+        return cast(Segmentation | None, importlib.import_module(f"speckseg.io.{module}").read_segments(path))
 
 
 def write_image(image: Image, path: Path) -> None:
-    writer = _format(path)
+    writer = _format(path, extension(path))
     if is_lossy(path):
         raise InputError(f"{path}: JPEG would change the values. Write a .png.")
     if extension(path) == ".mhd":  # Two files, which the format's module writes atomically itself.
@@ -79,7 +91,7 @@ def write_image(image: Image, path: Path) -> None:
         writer.write(image, partial)
 
 
-def _format(path: Path) -> _Format:
-    if not extension(path):
+def _format(path: Path, ending: str) -> _Format:
+    if not ending:
         raise InputError(f"{path}: not a supported format. Use one of {', '.join(_MODULES)}.")
-    return cast(_Format, importlib.import_module(f"speckseg.io.{_MODULES[extension(path)]}"))
+    return cast(_Format, importlib.import_module(f"speckseg.io.{_MODULES[ending]}"))

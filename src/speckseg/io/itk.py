@@ -8,10 +8,8 @@ import numpy as np
 import SimpleITK
 
 from speckseg.errors import InputError
-from speckseg.image import Array, Image
+from speckseg.image import LPS_TO_RAS, Array, Image
 from speckseg.io.limits import check_size
-
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,11 @@ def read_geometry(path: Path) -> tuple[tuple[int, ...], Array]:
     return (*header.GetSize(), 1)[:3], _affine(header)
 
 
+def read_fields(path: Path) -> dict[str, str]:
+    header = _open(path)
+    return {key: header.GetMetaData(key) for key in header.GetMetaDataKeys()}
+
+
 def _open(path: Path) -> SimpleITK.ImageFileReader:
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO(_image_io(path))
@@ -49,7 +52,7 @@ def _affine(file: SimpleITK.Image | SimpleITK.ImageFileReader) -> Array:
     space = min(ndim, 3)
     affine[:space, :space] = (np.reshape(file.GetDirection(), (ndim, ndim)) * file.GetSpacing())[:space, :space]
     affine[:space, 3] = file.GetOrigin()[:space]
-    return _LPS_TO_RAS @ affine
+    return LPS_TO_RAS @ affine
 
 
 def write(image: Image, path: Path) -> None:
@@ -58,7 +61,7 @@ def write(image: Image, path: Path) -> None:
     ndim = image.header.ndim if isinstance(image.header, _Header) else 3
     array = image.array[:, :, 0] if ndim == 2 else image.array
     file = SimpleITK.GetImageFromArray(array.swapaxes(0, ndim - 1), isVector=array.ndim > ndim)
-    affine = _LPS_TO_RAS @ image.affine
+    affine = LPS_TO_RAS @ image.affine
     spacing = np.linalg.norm(affine[:ndim, :ndim], axis=0)
     file.SetSpacing(spacing.tolist())
     file.SetDirection((affine[:ndim, :ndim] / spacing).ravel().tolist())

@@ -1,5 +1,7 @@
 """NIfTI-1 and NIfTI-2."""
 
+import functools
+import math
 from pathlib import Path
 from typing import cast
 
@@ -10,8 +12,10 @@ from nibabel import Nifti1Header, Nifti1Image, Nifti2Header, Nifti2Image
 from speckseg.errors import InputError
 from speckseg.image import Image
 from speckseg.io.limits import check_size
+from speckseg.progress import log
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # The codes for metres and microns.
+_MAX_GZIP_RATIO = 1100
 _GEOMETRY_FIELDS = (
     *("pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
     *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
@@ -21,7 +25,12 @@ _GEOMETRY_FIELDS = (
 def read(path: Path, *, palette_indices: bool) -> Image:
     file = cast(Nifti1Image, nibabel.load(path, mmap=False))
     check_size(file.shape)
+    most_bytes = path.stat().st_size * (_MAX_GZIP_RATIO if path.suffix.lower() == ".gz" else 1)
+    if math.prod(file.shape) * file.get_data_dtype().itemsize > most_bytes:  # nibabel would first reserve it all.
+        raise ValueError("it is shorter than its header says")
     array = np.asarray(file.dataobj)
+    if array.dtype.names:  # RGB.
+        array = np.stack([array[name] for name in array.dtype.names[:3]], axis=-1)
     channel_shape = [size for size in array.shape[3:] if size > 1]
     if len(channel_shape) > 1:
         raise InputError(f"it has shape {array.shape}. Keep three axes of space and at most one of channels.")
@@ -29,7 +38,16 @@ def read(path: Path, *, palette_indices: bool) -> Image:
     array = array.astype(dtype, copy=False).reshape(*(*array.shape, 1, 1)[:3], *channel_shape)
     affine = np.array(file.affine)
     affine[:3] *= _MM_PER_UNIT.get(int(file.header["xyzt_units"]) % 8, 1.0)
+    if file.header["qform_code"] and file.header["sform_code"]:
+        apart = (file.get_qform() - file.affine)[:3] @ np.diag([*array.shape[:3], 1])
+        if np.abs(apart).max() > np.linalg.norm(file.affine[:3, :3], axis=0).max():
+            _warn_of_two_places(path)
     return Image(array, affine, header=file.header)
+
+
+@functools.cache
+def _warn_of_two_places(path: Path) -> None:
+    log.warning("%s: its qform and sform disagree, so viewers differ on where it lies. The sform is used.", path)
 
 
 def write(image: Image, path: Path) -> None:

@@ -1,24 +1,34 @@
 """PNG, JPEG and BMP."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from speckseg.errors import InputError
 from speckseg.image import Image
+from speckseg.io.limits import check_size
 from speckseg.io.palette import indices_are_labels
 
-MAX_PIXELS = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 2**29)  # Pillow itself refuses more.
+# PIL.Image.open would warn from 89 megapixels on, and refuse twice that. The limit here is the usual one.
+_BY_SIGNATURE: dict[bytes, Callable[[Path], PIL.Image.Image]] = {
+    b"\x89P": PngImagePlugin.PngImageFile,
+    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+    **dict.fromkeys((b"II", b"MM"), TiffImagePlugin.TiffImageFile),
+}
 
 
 def read(path: Path, *, palette_indices: bool) -> Image:
-    try:
-        picture = PIL.Image.open(path, formats=["PNG", "JPEG", "BMP", "TIFF"])
-    except PIL.Image.DecompressionBombError:
-        raise InputError(f"it claims over {MAX_PIXELS:,} pixels. Crop it, or save it as TIFF.") from None
-    with picture:
+    with path.open("rb") as file:
+        signature = file.read(2)
+    if signature not in _BY_SIGNATURE:
+        raise ValueError("it is no PNG, JPEG or BMP")
+    with _BY_SIGNATURE[signature](path) as picture:
+        check_size((*picture.size, len(picture.getbands())))
         PIL.ImageOps.exif_transpose(picture, in_place=True)
         if picture.mode == "P":
             indices = np.asarray(picture)

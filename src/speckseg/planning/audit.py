@@ -8,16 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from speckseg.datasets.cases import Case, pick_channels, read_case_image, require_same_grid
+from speckseg.datasets.alignment import classes_on, read_any_mask
+from speckseg.datasets.cases import Case, pick_channels, read_case_image
 from speckseg.datasets.discovery import find_dataset
 from speckseg.datasets.labels import Labels
-from speckseg.datasets.masks import Mask, read_mask
+from speckseg.datasets.masks import Mask
 from speckseg.datasets.splits import assign_splits, merge_given_folds, require_patients_apart, with_folds, with_groups
 from speckseg.datasets.survey import LabelSpecs, decide_labels, survey_masks
 from speckseg.errors import InputError, raise_problems
+from speckseg.image import Array, Grid
 from speckseg.parallel import successes
 from speckseg.planning.fingerprint import CaseFacts, Fingerprint, measure_case
-from speckseg.progress import track
+from speckseg.progress import log, track
 
 _MAX_GREY_SHARE = 0.4
 
@@ -64,6 +66,9 @@ def audit_dataset(
     With `folds` and no `fold`, every case is marked 'train', and `holding_out` gives each fold.
     """
     dataset = find_dataset(source, channel)
+    if dataset.unoutlined:
+        log.info("Passing over %d series, as their studies' masks refer to others.", len(dataset.unoutlined))
+        dataset.cases = [case for case in dataset.cases if case.name not in dataset.unoutlined]
     if folds:
         dataset.cases = merge_given_folds(dataset.cases, folds)
     for held_out in range(folds) if folds else [fold]:
@@ -80,14 +85,8 @@ def audit_dataset(
         raise_problems([f"{source}: {error}", *problems])
 
     def measure(case: Case) -> CaseFacts:
-        image, mask = read_case_image(pick_channels(case, channels)), read_case_mask(case)
-        require_same_grid(mask.image.grid, mask.path, image.grid, case.first_image)
-        if (
-            mask.graded
-            and np.mean(np.abs(mask.image.array / max(mask.values, default=1) - 0.5) < 0.35) > _MAX_GREY_SHARE
-        ):
-            raise InputError(f"{mask.path}: it looks like an image, not a mask. Move it, or list the pairs in a CSV.")
-        return measure_case(image, labels.class_map(mask), len(labels.classes))
+        image = read_case_image(pick_channels(case, channels))
+        return measure_case(image, read_case_classes(case, labels, image.grid), len(labels.classes))
 
     facts = {case.name: found for case, found in successes(measure, track(cases, "Measuring"), problems)}
     cases = _alike([pick_channels(case, channels) for case in cases if case.name in facts], facts, problems)
@@ -103,12 +102,19 @@ def audit_dataset(
     return audit if folds and fold is None else audit.holding_out(fold)
 
 
-def read_case_mask(case: Case) -> Mask:
+def read_case_classes(case: Case, labels: Labels, grid: Grid) -> Array:
+    """The case's upright class map. `grid` is its image's."""
     if case.mask is None:
         raise InputError(
             f"{case.first_image}: it has no mask. Add one (empty for a healthy case), or remove the image."
         )
-    return read_mask(case.mask)
+    mask = read_any_mask(case.mask)
+    classes = classes_on(grid, case.first_image, mask, labels)
+    if isinstance(mask, Mask) and mask.graded:
+        grey_share = np.mean(np.abs(mask.image.array / max(mask.values, default=1) - 0.5) < 0.35)
+        if grey_share > _MAX_GREY_SHARE:
+            raise InputError(f"{mask.path}: it looks like an image, not a mask. Move it, or list the pairs in a CSV.")
+    return classes
 
 
 def _alike(cases: list[Case], facts: dict[str, CaseFacts], problems: list[str]) -> list[Case]:

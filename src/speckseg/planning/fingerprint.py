@@ -1,5 +1,6 @@
 """What planning needs to know of each case, and of all together."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from speckseg.lesions import Components, equivalent_diameters, find_components, 
 
 _INTENSITY_SAMPLES = 20_000
 _SMALL_PERCENTILE = 10
+_AIR_HU = (-3100, -850)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +21,15 @@ class CaseFacts:
     grid: Grid
     channels: int
     content_hash: str
+    classes_hash: str
     thumbnail: Thumbnail
     intensities: Array
     """(channels, 3): the percentiles 0.5, 50 and 99.5."""
     lesion_intensities: Array | None
     lesion_voxels: Array
     """The size of each lesion, its fragments included."""
+    lesion_places: Array
+    """(lesions, 4): the index of each one's class, and its centre in the world."""
     class_centres: Array
     """(classes, 3), as shares of the image's sides. NaN for an absent class."""
 
@@ -38,25 +43,37 @@ def whole_lesions(classes: Array, class_count: int) -> list[Components]:
     return [join_fragments(find_components(classes == number)) for number in range(1, class_count + 1)]
 
 
+def sampled_intensities(image: Image, flat_indices: Array | None = None) -> Array:
+    """(channels, 3): the percentiles 0.5, 50 and 99.5, of these upright voxels or of all."""
+    if flat_indices is None:
+        flat_indices = np.random.default_rng(0).integers(np.prod(image.grid.shape), size=_INTENSITY_SAMPLES)
+    depths, rows, columns = np.unravel_index(
+        flat_indices[:: 1 + (len(flat_indices) - 1) // _INTENSITY_SAMPLES], image.grid.shape
+    )
+    values = image.upright()[:, depths, rows, columns].astype(np.float32)
+    return np.asarray(np.percentile(np.nan_to_num(values, posinf=0, neginf=0), [0.5, 50, 99.5], axis=1).T)
+
+
+def looks_like_ct(intensities: Array) -> bool:
+    """From one channel's percentiles: air lies near -1000, and tissue near 0."""
+    return bool(_AIR_HU[0] <= intensities[0] <= _AIR_HU[1] and -200 < intensities[2] < 4000)
+
+
 def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
-    voxels, lesions = image.upright(), whole_lesions(classes, class_count)
-    anywhere = np.random.default_rng(0).integers(classes.size, size=_INTENSITY_SAMPLES)
+    lesions = whole_lesions(classes, class_count)
     inside = np.concatenate([found.flat_indices for found in lesions])
-
-    def percentiles(flat_indices: Array) -> Array:
-        depths, rows, columns = np.unravel_index(flat_indices, classes.shape)
-        values = voxels[:, depths, rows, columns].astype(np.float32)
-        return np.asarray(np.percentile(np.nan_to_num(values, posinf=0, neginf=0), [0.5, 50, 99.5], axis=1).T)
-
+    places = [np.insert(image.grid.world(found.centres), 0, index, axis=1) for index, found in enumerate(lesions)]
     centres = [found.voxels @ found.centres / found.voxels.sum() if found.count else [np.nan] * 3 for found in lesions]
     return CaseFacts(
         grid=image.grid,
         channels=image.channels,
         content_hash=image.content_hash(),
+        classes_hash=hashlib.sha256(np.ascontiguousarray(classes).data).hexdigest(),
         thumbnail=thumbnail(image),
-        intensities=percentiles(anywhere),
-        lesion_intensities=percentiles(inside[:: 1 + len(inside) // _INTENSITY_SAMPLES]) if len(inside) else None,
+        intensities=sampled_intensities(image),
+        lesion_intensities=sampled_intensities(image, inside) if len(inside) else None,
         lesion_voxels=np.concatenate([found.voxels for found in lesions]),
+        lesion_places=np.concatenate(places),
         class_centres=(np.array(centres) + 0.5) / classes.shape,
     )
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from speckseg.catalogue import is_own_network, network_entry, network_options
 from speckseg.errors import InputError
 from speckseg.image import Array, axes_with_first
-from speckseg.planning.fingerprint import Fingerprint
+from speckseg.planning.fingerprint import Fingerprint, looks_like_ct
 from speckseg.planning.plan import WHOLE_VIEWS, Plan, View, validation_text
 from speckseg.planning.recipes import recipe_name, recipe_values
 
@@ -23,7 +23,6 @@ _MAX_COARSENING = {2: 4, 3: 2}
 _THICK_SLICE_RATIO = 2.5
 _WHOLE_VOLUME_VOXELS = 64**3
 _COMPACT_LESION_VOXELS = 12
-_AIR_HU = (-3100, -850)
 
 
 def default_budget_s(fingerprint: Fingerprint) -> float:
@@ -176,8 +175,8 @@ class _Planner:
 
     def choose_windows(self) -> None:
         windows: list[tuple[float, ...]] = []
-        for channel, (lowest, _, highest) in enumerate(self.data.intensities):
-            is_ct = _AIR_HU[0] <= lowest <= _AIR_HU[1] and -200 < highest < 4000 and self.data.unit == "mm"
+        for channel, intensities in enumerate(self.data.intensities):
+            is_ct = looks_like_ct(intensities)
             low, high = self.data.lesion_range[channel] if is_ct else (0, 0)
             margin = max(100, 0.25 * (high - low))
             windows.append((round(low - margin), round(high + margin)) if is_ct else ())

@@ -25,6 +25,10 @@ def resize(volume: Array, shape: Shape) -> Array:
 
 def resize_classes(classes: Array, shape: Shape) -> Array:
     """Give each new voxel the class that covers most of it. A tie goes to the lesion."""
+    # Growing repeats voxels. Interpolation would round a lesion of one voxel away.
+    for axis, (old, new) in enumerate(zip(classes.shape, shape, strict=True)):
+        if new > old:
+            classes = classes.take(((np.arange(new) + 0.5) * old / new).astype(int), axis)
     if classes.shape == shape:
         return np.ascontiguousarray(classes)
     resized, best = np.zeros(shape, np.uint8), resize(classes == 0, shape) - 1e-4

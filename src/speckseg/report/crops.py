@@ -2,17 +2,14 @@
 
 import base64
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from speckseg.datasets.cases import without_alpha
 from speckseg.errors import InputError
-from speckseg.image import Array, Grid
-from speckseg.io.files import read_image
+from speckseg.image import Array, Grid, Image
 from speckseg.report.page import Crop
 
 TRUTH_COLOUR = "#5cf25c"
@@ -33,13 +30,10 @@ class Place:
     caption: str
 
 
-def backdrop(path: Path | None, grid: Grid) -> Array:
-    """The image's first channel or its colours, upright. Black where it is not at hand."""
-    with suppress(InputError):
-        if path and (image := read_image(path)).grid.matches(grid):
-            voxels = without_alpha(image).upright()
-            return voxels if image.affine is None and len(voxels) == 3 else voxels[:1]
-    return np.broadcast_to(np.uint8(0), (1, *grid.shape))
+def shown_voxels(image: Image) -> Array:
+    """The image's first channel or its colours, upright."""
+    voxels = without_alpha(image).upright()
+    return voxels if len(voxels) == 3 and image.affine is None else voxels[:1]
 
 
 def draw_crop(place: Place, voxels: Array, grid: Grid, outlines: Sequence[tuple[Array, str]]) -> Crop:

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from speckseg.datasets.cases import require_same_grid
+import numpy as np
+
+from speckseg.datasets.alignment import classes_on, common_grid, read_any_mask
 from speckseg.datasets.labels import Labels
-from speckseg.datasets.masks import read_mask
+from speckseg.errors import InputError
 from speckseg.evaluation.folder import Sources
+from speckseg.io.files import read_image
 from speckseg.parallel import successes
-from speckseg.report.crops import CROPS_A_GALLERY, PREDICTION_COLOURS, TRUTH_COLOUR, Place, backdrop, draw_crop
+from speckseg.report.crops import CROPS_A_GALLERY, PREDICTION_COLOURS, TRUTH_COLOUR, Place, draw_crop, shown_voxels
 from speckseg.report.page import Crop
 
 Item = TypeVar("Item")
@@ -65,15 +69,16 @@ def draw_places(groups: Sequence[Sequence[Place]], scenes: Mapping[str, Scene]) 
 
     def draw(case: str) -> dict[Place, Crop]:
         scene = scenes[case]
-        masks = [read_mask(outline.mask) for outline in scene.outlines]
-        grid = masks[0].image.grid
-        for mask in masks[1:]:
-            require_same_grid(mask.image.grid, mask.path, grid, masks[0].path)
+        masks, image = [read_any_mask(outline.mask) for outline in scene.outlines], None
+        with suppress(InputError):
+            image = read_image(scene.image) if scene.image else None
+        grid = common_grid(masks, lambda: image)
         maps = [
-            (outline.labels.class_map(mask), outline.colour)
+            (classes_on(grid, masks[0].path, mask, outline.labels), outline.colour)
             for outline, mask in zip(scene.outlines, masks, strict=True)
         ]
-        voxels = backdrop(scene.image, grid)
+        at_hand = image is not None and image.grid.matches(grid)
+        voxels = shown_voxels(image) if image and at_hand else np.broadcast_to(np.uint8(0), (1, *grid.shape))
         crops: dict[Place, Crop] = {}
         for number, entry in enumerate(scene.outlines[0].labels.classes, 1):
             if places := [place for place in by_case[case] if place.label == entry.name]:

@@ -92,3 +92,23 @@ def _share(found: np.ndarray[Any, Any]) -> str:
     tenths = round(10 * float(found.mean()))
     # "10 in 10" must not hide a miss, nor "0 in 10" a find.
     return f"{tenths} in 10" if 0 < tenths < 10 and len(found) >= 10 else f"{found.sum():,} of {len(found):,}"
+
+
+def finding_sentences(found: Mapping[str, Any]) -> list[str]:
+    findings, sentences = found["findings"], []
+    for split, title in (("test", "test case"), ("val", "validation case")):
+        if pairs := [pair for pair in findings["across_splits"] if pair["split"] == split]:
+            example = f"{pairs[0]['case']} and {pairs[0]['like']}"
+            sentences.append(
+                f"Near copies of cases that train or validate: {counted(len(pairs), title)}, such as {example}."
+            )
+    if copies := findings["copies"]:
+        sentences.append(f"Identical images: {counted(len(copies), 'set')}, such as {' and '.join(copies[0][:2])}.")
+    if outliers := findings["outliers"]:
+        cases, first = len({entry["case"] for entry in outliers}), outliers[0]
+        sentences.append(f"Outliers: {counted(cases, 'case')}, such as {first['case']} in {first['measure']}.")
+    if unreadable := findings["unreadable_test_images"]:
+        sentences.append(f"Unreadable test images: {len(unreadable):,}, such as {unreadable[0]}")
+    if empty := findings["empty_masks"]:
+        sentences.append(f"Empty masks: {len(empty):,}, such as {empty[0]}.")
+    return sentences or ["No copies across splits, outliers or empty masks were found."]

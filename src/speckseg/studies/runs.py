@@ -122,13 +122,14 @@ class Run:
         done = predict(model, truth, folder / "predictions", probabilities=self.protocol in ("default", "pranet"))
         raise_problems(done.failures)
         labels = model.card.labels
+        by_value = labels.rule == "values" and not any(entry.segments for entry in labels.classes)
         evaluate(
             folder / "predictions",
             truth,
             self.evaluation_folder(test),
             protocol=self.protocol,
-            label=labels.as_specs() if labels.rule == "values" else None,
-            ignore_label=labels.ignored,
+            label=labels.as_specs() if by_value else None,
+            ignore_label=labels.ignored if by_value else None,
         )
 
 

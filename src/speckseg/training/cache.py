@@ -15,7 +15,7 @@ from speckseg.datasets.cases import Case, read_case_image
 from speckseg.datasets.labels import IGNORED, Labels
 from speckseg.image import Array
 from speckseg.lesions import bounding_box
-from speckseg.planning.audit import read_case_mask
+from speckseg.planning.audit import read_case_classes
 from speckseg.planning.fingerprint import CaseFacts, whole_lesions
 from speckseg.planning.plan import Plan
 from speckseg.planning.preprocessing import count_erased, prepare_classes, prepare_image, working_shape
@@ -54,11 +54,10 @@ def drop_stale_cases() -> None:
 
 def cache_case(case: Case, facts: CaseFacts, labels: Labels, plan: Plan) -> CachedCase:
     """Entries are named by content and settings, so a changed file or plan never meets an old entry."""
-    assert case.mask is not None
-    settings = [_CACHE_VERSION, working_shape(facts.grid, plan), plan.slice_axis, plan.windows, labels.model_dump()]
-    digest = hashlib.sha256(json.dumps([facts.content_hash, settings]).encode() + case.mask.read_bytes())
-    if case.mask.suffix.lower() == ".mhd":  # Its voxels are in another file.
-        digest.update(read_case_mask(case).image.content_hash().encode())
+    settings = [_CACHE_VERSION, working_shape(facts.grid, plan), plan.slice_axis, plan.windows, plan.channels]
+    digest = hashlib.sha256(
+        json.dumps([facts.content_hash, facts.classes_hash, len(labels.classes), settings]).encode()
+    )
     folder = cache_folder("cases")
     image_file, classes_file, index_file = files = [folder / f"{digest.hexdigest()[:32]}.{part}" for part in _PARTS]
     try:
@@ -71,7 +70,8 @@ def cache_case(case: Case, facts: CaseFacts, labels: Labels, plan: Plan) -> Cach
 
 
 def _preprocess(case: Case, labels: Labels, plan: Plan, files: list[Path]) -> None:
-    image, upright_classes = read_case_image(case), labels.class_map(read_case_mask(case))
+    image = read_case_image(case)
+    upright_classes = read_case_classes(case, labels, image.grid)
     voxels, classes = prepare_image(image, plan), prepare_classes(upright_classes, image.grid, plan)
     random = np.random.default_rng(0)
     points = [

@@ -13,6 +13,7 @@ from speckseg.errors import InputError, raise_problems
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.summary import Evaluation
 from speckseg.inference.card import FORMAT_VERSION, RUN_FOLDER, ModelCard
+from speckseg.inference.doubts import TrainingRange
 from speckseg.inference.model import Model
 from speckseg.inference.torch_runtime import TorchRuntime, build_network
 from speckseg.parallel import successes
@@ -120,6 +121,7 @@ def _card(audit: Audit, plan: Plan, seed: int) -> ModelCard:
         channels=tuple(audit.channels),
         layers=audit.cases[0].layers,
         thresholds=(0.5,) * len(audit.labels.classes),
+        training_range=TrainingRange.of(audit.fingerprint.cases),
         seed=seed,
         steps=0,
         processes=1,

@@ -63,6 +63,6 @@ class Validator:
             assert case.mask is not None
             writer.write(case, self._model.predict(case), probabilities=True)
             name = writer.file_names[case.name]
-            files = self._folder / name, case.mask, case.first_image, writer.probability_files(name)
+            files = self._folder / name, case.mask, case.first_image, writer.probability_files(case)
             pair = Pair(case.name, case.group or case.name, *files)
             yield pair, score_pair(pair, self._reading, Rules())

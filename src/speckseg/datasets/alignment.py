@@ -1,0 +1,63 @@
+"""A mask of either kind, values or named segments, as a class map on its image's grid."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from speckseg.datasets.cases import require_same_grid
+from speckseg.datasets.labels import IGNORED, Labels
+from speckseg.datasets.masks import Mask, read_mask
+from speckseg.errors import InputError
+from speckseg.image import Array, Grid, Image
+from speckseg.io.failures import naming_file
+from speckseg.io.files import read_segments
+from speckseg.io.segments import Segment, Segmentation, joined, painted
+
+AnyMask: TypeAlias = Mask | Segmentation
+
+
+def read_any_mask(path: Path) -> AnyMask:
+    return read_segments(path) or read_mask(path)
+
+
+def common_grid(masks: Sequence[AnyMask], image: Callable[[], Image | None]) -> Grid:
+    """The grid on which masks of one case meet. Segments may cover a part of it only, so their image is asked first."""
+    plain = [mask.image.grid for mask in masks if isinstance(mask, Mask)]
+    if plain and (len(plain) == len(masks) or plain[0].dims == 3):
+        return plain[0]
+    if found := image():
+        return found.grid
+    if grids := plain or [mask.grid for mask in masks if isinstance(mask, Segmentation) and mask.grid]:
+        return max(grids, key=lambda grid: np.prod(grid.shape))
+    raise InputError(f"{masks[0].path}: contours need their image's grid. Give the data set with its images.")
+
+
+def classes_on(grid: Grid, grid_path: Path, mask: AnyMask, labels: Labels) -> Array:
+    """The upright class map. A mask that lies elsewhere is refused, and never resampled."""
+    if isinstance(mask, Mask):
+        require_same_grid(mask.image.grid, mask.path, grid, grid_path)
+        return labels.class_map(mask)
+
+    def voxels(segment: Segment) -> Array:
+        try:
+            return segment.voxels(grid)
+        except InputError as error:
+            own = f" Its grid is {mask.grid}." if mask.grid else ""
+            raise InputError(
+                f"the segment '{segment.name}' does not fit {grid_path}: {error}.{own} The image's grid is {grid}. "
+                "Check that the files belong together."
+            ) from None
+
+    with naming_file(mask.path):
+        numbered = [(labels.segment_class(segment.name, segment.number), segment) for segment in mask.segments]
+        layers = [(number, voxels(segment)) for number, segment in numbered if number]
+        classes = painted(grid, (layer for layer in layers if layer[0] != IGNORED))
+        for number, indices in () if labels.may_overlap else layers:
+            if number != IGNORED and (others := np.setdiff1d(classes.ravel()[indices], number)).size:
+                first, second = (labels.classes[each - 1].name for each in (number, others[0]))
+                raise InputError(f"the segments '{first}' and '{second}' overlap. Choose the classes with --label.")
+    ignored = joined(indices for number, indices in layers if number == IGNORED)
+    classes.ravel()[ignored[classes.ravel()[ignored] == 0]] = IGNORED
+    return classes

@@ -1,0 +1,10 @@
+"""DICOM, through pydicom and highdicom."""
+
+import logging
+import warnings
+
+# Both libraries quote the header values that they dislike, which may be a patient's name or identifiers.
+warnings.filterwarnings("ignore", module=r"(py|high)dicom(\.|$)")
+for _library in ("pydicom", "highdicom"):
+    logging.getLogger(_library).propagate = False
+    logging.getLogger(_library).addHandler(logging.NullHandler())

@@ -1,0 +1,117 @@
+"""Where DICOM frames lie, and whether together they form an even stack."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+
+from speckseg.errors import InputError
+from speckseg.image import LPS_TO_RAS, Array
+from speckseg.io.limits import check_size
+
+_SAME_PLACE_MM = 1e-3
+_UNEVEN_SHARE = 0.1  # Of the step. Headers round positions, often to a tenth of a millimetre.
+_ROUNDING_MM = 0.06
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    file: Dataset
+    index: int
+
+    def value(self, group: str, keyword: str) -> Any:
+        """From the frame's own functional group, the shared one, or the top of a classic file."""
+        for holder in self._groups:
+            if (items := holder.get(group)) and (found := items[0].get(keyword)) not in (None, ""):
+                return found
+        return None if (found := self.file.get(keyword)) == "" else found
+
+    @cached_property
+    def position(self) -> Array | None:
+        """In LPS millimetres."""
+        found = self.value("PlanePositionSequence", "ImagePositionPatient")
+        return None if found is None else np.array(found, float).reshape(3)
+
+    @cached_property
+    def spacing(self) -> Array | None:
+        """From column to column, then from row to row."""
+        found = self.value("PixelMeasuresSequence", "PixelSpacing")
+        return None if found is None else np.array(found, float).reshape(2)[::-1]
+
+    @cached_property
+    def steps(self) -> Array:
+        """(3, 2): the way in LPS from column to column, and from row to row."""
+        cosines = self.value("PlaneOrientationSequence", "ImageOrientationPatient") or (1, 0, 0, 0, 1, 0)
+        return np.asarray(np.array(cosines, float).reshape(2, 3).T * (1 if self.spacing is None else self.spacing))
+
+    @property
+    def normal(self) -> Array:
+        normal = np.cross(*self.steps.T)
+        return np.asarray(normal / np.linalg.norm(normal))
+
+    @property
+    def stated_step_mm(self) -> float:
+        stated = (self.value("PixelMeasuresSequence", name) for name in ("SpacingBetweenSlices", "SliceThickness"))
+        return next((abs(float(step)) for step in stated if step), 1.0)
+
+    def affine(self, slice_step: Array | None = None) -> Array:
+        """From (column, row, slice) to RAS."""
+        affine = np.eye(4)
+        affine[:3, :2], affine[:3, 3] = self.steps, 0 if self.position is None else self.position
+        affine[:3, 2] = self.normal * self.stated_step_mm if slice_step is None else slice_step
+        return np.asarray(LPS_TO_RAS @ affine)
+
+    @cached_property
+    def _groups(self) -> list[Dataset]:
+        own = self.file.get("PerFrameFunctionalGroupsSequence")
+        return [*([own[self.index]] if own else []), *(self.file.get("SharedFunctionalGroupsSequence") or ())]
+
+
+def frames_of(file: Dataset) -> list[Frame]:
+    count = int(file.get("NumberOfFrames") or 1)
+    # Each frame is an object, so it counts as 16x16 pixels at least.
+    check_size((max(16, file.Columns), max(16, file.Rows), count, file.get("SamplesPerPixel") or 1))
+    return [Frame(file, index) for index in range(count)]
+
+
+def stacked(frames: Sequence[Frame], names: Sequence[str]) -> tuple[list[int], Array]:
+    """The frames' order along their normal, and the stack's affine, which is sheared where the gantry was tilted."""
+    known = [frame.position for frame in frames if frame.position is not None]
+    if frames[0].file is frames[-1].file and (len(known) < len(frames) or np.ptp(known, axis=0).max() < _SAME_PLACE_MM):
+        return list(range(len(frames))), frames[0].affine()  # A film, or a file that does not place its frames.
+    for frame, name in zip(frames, names, strict=True):
+        if np.abs(frame.steps - frames[0].steps).max() > 1e-3 * np.abs(frames[0].steps).max():
+            raise InputError(f"{name} has another orientation or pixel size than {names[0]}. Export one stack alone.")
+    heights = np.array(known) @ frames[0].normal
+    order = np.argsort(heights, kind="stable")
+    positions, heights, names = np.array(known)[order], heights[order], [names[index] for index in order]
+    _require_even(heights, names)
+    step = (positions[-1] - positions[0]) / (len(order) - 1)
+    strays = np.linalg.norm(positions - positions[0] - np.arange(len(order))[:, None] * step, axis=1)
+    if strays.max() > max(_ROUNDING_MM, 2 * _UNEVEN_SHARE * np.linalg.norm(step)):
+        raise InputError(f"{names[strays.argmax()]} lies {strays.max():.3g} mm off an even stack. Resample the series.")
+    return order.tolist(), frames[order[0]].affine(step)
+
+
+def _require_even(heights: Array, names: Sequence[str]) -> None:
+    gaps = np.diff(heights)
+    if (doubled := np.flatnonzero(gaps < _SAME_PLACE_MM)).size:
+        at = doubled[0]
+        raise InputError(
+            f"the slice at {heights[at]:g} mm is doubled, in {names[at]} and {names[at + 1]} ({len(doubled)} in all). "
+            "Remove the copies, or give each phase a folder of its own."
+        )
+    usual = float(np.percentile(gaps, 50, method="lower"))
+    if (
+        odd := np.flatnonzero(np.abs(gaps - usual) > max(_UNEVEN_SHARE * usual, min(2 * _ROUNDING_MM, usual / 3)))
+    ).size:
+        at, steps = odd[0], gaps[odd[0]] / usual
+        place = f"between {names[at]} at {heights[at]:g} mm and {names[at + 1]} at {heights[at + 1]:g} mm"
+        others = f", and in {len(odd) - 1} more places" if len(odd) > 1 else ""
+        if steps > 1.5 and abs(steps - round(steps)) < 2 * _UNEVEN_SHARE:
+            missing = f"the slice at {heights[at] + usual:g} mm is" if steps < 2.5 else f"{round(steps) - 1} slices are"
+            raise InputError(f"{missing} missing, {place}{others}. Export the whole series.")
+        raise InputError(f"the step of {usual:g} mm becomes {gaps[at]:g} mm {place}{others}. Resample the series.")

@@ -1,0 +1,81 @@
+"""The little of a DICOM header that sorting files into series needs. None of it is ever stored or shown."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydicom import Dataset
+
+from speckseg.io.dicom.files import instance_uid, is_segmentation, is_structure_set, open_file, storage_class
+
+_MAX_OPENED = 5000
+_REFERENCE_SEQUENCES = ("ReferencedSeriesSequence", "ReferencedFrameOfReferenceSequence")
+
+
+@dataclass(frozen=True)
+class Header:
+    path: Path
+    kind: Literal["slice", "image", "aside", "mask", "other", "damaged"]
+    """A slice has a place, and may have siblings. An aside is a scout or a screenshot."""
+    patient: str = ""
+    study: str = ""
+    series: str = ""
+    instance: str = ""
+    title: str = ""
+    """The modality and the series number, such as CT-3."""
+    stack: tuple[object, ...] = ()
+    """What the slices of one stack share, but for their orientation."""
+    size: tuple[int, ...] = ()
+    orientation: tuple[float, ...] = ()
+    position: tuple[float, ...] = ()
+    references: frozenset[str] = frozenset()
+    """The series and instances that a mask was drawn on."""
+
+
+def read_header(path: Path, opened: dict[Path, Dataset] | None = None) -> Header:
+    """`opened` collects the parsed files for a reader, since parsing takes longer than decoding."""
+    try:
+        file = open_file(path)
+        if opened is not None and len(opened) < _MAX_OPENED:
+            opened[path] = file
+        return _header(path, file)
+    except Exception:  # pydicom fails in many ways. Reading the file itself will name the cause.
+        return Header(path, "damaged")
+
+
+def _header(path: Path, file: Dataset) -> Header:
+    if is_segmentation(file) or is_structure_set(file):
+        return Header(path, "mask", references=_references(file))
+    if "Rows" not in file or file.get("Modality") == "RTDOSE":
+        claims_image = "Image Storage" in storage_class(file).name or not storage_class(file).is_valid
+        return Header(path, "damaged" if claims_image else "other")
+    series, number = str(file.get("SeriesInstanceUID") or ""), file.get("SeriesNumber") or 0
+    orientation, position = (
+        tuple(map(float, file.get(f"Image{part}Patient") or ())) for part in ("Orientation", "Position")
+    )
+    single = int(file.get("NumberOfFrames") or 1) == 1
+    is_placed = single and (len(orientation), len(position)) == (6, 3)
+    is_aside = "LOCALIZER" in (file.get("ImageType") or ()) or (
+        single and not is_placed and "Secondary Capture" in storage_class(file).name
+    )
+    identity = series or (path.parent, number, file.get("FrameOfReferenceUID"), file.get("SeriesDescription"))
+    return Header(
+        path,
+        "aside" if is_aside else "slice" if is_placed else "image",
+        patient=str(file.get("PatientID") or file.get("PatientName") or ""),
+        study=str(file.get("StudyInstanceUID") or ""),
+        series=series,
+        instance=instance_uid(file),
+        title=f"{re.sub('[^A-Z]', '', str(file.get('Modality')))[:4]}-{abs(int(number))}",
+        stack=(identity, file.Rows, file.Columns, str(file.get("EchoNumbers"))),
+        size=(file.Columns, file.Rows),
+        orientation=orientation,
+        position=position,
+    )
+
+
+def _references(file: Dataset) -> frozenset[str]:
+    elements = (element for name in _REFERENCE_SEQUENCES for item in file.get(name) or () for element in item.iterall())
+    wanted = ("SeriesInstanceUID", "ReferencedSOPInstanceUID")
+    return frozenset(str(element.value) for element in elements if element.keyword in wanted and element.value)

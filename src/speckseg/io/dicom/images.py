@@ -1,0 +1,73 @@
+"""A DICOM series or file as an image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+
+from speckseg.errors import InputError
+from speckseg.image import Array, Image
+from speckseg.io.dicom.files import is_segmentation, is_structure_set, open_file
+from speckseg.io.dicom.geometry import Frame, frames_of, stacked
+from speckseg.io.dicom.masks import segmentation_image
+from speckseg.io.dicom.pixels import real_values
+from speckseg.io.dicom.series import series_headers
+from speckseg.io.dicom_paths import is_series
+from speckseg.io.failures import naming_file
+from speckseg.io.limits import check_size
+from speckseg.parallel import ordered_map
+
+
+@dataclass(frozen=True)
+class Source:
+    """An image's header: the file and frame of each slice, for a segmentation to refer to."""
+
+    frames: Sequence[tuple[Path, int]]
+
+
+def read(path: Path, *, palette_indices: bool) -> Image:
+    """One frame is a picture, as a viewer shows it. Several are a volume (columns, rows, slices)."""
+    opened: dict[Path, Dataset] = {}
+    if is_series(path):
+        headers = series_headers(path, opened)
+        check_size((*headers[0].size, len(headers)))
+        paths = [header.path for header in headers]
+    else:
+        paths = [path]
+    if len(paths) > 1:
+        frames, names = [_slice_of(file, opened) for file in paths], [file.name for file in paths]
+    else:
+        file = open_file(paths[0])
+        if is_segmentation(file):
+            return segmentation_image(path, file)
+        if is_structure_set(file):
+            raise InputError("it holds contours and no image. Use it as the mask of its series.")
+        if "Rows" not in file:
+            raise ValueError("it holds no pixels")
+        frames = frames_of(file)
+        paths, names = paths * len(frames), [f"frame {frame.index + 1}" for frame in frames]
+    order, affine = stacked(frames, names)
+    source = Source([(paths[index], frames[index].index) for index in order])
+
+    def decode(index: int) -> Array:
+        with naming_file(Path(names[index])):
+            return real_values(frames[index])
+
+    is_compressed = frames[0].file.file_meta.TransferSyntaxUID.is_compressed
+    planes = list(ordered_map(decode, order) if is_compressed else map(decode, order))
+    if len(planes) == 1:
+        return Image(
+            planes[0], header=source, plane_affine=None if frames[0].position is None else affine[:, [2, 1, 0, 3]]
+        )
+    return Image(np.stack(planes).swapaxes(0, 2), affine, in_mm=frames[0].spacing is not None, header=source)
+
+
+def write(image: Image, path: Path) -> None:
+    raise InputError(f"{path}: only a prediction for a DICOM image can be written as DICOM. Use .nii.gz or .png.")
+
+
+def _slice_of(path: Path, opened: dict[Path, Dataset]) -> Frame:
+    with naming_file(Path(path.name)):
+        return Frame(opened.get(path) or open_file(path), 0)
