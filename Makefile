@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MODELS ?= benchmarks/models
 
-.PHONY: demo test benchmark
+.PHONY: demo test benchmark benchmark-scoring benchmark-dicom benchmark-prediction
 
 demo: .venv/installed
 	$(BIN)/speckseg demo
@@ -24,10 +25,22 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --editable ".[dev]"
 	touch $@ .venv/installed
 
-# The rivals pin older libraries, so they get an environment of their own.
-benchmark: .venv-rivals/installed
+benchmark: benchmark-scoring benchmark-dicom benchmark-prediction
+
+benchmark-dicom: .venv/installed
+	$(BIN)/python benchmarks/dicom.py
+
+# The rivals pin older libraries, so they get environments of their own.
+benchmark-scoring: .venv-rivals/installed
 	.venv-rivals/bin/python benchmarks/scoring.py
-	.venv-rivals/bin/python benchmarks/dicom.py
+
+benchmark-prediction: .venv/installed .venv-networks/installed
+	$(BIN)/python benchmarks/prediction.py .venv-networks/bin/python $(MODELS)
+
+.venv-networks/installed: benchmarks/requirements-networks.txt
+	$(PYTHON) -m venv .venv-networks
+	.venv-networks/bin/python -m pip install --requirement $<
+	touch $@
 
 .venv-rivals/installed: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-rivals

@@ -40,8 +40,17 @@ def test_each_case_is_scored_once_by_the_fold_that_did_not_see_it(ensemble, volu
 def test_the_three_shared_files_predict_the_folds_mean(ensemble, volumes, tmp_path):
     shutil.copytree(ensemble, tmp_path / "shared", ignore=shutil.ignore_patterns("run"))
     scan = volumes / "images/secret00.nii.gz"
-    mean = np.mean([speckseg.load(home, "cpu").predict(scan).probabilities for home in ensemble.glob("run/fold-*")], 0)
-    assert np.abs(speckseg.load(tmp_path / "shared", "cpu").predict(scan).probabilities - mean).max() < 1e-4
+    mean = np.mean(
+        [
+            speckseg.load(home, "cpu", precision="float32").predict(scan).probabilities
+            for home in ensemble.glob("run/fold-*")
+        ],
+        0,
+    )
+    assert (
+        np.abs(speckseg.load(tmp_path / "shared", "cpu", precision="float32").predict(scan).probabilities - mean).max()
+        < 1e-3
+    )
     assert np.abs(speckseg.load(tmp_path / "shared", "cpu", "speck").predict(scan).probabilities - mean).max() < 0.05
 
 

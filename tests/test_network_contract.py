@@ -12,6 +12,7 @@ from speckseg import networks
 from speckseg.catalogue import NETWORKS
 from speckseg.inference.card import read_card
 from speckseg.inference.onnx_runtime import OnnxRuntime
+from speckseg.inference.openvino_runtime import OpenVinoRuntime, has_bfloat16
 from speckseg.inference.torch_runtime import has_native_bfloat16, load_network
 from speckseg.networks.cost import network_cost
 from speckseg.training.fast_layers import fast_layers
@@ -113,6 +114,9 @@ def test_the_contract(name, tmp_path):
         assert torch.equal(load_network(read_card(tmp_path), tmp_path / "weights.safetensors")(images), expected)
     exported = OnnxRuntime(tmp_path / "network.onnx")(images.numpy())
     assert np.abs(exported - expected.numpy()).max() < 1e-3 * max(1, expected.abs().max())
+    if has_bfloat16():
+        compiled = OpenVinoRuntime(tmp_path / "network.onnx", 2)(images.numpy())
+        assert np.abs(compiled - exported).mean() < 0.03 * np.abs(exported).mean()
 
 
 @pytest.mark.parametrize("name", [name for name in NETWORKS if name not in ("speck", "caranet")])

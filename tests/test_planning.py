@@ -96,6 +96,11 @@ def test_a_faulty_config_names_the_cause(pictures, tmp_path, text, cause):
         speckseg.inspect(pictures, config=tmp_path / "plan.toml")
 
 
+def restored(working, grid, plan):
+    planes = [planes[0] for planes in restore(working[:, None], grid, plan)]
+    return np.stack(planes).transpose(np.argsort(axes_with_first(plan.slice_axis)))
+
+
 @pytest.fixture(scope="module")
 def plan(volumes):
     return Plan.model_validate(speckseg.inspect(volumes)["plan"])
@@ -108,7 +113,7 @@ def test_preprocessing_and_its_inverse_shift_nothing(plan, orientation, spacing,
     image = reoriented(Image(mask.astype(np.uint8), AFFINE), *orientation)
     working = prepare_classes(image.upright()[0], image.grid, plan)
     assert prepare_image(image, plan).shape[1:] == working.shape
-    back = image.like(restore(working, image.grid, plan) >= 0.5).array
+    back = image.like(restored(working, image.grid, plan) >= 0.5).array
     assert dice(back, image.array > 0) > 0.93
     assert np.allclose(np.argwhere(back).mean(axis=0), np.argwhere(image.array).mean(axis=0), atol=0.45)
 
@@ -140,4 +145,4 @@ def test_a_mask_comes_back_voxel_for_voxel_from_a_working_grid_that_is_no_coarse
     spacing = np.take(image.grid.spacing, axes_with_first(slice_axis)) / fineness
     plan = plan.model_copy(update={"spacing": tuple(spacing), "slice_axis": slice_axis})
     working = prepare_classes(image.upright()[0], image.grid, plan)
-    assert np.array_equal(image.like(restore(working, image.grid, plan) >= 0.5).array, image.array)
+    assert np.array_equal(image.like(restored(working, image.grid, plan) >= 0.5).array, image.array)

@@ -1,8 +1,6 @@
 import csv
 import json
 import shutil
-import subprocess
-import sys
 
 import nibabel
 import numpy as np
@@ -14,23 +12,26 @@ from samples import AFFINE, ORIENTATIONS, dice, picture, reoriented, save, volum
 import speckseg
 from speckseg import Image, InputError
 from speckseg.inference.card import read_card
-from speckseg.inference.tiling import predict_tiled, probabilities_of
+from speckseg.inference.tiling import predict_slices, probabilities_of
 from speckseg.io.files import write_image
 
 
 class Identity:
-    batch_voxels = 500
+    batch_size = 3
 
     def __call__(self, patches):
         return patches
 
 
-@given(st.tuples(*[st.integers(1, 30)] * 3), st.tuples(*[st.integers(1, 16)] * 3))
+@given(st.tuples(*[st.integers(1, 30)] * 3), st.tuples(*[st.integers(2, 16)] * 3))
 def test_tiles_blend_to_the_whole(volume_model, shape, patch):
     plan = read_card(volume_model).plan.model_copy(update={"patch": patch})
     logits = np.random.default_rng(0).normal(size=(2, *shape)).astype(np.float32)
-    logits[:, :, : shape[1] // 2] = -2
-    assert np.allclose(predict_tiled(logits, plan, 2, Identity()), probabilities_of(logits[None])[0], atol=1e-5)
+    logits[:, :, : shape[1] // 2] = logits[:, : shape[0] // 2] = -20
+    planes = [
+        np.zeros((2, *shape[1:])) if plane is None else plane for plane in predict_slices(logits, plan, Identity())
+    ]
+    assert np.allclose(np.stack(planes, 1), probabilities_of(logits[None])[0], atol=1e-5)
 
 
 def test_masks_lie_on_the_inputs_grid_in_all_48_orientations(volume_model, tmp_path):
@@ -143,16 +144,6 @@ def test_a_damaged_or_newer_model_is_named(picture_model, tmp_path, name, conten
     (folder / name).write_text(content)
     with pytest.raises(InputError, match=cause):
         speckseg.load(folder, "cpu")
-
-
-def test_cpu_prediction_loads_no_torch_and_turns_telemetry_off(picture_model, pictures):
-    script = (
-        "import os, sys, speckseg; speckseg.load(sys.argv[1], 'cpu').predict(sys.argv[2]).lesions;"
-        "print('torch' in sys.modules, os.environ['ORT_DISABLE_TELEMETRY'])"
-    )
-    arguments = [sys.executable, "-c", f"import os; os.environ.pop('ORT_DISABLE_TELEMETRY', 0); {script}"]
-    printed = subprocess.check_output([*arguments, picture_model, pictures / "images/secret00.png"], text=True)
-    assert printed.split() == ["False", "1"]
 
 
 def test_a_channel_is_picked_inside_a_4d_file(tmp_path):

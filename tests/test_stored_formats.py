@@ -14,7 +14,7 @@ STORED = Path(__file__).parent / "stored" / "format-1"
 
 
 def test_a_format_1_model_predicts_as_it_did():
-    model = speckseg.load(STORED / "model", "cpu")
+    model = speckseg.load(STORED / "model", "cpu", precision="float32")
     result = model.predict(STORED / "data/images/disc.png")
     stored = speckseg.read_image(STORED / "predictions/probabilities/disc.png").array
     assert np.abs(255 * result.probabilities[0] - stored).max() < 1

@@ -6,6 +6,7 @@ from public_layouts import WRITERS
 
 import speckseg
 from speckseg import InputError
+from speckseg.inference.card import read_card
 from speckseg.studies import runs
 from speckseg.studies.study_file import SHIPPED_FOLDER, read_study
 
@@ -41,7 +42,8 @@ def public_data(tmp_path_factory):
 def without_exports_and_pages(monkeypatch):
     """They take most of a one-step run's time, and other tests cover them for every network."""
     monkeypatch.setattr("speckseg.training.saving._export", lambda network, plan, path: path.touch())
-    monkeypatch.setattr("speckseg.inference.model.OnnxRuntime", lambda path: None)
+    monkeypatch.setattr("speckseg.api.train.load", lambda *_: None)
+    monkeypatch.setattr(runs, "load", lambda home, *_: speckseg.load(home, "cpu", read_card(home).network))
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from speckseg import networks
     from speckseg.api.compare import compare
     from speckseg.api.evaluate import evaluate
+    from speckseg.api.export import export
     from speckseg.api.inspect import inspect
     from speckseg.api.network_costs import network_costs
     from speckseg.api.predict import predict
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from speckseg.inference.model import Model, load
     from speckseg.inference.result import Result
     from speckseg.io.files import read_image
+    from speckseg.io.video import read_video
     from speckseg.studies.benchmark import benchmark
 
 # Each name loads on first use, so that `import speckseg` and `--help` do not wait for torch.
@@ -27,11 +29,13 @@ _HOMES = {
     "benchmark": "studies.benchmark",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
+    "export": "api.export",
     "inspect": "api.inspect",
     "load": "inference.model",
     "network_costs": "api.network_costs",
     "predict": "api.predict",
     "read_image": "io.files",
+    "read_video": "io.video",
     "train": "api.train",
 }
 __all__ = [
@@ -42,12 +46,14 @@ __all__ = [
     "benchmark",
     "compare",
     "evaluate",
+    "export",
     "inspect",
     "load",
     "network_costs",
     "networks",
     "predict",
     "read_image",
+    "read_video",
     "train",
 ]
 

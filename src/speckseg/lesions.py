@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from speckseg.graph import linked_groups
@@ -12,7 +13,8 @@ from speckseg.image import Array, Grid
 _FRAGMENT_SHARE = 0.05
 _FRAGMENT_HOSTS = 64
 _DUST_VOXELS = 8
-_HULL_FROM_POINTS = 400
+_HULL_FROM_POINTS = 60
+_SOLID_HULL_FROM_POINTS = 2000
 _POINTS_A_QUERY = 2048
 
 
@@ -162,20 +164,26 @@ def equivalent_diameters(voxels: Array, grid: Grid) -> Array:
 
 def longest_diameter(points: Array, grid: Grid) -> float:
     """The greatest distance between the centres of two voxels, plus one voxel. `points` come in array order."""
-    from scipy.spatial import ConvexHull, distance
-
-    # The ends of each row include every corner of the hull.
+    # The ends of each row include every corner of the hull, and so do the corners of each slice's own hull.
     new_row = (points[1:, :2] != points[:-1, :2]).any(axis=1)
-    world = grid.world(points[np.append(True, new_row) | np.append(new_row, True)])
-    if len(world) > _HULL_FROM_POINTS:
+    points = points[np.append(True, new_row) | np.append(new_row, True)]
+    if len(points) > _HULL_FROM_POINTS:
+        planes = np.split(points, np.flatnonzero(np.diff(points[:, 0])) + 1)
+        hulls = (cv2.convexHull(plane[:, 1:].astype(np.int32))[:, 0] for plane in planes)
+        points = np.concatenate([np.insert(hull, 0, plane[0, 0], 1) for hull, plane in zip(hulls, planes, strict=True)])
+    world = grid.world(points)
+    if len(world) > _SOLID_HULL_FROM_POINTS:
+        from scipy.spatial import ConvexHull
+
         world = world[ConvexHull(world, qhull_options="QJ").vertices]  # QJ accepts flat shapes.
-    return float(distance.pdist(world).max(initial=0)) + grid.finest_spacing
+    world -= world[0]
+    squares = np.square(world).sum(axis=1)
+    return math.sqrt(max(0, (squares[:, None] - 2 * world @ world.T + squares).max())) + grid.finest_spacing
 
 
-def measure_lesions(mask: Array, probability: Array, grid: Grid, label: str) -> list[Lesion]:
-    """One record for each component of `mask`."""
-    components = find_components(mask)
-    confidences = components.means(probability[tuple(components.points.T)])
+def measure_lesions(components: Components, probabilities: Array, grid: Grid, label: str) -> list[Lesion]:
+    """One record for each component, from the probability of each of their voxels."""
+    confidences = components.means(probabilities)
     columns = components.split(components.points), grid.world(components.centres).tolist(), confidences.tolist()
     return [
         Lesion(

@@ -3,15 +3,17 @@
 import csv
 import json
 import os
+import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_KEEP_UNUSED_S = 14 * 24 * 3600
 
 
 @contextmanager
@@ -35,11 +37,19 @@ def write_json(path: Path, content: object) -> None:
     write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+@contextmanager
+def csv_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, object]], object]]:
+    """Yield a function that adds a row."""
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+        yield lambda row: writer.writerow([_cell(row.get(column)) for column in columns])
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    with csv_writer(path, columns) as add:
+        for row in rows:
+            add(row)
 
 
 def cache_folder(kind: str) -> Path:
@@ -47,6 +57,14 @@ def cache_folder(kind: str) -> Path:
     folder = root / f"speckseg-{kind}"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds patients' data.
     return folder
+
+
+def drop_stale(folder: Path) -> None:
+    """Delete a cache's files that have long gone unused."""
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):  # Another run may be dropping it too.
+            if path.stat().st_mtime < time.time() - _KEEP_UNUSED_S:
+                path.unlink()
 
 
 def link(file: Path, folder: Path) -> str:

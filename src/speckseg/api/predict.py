@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast, get_args
 
 from speckseg.api.options import PathLike
-from speckseg.datasets.cases import Case
+from speckseg.datasets.cases import Case, safe_file_name
 from speckseg.datasets.discovery import find_inputs
+from speckseg.datasets.names import distinct_names
 from speckseg.datasets.splits import select_cases
 from speckseg.errors import InputError, raise_problems, unknown_name
 from speckseg.inference.model import Model, load
 from speckseg.inference.outputs import MaskFormat, PredictionWriter
-from speckseg.io.files import is_dicom
+from speckseg.inference.video import predict_video
+from speckseg.io.files import image_files, is_dicom
+from speckseg.io.video import is_video
+from speckseg.io.walk import walk
 from speckseg.parallel import successes
 from speckseg.progress import log, track
-
-_CASES_AT_ONCE = {2: 3, 3: 2}  # Reading and writing overlap the network's work; memory bounds how far.
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Predictions:
     lesions: int
     failures: list[str]
     """One message for each case that could not be predicted."""
+    videos: dict[str, Path] = field(default_factory=dict)
+    """The folder written for each video."""
 
 
 def predict(
@@ -41,14 +45,17 @@ def predict(
     fold: int | None = None,
     device: str = "auto",
     network: str | None = None,
+    precision: str = "auto",
 ) -> Predictions:
-    """An input is a file, a folder or a data set. A faulty case is listed in `failures` and stops no other."""
+    """An input is a file, a video, a folder or a data set. A faulty one is listed in `failures`, and stops no other."""
     if format not in get_args(MaskFormat):
         raise unknown_name("format", format, get_args(MaskFormat))
-    loaded = model if isinstance(model, Model) else load(model, device, network)
+    loaded = model if isinstance(model, Model) else load(model, device, network, precision)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
-    cases = select_cases(find_inputs(sources, loaded.card.channels, loaded.card.plan.image_dims), split, fold)
-    if not cases:
+    takes_videos = loaded.card.plan.image_dims == 2 and split is None and fold is None
+    videos, still = _videos_apart(sources, takes_videos)
+    cases = select_cases(find_inputs(still, loaded.card.channels, loaded.card.plan.image_dims), split, fold)
+    if not cases and not videos:
         raise InputError("There is nothing to predict. Name a file, a folder or a CSV.")
     if format == "dicom-seg" and (others := [case.first_image for case in cases if not is_dicom(case.first_image)]):
         raise InputError(
@@ -56,6 +63,7 @@ def predict(
         )
     input_folders = {
         *sources,
+        *(video.parent for video in videos),
         *(path if path.is_dir() else path.parent for case in cases for path in case.images.values()),
     }
     if Path(output).resolve() in {folder.resolve() for folder in input_folders}:
@@ -67,13 +75,16 @@ def predict(
 
     failures: list[str] = []
     try:
-        done = successes(
-            predict_case, track(cases, "Predicting"), failures, _CASES_AT_ONCE[loaded.card.plan.image_dims]
-        )
+        done = successes(predict_case, track(cases, "Predicting"), failures, loaded.cases_at_once)
         masks = {case.name: writer.folder / writer.file_names[case.name] for case, _ in done}
+        filmed = dict(
+            successes(
+                lambda video: _predict_video(loaded, video, writer, videos[video], probabilities), videos, failures, 1
+            )
+        )
     finally:
         writer.finish()
-    if not masks:
+    if not masks and not filmed:
         raise_problems(failures)
     entries = {path: writer.manifest.masks[path.name] for path in masks.values()}
     seen = sum(entry.trained_on for entry in entries.values())
@@ -92,4 +103,26 @@ def predict(
             for path, entry in entries.items()
         }
         write_page(writer.folder, prediction_page(findings, loaded.card.labels, notes + failures[:20]))
-    return Predictions(masks, sum(len(entry.lesions or ()) for entry in entries.values()), failures)
+    lesions = sum(len(entry.lesions or ()) for entry in entries.values()) + sum(filmed.values())
+    return Predictions(masks, lesions, failures, {videos[video]: writer.folder / videos[video] for video in filmed})
+
+
+def _videos_apart(sources: Sequence[Path], takes_videos: bool) -> tuple[dict[Path, str], list[Path]]:
+    """The videos among the sources and in their folders, each with a name, and the sources that hold anything else."""
+    videos, still = [source for source in sources if is_video(source)], []
+    if videos and not takes_videos:
+        raise InputError(f"{videos[0]}: a video needs a model of 2D pictures, and no --split or --fold.")
+    for source in sources:
+        inside = [path for _, files in walk(source) for path in files if is_video(path)] if takes_videos else []
+        videos += inside
+        if not is_video(source) and (not inside or image_files(source)):
+            still.append(source)
+    videos = list(dict.fromkeys(videos))
+    names = distinct_names([video.with_suffix("") for video in videos])
+    return dict(zip(videos, map(safe_file_name, names), strict=True)), still
+
+
+def _predict_video(model: Model, video: Path, writer: PredictionWriter, name: str, probabilities: bool) -> int:
+    entry = writer.claim_video(video, name)
+    entry.frames, lesions, entry.warnings = predict_video(model, video, writer.folder / name, probabilities)
+    return lesions

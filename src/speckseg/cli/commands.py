@@ -94,7 +94,7 @@ def train(
 @app.command()
 def predict(
     model: Annotated[Path, Argument(help="A model folder.")],
-    inputs: Annotated[list[Path], Argument(help="Files, folders or CSVs.")],
+    inputs: Annotated[list[Path], Argument(help="Files, videos, folders or CSVs.")],
     output: options.Output,
     probabilities: Annotated[bool, Option("--probabilities", help="Write probability maps too.")] = False,
     format: Annotated[str, Option(help="same (as the input; PNG for pictures), nifti or dicom-seg.")] = "same",
@@ -103,10 +103,12 @@ def predict(
     fold: options.Fold = None,
     device: options.Device = "auto",
     network: Annotated[str | None, Option(help="The model's own module:callable, to run it on a GPU.")] = None,
+    precision: Annotated[str, Option(help="auto (bfloat16 where it is native) or float32.")] = "auto",
 ) -> None:
     """Write a mask for each case, and lesions.csv."""
     done = speckseg.predict(**_passed_on(locals()))
-    print(f"Wrote {len(done.masks)} mask(s) with {done.lesions} lesion(s) to {output}.")
+    videos = f" and {len(done.videos)} video(s)" if done.videos else ""
+    print(f"Wrote {len(done.masks)} mask(s){videos} with {done.lesions} lesion(s) to {output}.")
     _exit_with(done.failures)
 
 
@@ -145,6 +147,18 @@ def compare(
     from speckseg.cli.printing import print_comparison, print_json
 
     print_json(summary) if as_json else print_comparison(summary, output)
+
+
+@app.command()
+def export(
+    model: Annotated[Path, Argument(help="A model folder.")],
+    output: options.Output,
+    network: Annotated[str | None, Option(help="The model's own module:callable, to check against.")] = None,
+) -> None:
+    """Write the model as ONNX, with its pre- and post-processing described."""
+    difference = speckseg.export(**_passed_on(locals()))["largest_difference_from_torch"]
+    checked = "" if difference is None else f" Its probabilities match torch's within {difference:.0e}."
+    print(f"Wrote {output}.{checked}")
 
 
 @app.command()

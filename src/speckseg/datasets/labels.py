@@ -66,7 +66,8 @@ class Labels(BaseModel):
         """A class map as mask values: each class's first value. Colours add an axis for red, green and blue."""
         values = np.array([0, *(entry.values[0] for entry in self.classes)])
         if values.max() < COLOUR_FLAG:
-            return np.asarray(values.astype(np.min_scalar_type(values.max()))[classes])
+            table = values.astype(np.min_scalar_type(values.max()))
+            return np.asarray(classes * table[1] if len(table) == 2 else table[classes])
         colours = np.where(values[:, None] >= COLOUR_FLAG, values[:, None] >> np.array([16, 8, 0]), values[:, None])
         return np.asarray((colours & 255).astype(np.uint8)[classes])
 

@@ -41,7 +41,8 @@ def doubts(image: Image, plan: Plan, known: TrainingRange | None) -> list[str]:
     """Models of format 1 know no range, but their windows tell CT."""
     found, grid = [], image.grid
     ct_shares = known.ct_shares if known else [float(bool(window)) for window in plan.windows]
-    for intensities, share in zip(sampled_intensities(image), ct_shares, strict=False):
+    may_differ = image.array.dtype.kind in "if" or any(ct_shares)  # A video's frames need not be sampled.
+    for intensities, share in zip(sampled_intensities(image), ct_shares, strict=False) if may_differ else ():
         if share == 0 and looks_like_ct(intensities):
             found.append("It looks like CT, with air near -1000, and the model was not trained on CT.")
         elif share == 1 and intensities[0] > _NO_AIR_HU:

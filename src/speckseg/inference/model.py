@@ -1,22 +1,24 @@
 """A trained model: the one predictor, for every view and runtime."""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
-from speckseg.catalogue import is_own_network
 from speckseg.datasets.cases import Case, keep_layers, pick_channels, read_case_image, without_alpha
 from speckseg.datasets.discovery import find_inputs
 from speckseg.errors import InputError
 from speckseg.image import Array, Image
-from speckseg.inference.card import ONNX_FILE, WEIGHTS_FILE, ModelCard, read_card
+from speckseg.inference.card import ModelCard, read_card
 from speckseg.inference.devices import resolve_device
-from speckseg.inference.onnx_runtime import OnnxRuntime
+from speckseg.inference.maps import FLOOR, Maps
 from speckseg.inference.result import Result
-from speckseg.inference.tiling import Runtime, predict_tiled
+from speckseg.inference.runtimes import open_runtime
+from speckseg.inference.tiling import Runtime, predict_slices
 from speckseg.planning.preprocessing import prepare_image, restore
 from speckseg.progress import log
 
@@ -25,8 +27,13 @@ _MAX_WARNED_CASES = 5
 
 
 class Model:
-    def __init__(self, card: ModelCard, runtime: Runtime) -> None:
+    def __init__(self, card: ModelCard, runtime: Runtime, device: str = "cpu") -> None:
         self.card, self._runtime, self._warned = card, runtime, 0
+        # Reading and writing overlap the network's work. Scans take turns at it, since each needs much memory.
+        self.cases_at_once = (
+            2 if card.plan.image_dims == 3 else 3 if device == "cpu" or card.plan.view == "tiles" else 16
+        )
+        self._turn = threading.Lock() if card.plan.image_dims == 3 else nullcontext()
 
     def predict(self, source: Source) -> Result:
         """Predict a file, a case folder, a mapping of channel names to files, a 2D array or an `Image`."""
@@ -55,28 +62,25 @@ class Model:
 
     def _predict_image(self, image: Image, sources: tuple[Path, ...]) -> Result:
         plan, image = self.card.plan, keep_layers(image, self.card.layers)
-        working = predict_tiled(prepare_image(image, plan), plan, len(self.card.labels.classes), self._runtime)
-        restored = [restore(one_class, image.grid, plan) for one_class in working]
-        result = Result(image, np.stack(restored) if len(restored) > 1 else restored[0][None], self.card, sources)
+        with self._turn:
+            working = predict_slices(prepare_image(image, plan), plan, self._runtime)
+            maps = Maps(
+                restore(working, image.grid, plan, FLOOR), image.grid.shape, plan.slice_axis, self.card.thresholds
+            )
+        result = Result(image, maps, self.card, sources)
         if result.warnings and self._warned < _MAX_WARNED_CASES:
             self._warned += 1
             log.warning("%s: %s", sources[0] if sources else "The image", " ".join(result.warnings))
         return result
 
 
-def load(folder: str | os.PathLike[str], device: str = "auto", network: str | None = None) -> Model:
+def load(
+    folder: str | os.PathLike[str], device: str = "auto", network: str | None = None, precision: str = "auto"
+) -> Model:
     """Open a model folder. On the CPU this needs neither torch nor a download.
 
     With `network`, the weights run in that network, in torch. Only this imports a user's own: a folder never does.
     """
     folder, device = Path(folder), resolve_device(device)
     card = read_card(folder)
-    if network:
-        card = card.model_copy(update={"plan": card.plan.model_copy(update={"network": network})})
-    elif device == "cpu" or is_own_network(card.plan.network):
-        if device != "cpu":
-            log.warning("This model is of a user's own network, and runs on the CPU unless --network names that.")
-        return Model(card, OnnxRuntime(folder / ONNX_FILE))
-    from speckseg.inference.torch_runtime import TorchRuntime, load_network
-
-    return Model(card, TorchRuntime(load_network(card, folder / WEIGHTS_FILE), device, card.plan.network_dims))
+    return Model(card, open_runtime(folder, card, device, network, precision), device)

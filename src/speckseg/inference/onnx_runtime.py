@@ -1,4 +1,4 @@
-"""Run network.onnx on the CPU."""
+"""Run network.onnx on the CPU, in float32."""
 
 import os
 from pathlib import Path
@@ -11,9 +11,8 @@ from speckseg.parallel import core_count
 
 
 class OnnxRuntime:
-    batch_voxels = 2**16
-
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, batch_size: int = 1) -> None:
+        self.batch_size = batch_size
         # ONNX Runtime reports usage over the network unless this is set before it loads.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime

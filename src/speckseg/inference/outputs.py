@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from speckseg.datasets.cases import Case, safe_file_name
 from speckseg.datasets.labels import Labels
 from speckseg.datasets.names import folded
-from speckseg.datasets.predictions import probability_folder
+from speckseg.datasets.predictions import PROBABILITIES_FOLDER, probability_folder
 from speckseg.errors import InputError, raise_problems
 from speckseg.inference.card import ModelCard
 from speckseg.inference.result import Result
@@ -22,9 +22,16 @@ from speckseg.storage import link, write_csv, write_json
 MANIFEST_FILE, LESIONS_FILE = "predictions.json", "lesions.csv"
 MaskFormat = Literal["same", "nifti", "dicom-seg"]
 
-_LESION_COLUMNS = (
-    *("case", "label", "centre_x", "centre_y", "centre_z", "voxels", "size", "longest_diameter", "unit"),
-    *("confidence", "trained_on"),
+LESION_COLUMNS = (
+    "label",
+    "centre_x",
+    "centre_y",
+    "centre_z",
+    "voxels",
+    "size",
+    "longest_diameter",
+    "unit",
+    "confidence",
 )
 _PROBABILITY_STEPS = 1024
 
@@ -39,11 +46,20 @@ class PredictedCase(BaseModel):
     """None until the mask is written."""
 
 
+class PredictedVideo(BaseModel):
+    source: str
+    frames: int | None = None
+    """None until its folder is written."""
+    warnings: list[str] = []
+
+
 class Manifest(BaseModel):
     format_version: Literal[1] = 1
     labels: Labels
     masks: dict[str, PredictedCase] = {}
     """By file name."""
+    videos: dict[str, PredictedVideo] = {}
+    """By folder name."""
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -81,29 +97,37 @@ class PredictionWriter:
     def write(self, case: Case, result: Result, probabilities: bool) -> None:
         name = self.file_names[case.name]
         result.save(self.folder / name)
-        for path, probability in zip(self.probability_files(case), result.upright_probabilities, strict=True):
-            if not probabilities:
-                path.unlink(missing_ok=True)  # An earlier model's map would be scored with this mask.
-            elif extension(path) == ".png":
-                write_image(result.image.like((probability * 255 + 0.5).astype(np.uint8)), path)
-            else:  # Steps turn the background into zeros, which compress well.
-                write_image(result.image.like(np.floor(probability * _PROBABILITY_STEPS) / _PROBABILITY_STEPS), path)
+        if probabilities:
+            write_probabilities(result, self.folder, self._map_names[case.name])
+        for path in () if probabilities else self.probability_files(case):
+            path.unlink(missing_ok=True)  # An earlier model's map would be scored with this mask.
         entry = self.manifest.masks[name]
         entry.trained_on, entry.warnings, entry.lesions = result.trained_on, result.warnings, result.lesions
 
     def probability_files(self, case: Case) -> tuple[Path, ...]:
-        classes, name = self._labels.classes, self._map_names[case.name]
-        return tuple(probability_folder(self.folder, entry.name, len(classes)) / name for entry in classes)
+        return _probability_files(self.folder, self._labels, self._map_names[case.name])
 
     def finish(self) -> None:
         write_json(self.folder / MANIFEST_FILE, self.manifest.model_dump(mode="json"))
-        write_csv(self.folder / LESIONS_FILE, _LESION_COLUMNS, self._lesion_rows())
+        write_csv(self.folder / LESIONS_FILE, ("case", *LESION_COLUMNS, "trained_on"), self._lesion_rows())
 
     def _lesion_rows(self) -> Iterable[dict[str, object]]:
         for entry in self.manifest.masks.values():
             for lesion in entry.lesions or ():
-                centre = dict(zip(_LESION_COLUMNS[2:5], lesion.centre, strict=True))
-                yield vars(lesion) | centre | {"case": entry.case, "trained_on": entry.trained_on}
+                yield lesion_cells(lesion) | {"case": entry.case, "trained_on": entry.trained_on}
+
+    def claim_video(self, source: Path, name: str) -> PredictedVideo:
+        """The entry for a video's folder, which may replace an earlier one of the same video and nothing else."""
+        earlier, entry = self.manifest.videos.get(name), PredictedVideo(source=link(source, self.folder))
+        if name == PROBABILITIES_FOLDER or (
+            (self.folder / name).exists() and (not earlier or earlier.source != entry.source)
+        ):
+            raise InputError(
+                f"{self.folder / name}: this is no prediction of {source}, and stays. Choose another folder."
+            )
+        self.manifest.videos[name] = entry
+        self.finish()
+        return entry
 
     def _clashes(self, cases: Sequence[Case]) -> list[str]:
         clashes = []
@@ -114,6 +138,25 @@ class PredictionWriter:
                 owner = f"the prediction for {earlier.source}" if earlier else "a file that speckseg did not write"
                 clashes.append(f"{self.folder / name}: this is {owner}. It is not overwritten: choose another folder.")
         return clashes[:3]
+
+
+def lesion_cells(lesion: Lesion) -> dict[str, object]:
+    return vars(lesion) | dict(zip(LESION_COLUMNS[1:4], lesion.centre, strict=True))
+
+
+def write_probabilities(result: Result, folder: Path, name: str) -> None:
+    for index, path in enumerate(_probability_files(folder, result.card.labels, name)):
+        values = result.maps.probability(index)  # One class at a time, and changed in place: it is a whole scan.
+        if extension(path) == ".png":
+            values = (values * 255 + 0.5).astype(np.uint8)
+        else:  # Steps turn the background into zeros, which compress well.
+            np.floor(np.multiply(values, _PROBABILITY_STEPS, out=values), out=values)
+            values /= _PROBABILITY_STEPS
+        write_image(result.image.like(values), path)
+
+
+def _probability_files(folder: Path, labels: Labels, name: str) -> tuple[Path, ...]:
+    return tuple(probability_folder(folder, entry.name, len(labels.classes)) / name for entry in labels.classes)
 
 
 def _file_names(cases: Sequence[Case], dims: int, mask_format: MaskFormat) -> dict[str, str]:

@@ -10,31 +10,23 @@ from speckseg.errors import InputError
 from speckseg.image import Array, Image
 from speckseg.inference.card import ModelCard
 from speckseg.inference.doubts import doubts
+from speckseg.inference.maps import Maps
 from speckseg.io.dicom_paths import DICOM_EXTENSIONS
 from speckseg.io.files import extension, write_image
-from speckseg.lesions import Lesion, measure_lesions
+from speckseg.lesions import Lesion, label_voxels, measure_lesions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     image: Image
-    upright_probabilities: Array
-    """(classes, depth, height, width)."""
+    maps: Maps
     card: ModelCard
     sources: tuple[Path, ...] = ()
 
-    @cached_property
+    @property
     def classes(self) -> Array:
-        """The upright class map: the likeliest class, wherever the classes together reach its threshold."""
-        probabilities, thresholds = self.upright_probabilities, np.array(self.card.thresholds, np.float32)
-        if len(probabilities) == 1:
-            return np.ascontiguousarray(probabilities[0] >= thresholds[0]).view(np.uint8)
-        foreground = probabilities.sum(axis=0)
-        candidates = foreground >= thresholds.min()
-        likeliest = probabilities[:, candidates].argmax(axis=0)
-        classes = np.zeros(foreground.shape, np.uint8)
-        classes[candidates] = (likeliest + 1) * (foreground[candidates] >= thresholds[likeliest])
-        return classes
+        """The upright class map."""
+        return self.maps.classes
 
     @cached_property
     def mask(self) -> Array:
@@ -44,18 +36,16 @@ class Result:
     @property
     def probabilities(self) -> Array:
         """One map for each class along the first axis, each in the input's shape and voxel order."""
-        return np.stack([self.image.like(upright).array for upright in self.upright_probabilities])
+        return np.stack([self.image.like(self.maps.probability(i)).array for i in range(len(self.card.thresholds))])
 
     @cached_property
     def lesions(self) -> list[Lesion]:
         """The most confident first."""
-        found = [
-            lesion
-            for index, entry in enumerate(self.card.labels.classes)
-            for lesion in measure_lesions(
-                self.classes == index + 1, self.upright_probabilities[index], self.image.grid, entry.name
-            )
-        ]
+        foreground, found = np.flatnonzero(self.classes != 0), []
+        numbers = self.classes.ravel()[foreground]
+        for index, entry in enumerate(self.card.labels.classes):
+            components = label_voxels(self.classes.shape, foreground[numbers == index + 1])
+            found += measure_lesions(components, self.maps.at(index, components.points), self.image.grid, entry.name)
         return sorted(found, key=lambda lesion: -lesion.confidence)
 
     @cached_property

@@ -1,25 +1,36 @@
-"""Cover a working volume with overlapping patches and blend their probabilities."""
+"""Cover a working volume with overlapping patches, and blend their probabilities slice by slice."""
 
+import functools
 import itertools
 import math
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from speckseg.image import Array
+from speckseg.lesions import bounding_box
+from speckseg.parallel import ordered_map
 from speckseg.planning.plan import Plan
 
-_OVERLAP = 0.25
+OVERLAP = 0.25
+BELL_WIDTH = 0.35
+"""The deviation of a tile's Gaussian weights, as a share of half its side."""
+CONTENT_MARGIN = 8
+
+_NEGLIGIBLE_LOGIT = -9.0
+_BATCHES_AT_ONCE = 2  # One is cut while the other runs.
 
 _Span = tuple[slice, Array]
 """Where a tile lies along one axis, and its blending weights there."""
+_Tile = tuple[_Span, ...]
 
 
 class Runtime(Protocol):
-    batch_voxels: int
+    batch_size: int
 
     def __call__(self, patches: Array) -> Array:
-        """From a batch of the network's inputs to their logits."""
+        """From at most `batch_size` of the network's inputs to their logits. Any thread may call it."""
 
 
 def probabilities_of(logits: Array) -> Array:
@@ -34,58 +45,86 @@ def slab_slices(centre: int, depth: int, plan: Plan) -> Array:
     return np.clip(np.add(centre, plan.slab_offsets), 0, depth - 1)
 
 
-def predict_tiled(volume: Array, plan: Plan, classes: int, runtime: Runtime) -> Array:
-    """From (channels, depth, height, width) to probabilities (classes, depth, height, width)."""
-    margins = [max(0, side - size) for side, size in zip(plan.patch, volume.shape[1:], strict=True)]
-    inner = [slice(margin // 2, margin // 2 + size) for margin, size in zip(margins, volume.shape[1:], strict=True)]
-    if any(margins):
-        volume = np.pad(volume, [(0, 0), *((margin // 2, margin - margin // 2) for margin in margins)])
-    blended = np.zeros((classes, *volume.shape[1:]), np.float32)
+def predict_slices(volume: Array, plan: Plan, runtime: Runtime) -> Iterator[Array | None]:
+    """For each slice of (channels, depth, height, width) its probabilities (classes, height, width), or None for 0.
 
-    def add(tile: tuple[_Span, ...], probabilities: Array) -> None:
-        (depths, by_depth), (rows, by_row), (columns, by_column) = tile
-        weights = by_depth[:, None, None] * by_row[:, None] * by_column
-        blended[:, depths, rows, columns] += probabilities.reshape(classes, *plan.patch) * weights
+    Only the slices under the current row of tiles are held.
+    """
+    depth, height, width = shape = volume.shape[1:]
+    before = [max(0, side - size) // 2 for side, size in zip(plan.patch, shape, strict=True)]
+    if any(side > size for side, size in zip(plan.patch, shape, strict=True)):
+        after = np.maximum(np.subtract(plan.patch, shape), 0) - before
+        volume = np.pad(volume, [(0, 0), *zip(before, after.tolist(), strict=True)])
+    blended: dict[int, Array] = {}
+    finished = before[0]
 
-    def flush() -> None:
-        for tile, probabilities in zip(tiles, probabilities_of(runtime(np.stack(patches))), strict=True):
-            add(tile, probabilities)
-        tiles.clear()
-        patches.clear()
+    def finish(stop: int) -> Iterator[Array | None]:
+        for number in range(finished, min(stop, before[0] + depth)):
+            plane = blended.pop(number, None)
+            yield None if plane is None else plane[:, before[1] : before[1] + height, before[2] : before[2] + width]
 
-    tiles: list[tuple[_Span, ...]] = []
-    patches: list[Array] = []
-    blanks: dict[bytes, Array] = {}
-    for tile in itertools.product(*map(_spans, volume.shape[1:], plan.patch)):
-        patch = _cut(volume, tile, plan)
-        planes = patch.reshape(len(patch), -1)
-        if (planes == planes[:, :1]).all():  # Air and padding give one answer wherever they lie.
-            key = planes[:, 0].tobytes()
-            if key not in blanks:
-                blanks[key] = probabilities_of(runtime(np.ascontiguousarray(patch[None])))[0]
-            add(tile, blanks[key])
-            continue
-        tiles.append(tile)
-        patches.append(patch)
-        if len(tiles) * math.prod(plan.patch) >= runtime.batch_voxels:
-            flush()
-    if tiles:
-        flush()
-    return blended[(slice(None), *inner)]
+    for ((depths, by_depth), (rows, by_row), (columns, by_column)), found in _predicted_tiles(volume, plan, runtime):
+        yield from finish(depths.start)
+        finished = max(finished, depths.start)
+        weighted = found.reshape(-1, *plan.patch) * (by_depth[:, None, None] * by_row[:, None] * by_column)
+        for number, part in enumerate(weighted.swapaxes(0, 1), depths.start):
+            if number not in blended:
+                blended[number] = np.zeros((len(part), *volume.shape[2:]), np.float32)
+            blended[number][:, rows, columns] += part
+    yield from finish(volume.shape[1])
 
 
-def _spans(size: int, side: int) -> list[_Span]:
-    """Evenly spread tiles whose weights favour their centres and sum to one everywhere."""
-    count = math.ceil((size - side) / max(1, side * (1 - _OVERLAP))) + 1
-    places = [slice(start, start + side) for start in np.linspace(0, size - side, count).round().astype(int).tolist()]
-    bell = np.exp(-0.5 * (np.linspace(-1, 1, side) / 0.35) ** 2).astype(np.float32)
+def _predicted_tiles(volume: Array, plan: Plan, runtime: Runtime) -> Iterator[tuple[_Tile, Array]]:
+    """In the order of depth, the tiles in which the network sees anything."""
+
+    def run(batch: Sequence[tuple[_Tile, Array]]) -> list[tuple[_Tile, Array]]:
+        outputs = runtime(np.stack([patch for _, patch in batch]))
+        return [
+            (tile, probabilities_of(logits[None])[0])
+            for (tile, _), logits in zip(batch, outputs, strict=True)
+            if not logits.max() < _NEGLIGIBLE_LOGIT
+        ]
+
+    spans = list(map(_spans, _content(volume, plan), volume.shape[1:], plan.patch))
+    cut = ((tile, _cut(volume, tile, plan)) for tile in itertools.product(*spans))
+    # Air and padding hold nothing to find.
+    varied = (
+        (tile, patch) for tile, patch in cut if (patch != patch[(slice(None), *[slice(1)] * (patch.ndim - 1))]).any()
+    )
+    batches = iter(lambda: list(itertools.islice(varied, runtime.batch_size)), [])
+    is_large = math.prod(map(len, spans)) > 2 * runtime.batch_size
+    return itertools.chain.from_iterable(ordered_map(run, batches, _BATCHES_AT_ONCE) if is_large else map(run, batches))
+
+
+def _content(volume: Array, plan: Plan) -> list[tuple[int, int]]:
+    """The ends of all that is not blank, as the surround of a stripped brain is."""
+    if plan.resizes_whole:
+        return [(0, size) for size in volume.shape[1:]]
+    anywhere, depths = np.zeros(volume.shape[2:], bool), []
+    for plane in volume.swapaxes(0, 1):
+        differs = (plane != volume[:, 0, :1, :1]).any(axis=0)
+        anywhere |= differs
+        depths.append(differs.any())
+    box = bounding_box(np.array(depths)[:, None, None])[0], *bounding_box(anywhere[None])[1:]
+    return [(side.start - CONTENT_MARGIN, side.stop + CONTENT_MARGIN) for side in box]
+
+
+@functools.lru_cache(64)
+def _spans(ends: tuple[int, int], size: int, side: int) -> list[_Span]:
+    """Evenly spread tiles from end to end, whose weights favour their centres and sum to one."""
+    first, last = max(0, ends[0]), min(size, ends[1]) - side
+    if last < first:
+        first = last = min(max(0, (first + last) // 2), size - side)
+    count = math.ceil((last - first) / max(1, side * (1 - OVERLAP))) + 1
+    places = [slice(start, start + side) for start in np.linspace(first, last, count).round().astype(int).tolist()]
+    bell = np.exp(-0.5 * (np.linspace(-1, 1, side) / BELL_WIDTH) ** 2).astype(np.float32)
     total = np.zeros(size, np.float32)
     for place in places:
         total[place] += bell
     return [(place, bell / total[place]) for place in places]
 
 
-def _cut(volume: Array, tile: tuple[_Span, ...], plan: Plan) -> Array:
+def _cut(volume: Array, tile: _Tile, plan: Plan) -> Array:
     depths, rows, columns = (place for place, _ in tile)
     if plan.network_dims == 3:
         return volume[:, depths, rows, columns]

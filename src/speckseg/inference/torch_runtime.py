@@ -1,5 +1,6 @@
 """Run a network in torch, on the fastest path that the device has."""
 
+import threading
 from pathlib import Path
 
 import torch
@@ -55,10 +56,10 @@ def has_native_bfloat16(device: torch.device) -> bool:
 class TorchRuntime:
     """Holds a network on its device, channels-last, and calls it in bfloat16 where that is native."""
 
-    def __init__(self, network: nn.Module, device: str, dims: int) -> None:
+    def __init__(self, network: nn.Module, device: str, dims: int, batch_size: int = 1, float32: bool = False) -> None:
         self.device = torch.device(device)
-        self.bfloat16 = has_native_bfloat16(self.device)
-        self.batch_voxels = 2**18 if self.device.type == "cpu" else 2**22
+        self.bfloat16 = not float32 and has_native_bfloat16(self.device)
+        self.batch_size, self._lock = batch_size, threading.Lock()
         self._layout = torch.channels_last if dims == 2 else torch.channels_last_3d
         self.network: nn.Module = network.to(self.device, memory_format=self._layout)  # type: ignore[call-overload]
 
@@ -73,5 +74,5 @@ class TorchRuntime:
         return tuple(logits.float().contiguous() for logits in ([outputs] if isinstance(outputs, Tensor) else outputs))
 
     def __call__(self, patches: Array) -> Array:
-        with torch.no_grad():
+        with self._lock, torch.no_grad():
             return self.forward(patches)[0].cpu().numpy()

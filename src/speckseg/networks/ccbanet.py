@@ -45,15 +45,14 @@ def _grid_means(features: Tensor, cells: int) -> Tensor:
 class _NonLocal(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.query = nn.Conv2d(width, width // 2, 1)
-        self.key, self.value = (
-            nn.Sequential(nn.Conv2d(width, width // 2, 1), nn.MaxPool2d(2, ceil_mode=True)) for _ in range(2)
-        )
+        self.query, self.key, self.value = (nn.Conv2d(width, width // 2, 1) for _ in range(3))
         self.exit = conv_norm(width // 2, width, 1, bias=True)
         nn.init.zeros_(self.exit.get_parameter("1.weight"))
 
     def forward(self, features: Tensor) -> Tensor:
-        maps = self.query(features), self.key(features), self.value(features)
+        window = [min(2, int(side)) for side in features.shape[2:]]
+        pooled = (functional.max_pool2d(part(features), window, ceil_mode=True) for part in (self.key, self.value))
+        maps = self.query(features), *pooled
         query, key, value = (part.flatten(2).transpose(1, 2)[:, None].contiguous() for part in maps)
         attended = functional.scaled_dot_product_attention(query, key, value, scale=1)
         context: Tensor = self.exit(attended[:, 0].transpose(1, 2).reshape_as(maps[0]))

@@ -1,6 +1,7 @@
 """From an image's upright grid to the plan's working grid, and back."""
 
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from speckseg.image import Array, Grid, Image, Shape, axes_with_first
 from speckseg.io.limits import MAX_VALUES
 from speckseg.planning.fingerprint import whole_lesions
 from speckseg.planning.plan import Plan
-from speckseg.planning.resampling import resize, resize_classes
+from speckseg.planning.resampling import resize, resize_classes, resize_slices
 
 _STATISTICS_SAMPLES = 200_000
-_MAX_DEVIATIONS = 30
+MAX_DEVIATIONS = 30
 
 
 def working_shape(grid: Grid, plan: Plan) -> Shape:
@@ -33,7 +34,7 @@ def prepare_image(image: Image, plan: Plan) -> Array:
     shape = working_shape(image.grid, plan)
     prepared = np.empty((plan.channels, *shape), np.float32)
     for index, (channel, window) in enumerate(zip(channels, plan.windows, strict=True)):
-        prepared[index] = resize(_finite(channel).transpose(axes_with_first(plan.slice_axis)), shape)
+        resize(_finite(channel).transpose(axes_with_first(plan.slice_axis)), shape, out=prepared[index])
         _normalise(prepared[index], window)
     return prepared
 
@@ -42,11 +43,14 @@ def prepare_classes(classes: Array, grid: Grid, plan: Plan) -> Array:
     return resize_classes(classes.transpose(axes_with_first(plan.slice_axis)), working_shape(grid, plan))
 
 
-def restore(working: Array, grid: Grid, plan: Plan) -> Array:
-    """A (depth, height, width) map on the working grid, back on the upright grid."""
-    axes = axes_with_first(plan.slice_axis)
-    depth, height, width = (grid.shape[axis] for axis in axes)
-    return resize(working, (depth, height, width)).transpose(np.argsort(axes))
+def restore(working: Iterable[Array | None], grid: Grid, plan: Plan, floor: float = 0) -> Iterator[dict[int, Array]]:
+    """Slices (maps, height, width) of the working grid as those of the upright grid along the plan's slice axis.
+
+    A slice that is None, and a map that stays below `floor`, count as 0 and are left out.
+    """
+    slices = ({} if maps is None else {i: one for i, one in enumerate(maps) if one.max() >= floor} for maps in working)
+    depth, height, width = (grid.shape[axis] for axis in axes_with_first(plan.slice_axis))
+    return resize_slices(slices, working_shape(grid, plan)[0], (depth, height, width))
 
 
 def count_erased(classes: Array, working: Array, class_count: int, plan: Plan) -> int:
@@ -93,4 +97,4 @@ def _normalise(channel: Array, window: tuple[float, ...]) -> None:
         mean, deviation = float(values.mean()), float(values.std()) or 1.0
     channel -= mean
     channel /= deviation
-    np.clip(channel, -_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=channel)
+    np.clip(channel, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=channel)

@@ -103,9 +103,8 @@ class Run:
         )
 
     def _score(self, test: str, truth: Path | None, device: str) -> None:
-        # Naming the network runs it in torch, whose bfloat16 halves the time of the large ones.
         homes = [self._model_folder(fold) for fold in self.data.fold_numbers]
-        models = {home: load(home, device, self.settings["network"]) for home in homes}
+        models = {home: load(home, device, None if device == "cpu" else self.settings["network"]) for home in homes}
         model, folder = models[homes[0]], self._scores_folder(test)
         shutil.rmtree(folder, ignore_errors=True)
         if truth is None:
@@ -137,7 +136,8 @@ class _ByCase(Model):
     """Hands each case to the model that held it out."""
 
     def __init__(self, models: Mapping[str, Model]) -> None:
-        self._models, self.card = models, next(iter(models.values())).card
+        first = next(iter(models.values()))
+        self._models, self.card, self.cases_at_once = models, first.card, first.cases_at_once
 
     def predict(self, source: Source) -> Result:
         assert isinstance(source, Case)

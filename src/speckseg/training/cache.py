@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,11 +17,10 @@ from speckseg.planning.audit import read_case_classes
 from speckseg.planning.fingerprint import CaseFacts, whole_lesions
 from speckseg.planning.plan import Plan
 from speckseg.planning.preprocessing import count_erased, prepare_classes, prepare_image, working_shape
-from speckseg.storage import atomic, cache_folder
+from speckseg.storage import atomic, cache_folder, drop_stale
 
 _CACHE_VERSION = 1
 _POINTS_PER_LESION = 16
-_KEEP_UNUSED_S = 14 * 24 * 3600
 _PARTS = ("image.npy", "classes.npy", "index.safetensors")
 
 
@@ -46,10 +43,7 @@ class CachedCase:
 
 
 def drop_stale_cases() -> None:
-    for path in cache_folder("cases").iterdir():
-        with suppress(FileNotFoundError):  # Another run may be dropping it too.
-            if path.stat().st_mtime < time.time() - _KEEP_UNUSED_S:
-                path.unlink()
+    drop_stale(cache_folder("cases"))
 
 
 def cache_case(case: Case, facts: CaseFacts, labels: Labels, plan: Plan) -> CachedCase:

@@ -15,6 +15,7 @@ from speckseg.evaluation.summary import Evaluation
 from speckseg.inference.card import FORMAT_VERSION, RUN_FOLDER, ModelCard
 from speckseg.inference.doubts import TrainingRange
 from speckseg.inference.model import Model
+from speckseg.inference.runtimes import batch_size
 from speckseg.inference.torch_runtime import TorchRuntime, build_network
 from speckseg.parallel import successes
 from speckseg.planning.audit import Audit
@@ -62,7 +63,7 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
         card = _card(audit, plan, settings.seed)
         if is_own_network(plan.network):
             rehearse_own_network(network, card)
-        runtime = TorchRuntime(network, settings.device, plan.network_dims)
+        runtime = TorchRuntime(network, settings.device, plan.network_dims, batch_size(plan, settings.device))
         sampler = Sampler(_cached_cases(audit, plan), plan, classes, settings.seed)
         diseased = [case for case in held_out if audit.facts[case.name].has_lesions]
         validator = Validator(Model(card, runtime), held_out, diseased, folder / RUN_FOLDER / "predictions")

@@ -1,0 +1,49 @@
+"""export: a model as ONNX, with all that another program needs to use it."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from speckseg.api.options import PathLike
+from speckseg.catalogue import is_own_network
+from speckseg.errors import InputError
+from speckseg.inference.card import CARD_FILE, ONNX_FILE, ModelCard, read_card
+from speckseg.inference.description import describe
+from speckseg.inference.runtimes import open_runtime
+from speckseg.inference.tiling import probabilities_of
+from speckseg.progress import log
+from speckseg.storage import atomic, write_json
+
+DESCRIPTION_FILE = "processing.json"
+_TOLERANCE = 1e-3
+
+
+def export(model: PathLike, output: PathLike, *, network: str | None = None) -> dict[str, Any]:
+    """The description, as in processing.json. `network` names a user's own network, to check against."""
+    source, folder = Path(model), Path(output)
+    card = read_card(source)
+    if (folder / CARD_FILE).exists() or ((folder / ONNX_FILE).exists() and not (folder / DESCRIPTION_FILE).exists()):
+        raise InputError(f"{folder}: its {ONNX_FILE} is no export, and stays. Choose another folder.")
+    description = describe(card) | {"largest_difference_from_torch": _difference(source, card, network)}
+    write_json(folder / DESCRIPTION_FILE, description)
+    with atomic(folder / ONNX_FILE) as partial:
+        shutil.copyfile(source / ONNX_FILE, partial)
+    return description
+
+
+def _difference(folder: Path, card: ModelCard, network: str | None) -> float | None:
+    plan = card.plan
+    patches = np.random.default_rng(0).normal(size=(2, plan.network_channels, *plan.patch[-plan.network_dims :]))
+    exported = open_runtime(folder, card, "cpu", None, "float32")(patches.astype(np.float32))
+    if is_own_network(plan.network) and not network:
+        log.warning("The export runs, but only --network can check it against your own network in torch.")
+        return None
+    expected = open_runtime(folder, card, "cpu", network or plan.network, "float32")(patches.astype(np.float32))
+    # Noise is background to most models, where probabilities would agree whatever the weights.
+    relative = np.abs(exported - expected).max() / max(1.0, np.abs(expected).max())
+    difference = float(np.abs(probabilities_of(exported) - probabilities_of(expected)).max())
+    if not max(relative, difference) <= _TOLERANCE:
+        raise InputError(f"{folder / ONNX_FILE}: it does not compute what the weights do. Copy the model folder again.")
+    return difference

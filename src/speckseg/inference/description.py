@@ -1,0 +1,59 @@
+"""What surrounds the network, as values and in words, for programs that do not use speckseg."""
+
+from typing import Any
+
+from speckseg.inference.card import ModelCard
+from speckseg.inference.tiling import BELL_WIDTH, OVERLAP
+from speckseg.planning.preprocessing import MAX_DEVIATIONS
+
+_RESAMPLING = "Average over each new voxel where the image shrinks, and interpolate linearly where it grows."
+
+
+def describe(card: ModelCard) -> dict[str, Any]:
+    plan, space = card.plan, list(card.plan.patch[-card.plan.network_dims :])
+    return {
+        "format_version": 1,
+        "input": {"name": "image", "type": "float32", "shape": ["batch", plan.network_channels, *space]},
+        "output": {"name": "logits", "type": "float32", "shape": ["batch", len(card.labels.classes), *space]},
+        "channels": list(card.channels),
+        "layers": list(card.layers),
+        **plan.model_dump(mode="json", include={"view", "slice_axis", "slab_offsets", "spacing", "patch", "windows"}),
+        "classes": [
+            {"name": entry.name, "value": entry.values[0], "threshold": threshold}
+            for entry, threshold in zip(card.labels.classes, card.thresholds, strict=True)
+        ],
+        "preprocessing": _steps_before(card),
+        "postprocessing": _steps_after(card),
+    }
+
+
+def _steps_before(card: ModelCard) -> list[str]:
+    plan = card.plan
+    steps = [
+        "Arrange the picture as (channels, rows, columns), with colours as RGB."
+        if plan.image_dims == 2
+        else "Arrange the volume as (channels, superior, anterior, right), and move 'slice_axis' to the front.",
+        "Resize each picture or slice to the last two sides of 'patch'. " + _RESAMPLING
+        if plan.resizes_whole
+        else "Resample to 'spacing', rounding each side to whole voxels, with edges meeting edges. " + _RESAMPLING,
+        "A channel with a window (low, high): clip to it, subtract its middle, and divide by a quarter of its width.",
+        "A channel without one: subtract its mean, and divide by its standard deviation. Take both over the voxels "
+        "above its minimum if those are 2% to 90% of all and keep over a tenth of the deviation. "
+        f"Clip to {MAX_DEVIATIONS} either side of 0.",
+    ]
+    if not plan.resizes_whole:
+        steps.append(f"Pad evenly with 0 to 'patch', and cut tiles of that size that overlap by {OVERLAP:.0%} or more.")
+    if plan.view == "slabs":
+        steps.append("For each slice, stack those at 'slab_offsets' within each channel. The end slices repeat.")
+    return steps
+
+
+def _steps_after(card: ModelCard) -> list[str]:
+    steps = ["Take the softmax over the logits and a background logit of 0. For one class that is the sigmoid."]
+    if not card.plan.resizes_whole:
+        steps.append(f"Average the tiles with Gaussian weights, whose deviation is {BELL_WIDTH / 2} of each side.")
+    return [
+        *steps,
+        "Resize the probabilities to the image's grid. " + _RESAMPLING,
+        "Where the classes together reach the likeliest one's threshold, write its value. Elsewhere write 0.",
+    ]

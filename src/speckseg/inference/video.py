@@ -1,0 +1,66 @@
+"""Predict a video as it is decoded: masks, an overlay video and tables, in a folder of its own."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from speckseg.image import Array
+from speckseg.inference.model import Model
+from speckseg.inference.outputs import LESION_COLUMNS, LESIONS_FILE, lesion_cells, write_probabilities
+from speckseg.inference.result import Result
+from speckseg.io.video import VideoFrame, read_video, video_writer
+from speckseg.parallel import ordered_map
+from speckseg.progress import clock_text, progress
+from speckseg.storage import csv_writer
+
+_OUTLINE_COLOURS = ((92, 242, 92), (31, 143, 255), (255, 225, 77), (255, 77, 240))
+
+
+def predict_video(model: Model, source: Path, folder: Path, probabilities: bool) -> tuple[int, int, list[str]]:
+    """The counts of frames and lesions, and any warnings. The folder appears, or is replaced, only when complete."""
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        partial = Path(scratch, "video")
+        partial.mkdir()
+        counts = _write(model, source, partial, probabilities)
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+    return counts
+
+
+def _write(model: Model, source: Path, folder: Path, probabilities: bool) -> tuple[int, int, list[str]]:
+    def predict(frame: VideoFrame) -> tuple[VideoFrame, Result, Array]:
+        result, name = model.predict(frame.pixels), f"{frame.number:06d}.png"
+        result.save(folder / "masks" / name)
+        if probabilities:
+            write_probabilities(result, folder, name)
+        return frame, result, _outlined(frame.pixels, result)
+
+    frames, lesions, warnings = 0, 0, list[str]()
+    with (
+        video_writer(folder / "overlay.mp4") as add_overlay,
+        csv_writer(folder / "frames.csv", ("frame", "time_s", "lesions")) as add_frame,
+        csv_writer(folder / LESIONS_FILE, ("frame", "time_s", *LESION_COLUMNS)) as add_lesion,
+        progress("Predicting") as show,
+    ):
+        for frame, result, overlay in ordered_map(predict, read_video(source), model.cases_at_once):
+            moment = {"frame": frame.number, "time_s": frame.time_s}
+            add_overlay(overlay, frame.time_s)
+            add_frame(moment | {"lesions": len(result.lesions)})
+            for lesion in result.lesions:
+                add_lesion(moment | lesion_cells(lesion))
+            frames, lesions, warnings = frames + 1, lesions + len(result.lesions), warnings or result.warnings
+            show(frame.share_done, f"frame {frames}, at {clock_text(frame.time_s)}")
+    return frames, lesions, warnings
+
+
+def _outlined(pixels: Array, result: Result) -> Array:
+    canvas, thickness = np.array(pixels, order="C"), max(1, round(max(pixels.shape) / 400))
+    for index, entry in enumerate(result.card.labels.classes):
+        if any(lesion.label == entry.name for lesion in result.lesions):
+            inside = (result.classes[0] == index + 1).view(np.uint8)
+            contours, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+            cv2.drawContours(canvas, contours, -1, _OUTLINE_COLOURS[index % len(_OUTLINE_COLOURS)], thickness)
+    return canvas

@@ -1,0 +1,98 @@
+"""Video, a frame at a time, through PyAV."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from speckseg.errors import InputError
+from speckseg.image import Array
+from speckseg.io.failures import naming_file
+from speckseg.io.limits import check_size
+
+if TYPE_CHECKING:
+    import av
+
+VIDEO_EXTENSIONS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm")
+
+# Other formats, such as playlists, could make FFmpeg open further files or addresses.
+_CONTAINERS = {"format_whitelist": "mov,mp4,avi,matroska,webm", "protocol_whitelist": "file"}
+_TICKS_A_SECOND = 90_000
+_USUAL_RATE = 25
+_TRAILING_SLOTS = 4  # An AVI may end in empty slots, while its last frame stays on the screen.
+
+
+@dataclass(frozen=True, eq=False)
+class VideoFrame:
+    number: int
+    time_s: float
+    pixels: Array
+    """(height, width, RGB), turned as a player shows it."""
+    share_done: float
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_EXTENSIONS and path.is_file()
+
+
+def read_video(path: str | Path) -> Iterator[VideoFrame]:
+    import av
+
+    path = Path(path)
+    with naming_file(path), path.open("rb") as file, av.open(file, "r", options=_CONTAINERS) as container:
+        if not container.streams.video:
+            raise InputError("it holds no video.")
+        stream, size_bytes, last_s = container.streams.video[0], path.stat().st_size, None
+        check_size((stream.width, stream.height, 3))
+        for number, (frame, time_s) in enumerate(_decoded(container, stream)):
+            if time_s is None or (last_s is not None and time_s <= last_s):
+                time_s = 0 if last_s is None else last_s + 1 / float(stream.average_rate or _USUAL_RATE)
+            pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+            yield VideoFrame(number, last_s := time_s, pixels, file.tell() / size_bytes)
+        if last_s is None:
+            raise InputError("it holds no frames.")
+
+
+def _decoded(
+    container: "av.container.InputContainer", stream: "av.VideoStream"
+) -> Iterator[tuple["av.VideoFrame", float | None]]:
+    # AVI has no times of showing: the nth frame shown takes the nth stored frame's slot, and dropped frames count.
+    is_avi, slots, reached = container.format.name == "avi", deque[int](), 0
+    for packet in container.demux(stream):
+        if packet.is_corrupt:
+            raise ValueError(f"it is damaged after {reached} frames")
+        if packet.size:
+            reached = (packet.dts or 0) + 1 if is_avi else reached + 1
+            slots.extend([reached - 1] * is_avi)
+        for frame in packet.decode():
+            yield frame, float(slots.popleft() * (stream.time_base or 0)) if slots else frame.time
+    if reached < stream.frames - _TRAILING_SLOTS * is_avi:
+        raise ValueError(f"it ends after {reached} of {stream.frames} frames")
+
+
+@contextmanager
+def video_writer(path: Path) -> Iterator[Callable[[Array, float], None]]:
+    """Yield a function that takes RGB pixels and their time in seconds. The file is H.264, which every player shows."""
+    import av
+
+    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
+        stream = container.add_stream("libx264", _USUAL_RATE, {"preset": "ultrafast", "crf": "20"})
+        stream.time_base = stream.codec_context.time_base = tick = Fraction(1, _TICKS_A_SECOND)
+        stream.pix_fmt, is_sized = "yuv420p", False
+
+        def write(pixels: Array, time_s: float) -> None:
+            nonlocal is_sized
+            even = np.pad(pixels, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")
+            if not is_sized:
+                stream.height, stream.width, is_sized = even.shape[0], even.shape[1], True
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), "rgb24")
+            frame.pts, frame.time_base = round(time_s * _TICKS_A_SECOND), tick
+            container.mux(stream.encode(frame))
+
+        yield write
+        container.mux(stream.encode())
