@@ -83,3 +83,12 @@ def two_layers(channels, classes, width):
     from torch import nn
 
     return nn.Sequential(nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(), nn.Conv2d(width, classes, 1))
+
+
+def dark(channels, classes):
+    """A network that sees background everywhere."""
+    from torch import nn
+
+    layer = nn.Conv2d(channels, classes, 1)
+    nn.init.constant_(layer.bias, -100)
+    return layer

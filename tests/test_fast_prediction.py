@@ -181,7 +181,7 @@ def test_a_bad_video_is_named_and_leaves_nothing(cli, picture_model, volume_mode
     with pytest.raises(InputError, match="needs a model of 2D pictures"):
         speckseg.predict(volume_model, good, tmp_path / "other")
     (tmp_path / "mine/good").mkdir(parents=True)
-    with pytest.raises(InputError, match="stays"):
+    with pytest.raises(InputError, match="not overwritten"):
         speckseg.predict(picture_model, good, tmp_path / "mine")
 
 

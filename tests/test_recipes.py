@@ -58,9 +58,9 @@ def test_slices_without_the_target_are_never_drawn(volumes):
 def test_caranets_recipe_takes_three_sizes_a_batch_for_its_epochs(pictures, tmp_path, monkeypatch):
     sides, forward = [], TorchRuntime.forward
 
-    def noting(runtime, patches):
+    def noting(runtime, patches, *wrapper):
         sides.extend(patches.shape[-1:] * runtime.network.training)
-        return forward(runtime, patches)
+        return forward(runtime, patches, *wrapper)
 
     monkeypatch.setattr(TorchRuntime, "forward", noting)
     config = {"epochs": 1, "patch": [128, 128]}

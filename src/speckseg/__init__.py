@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from speckseg.api.compare import compare
     from speckseg.api.evaluate import evaluate
     from speckseg.api.export import export
+    from speckseg.api.fetch import fetch
     from speckseg.api.inspect import inspect
     from speckseg.api.network_costs import network_costs
     from speckseg.api.predict import predict
@@ -30,6 +31,7 @@ _HOMES = {
     "compare": "api.compare",
     "evaluate": "api.evaluate",
     "export": "api.export",
+    "fetch": "api.fetch",
     "inspect": "api.inspect",
     "load": "inference.model",
     "network_costs": "api.network_costs",
@@ -47,6 +49,7 @@ __all__ = [
     "compare",
     "evaluate",
     "export",
+    "fetch",
     "inspect",
     "load",
     "network_costs",

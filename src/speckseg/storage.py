@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,21 +13,60 @@ from pathlib import Path
 
 import platformdirs
 
+from speckseg.errors import InputError
+
 # A spreadsheet runs a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_PARTIAL_PREFIX = ".partial-"
+_LOCK_FILE = ".speckseg.lock"
 _KEEP_UNUSED_S = 14 * 24 * 3600
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden path with the same extension, which replaces `path` once the block succeeds."""
+def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
+    """Yield a hidden path with the same extension, which replaces `path` once the block succeeds.
+
+    `durable` first waits for the disk, so that the file survives a power cut too.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:]).lower()}")
+    partial = path.with_name(f"{_PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:]).lower()}")
     try:
         yield partial
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder in which to prepare what is then moved into `parent`."""
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=parent, prefix=_PARTIAL_PREFIX) as scratch:
+        yield Path(scratch)
+
+
+@contextmanager
+def exclusive(folder: Path, own_patterns: Sequence[str] = ()) -> Iterator[None]:
+    """Keep other runs out of `folder`, and clear what a killed one left there and in the subfolders that are ours."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK_FILE, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{folder}: another run is writing here. Wait for it, or choose another folder.") from None
+    try:
+        for path in [found for inner in (".", *own_patterns) for found in folder.glob(f"{inner}/{_PARTIAL_PREFIX}*")]:
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+        yield
+    finally:
+        with suppress(OSError):  # Windows deletes it on release.
+            (folder / _LOCK_FILE).unlink()
+        lock.release()
 
 
 def write_text(path: Path, text: str) -> None:

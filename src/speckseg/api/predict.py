@@ -2,24 +2,27 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast, get_args
 
+from speckseg import ranks
 from speckseg.api.options import PathLike
 from speckseg.datasets.cases import Case, safe_file_name
 from speckseg.datasets.discovery import find_inputs
 from speckseg.datasets.names import distinct_names
+from speckseg.datasets.predictions import PROBABILITIES_FOLDER
 from speckseg.datasets.splits import select_cases
 from speckseg.errors import InputError, raise_problems, unknown_name
+from speckseg.inference.batch import predict_batch
 from speckseg.inference.model import Model, load
 from speckseg.inference.outputs import MaskFormat, PredictionWriter
-from speckseg.inference.video import predict_video
 from speckseg.io.files import image_files, is_dicom
 from speckseg.io.video import is_video
 from speckseg.io.walk import walk
-from speckseg.parallel import successes
-from speckseg.progress import log, track
+from speckseg.progress import log
+from speckseg.storage import exclusive
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ def predict(
     device: str = "auto",
     network: str | None = None,
     precision: str = "auto",
+    resume: bool = False,
 ) -> Predictions:
     """An input is a file, a video, a folder or a data set. A faulty one is listed in `failures`, and stops no other."""
     if format not in get_args(MaskFormat):
@@ -68,25 +72,30 @@ def predict(
     }
     if Path(output).resolve() in {folder.resolve() for folder in input_folders}:
         raise InputError(f"{output}: it holds inputs, which are not overwritten or mixed with masks. Choose another.")
-    writer = PredictionWriter(Path(output), loaded.card, cases, cast(MaskFormat, format))
 
-    def predict_case(case: Case) -> None:
-        writer.write(case, loaded.predict(case), probabilities)
+    def open_writer() -> PredictionWriter:
+        options, kept = (probabilities, precision), resume or not ranks.is_leader()
+        return PredictionWriter(Path(output), loaded.card, cases, cast(MaskFormat, format), videos, options, kept)
 
-    failures: list[str] = []
-    try:
-        done = successes(predict_case, track(cases, "Predicting"), failures, loaded.cases_at_once)
-        masks = {case.name: writer.folder / writer.file_names[case.name] for case, _ in done}
-        filmed = dict(
-            successes(
-                lambda video: _predict_video(loaded, video, writer, videos[video], probabilities), videos, failures, 1
-            )
-        )
-    finally:
-        writer.finish()
-    if not masks and not filmed:
+    def claim() -> PredictionWriter:
+        lock.enter_context(exclusive(Path(output), [f"{PROBABILITIES_FOLDER}/**"]))
+        (claimed := open_writer()).finish()  # Before any mask is written, so that a run that stops can be repeated.
+        return claimed
+
+    with ExitStack() as lock:
+        writer = ranks.by_leader(claim) or open_writer()
+        failures = predict_batch(loaded, cases, videos, writer, probabilities)
+        return _outcome(writer, cases, list(videos.values()), failures, report and ranks.is_leader())
+
+
+def _outcome(
+    writer: PredictionWriter, cases: Sequence[Case], videos: Sequence[str], failures: list[str], report: bool
+) -> Predictions:
+    done = [case for case in cases if writer.entry(case).lesions is not None]
+    entries = {writer.folder / writer.file_names[case.name]: writer.entry(case) for case in done}
+    filmed = {name: entry for name in videos if (entry := writer.manifest.videos[name]).frames is not None}
+    if not entries and not filmed:
         raise_problems(failures)
-    entries = {path: writer.manifest.masks[path.name] for path in masks.values()}
     seen = sum(entry.trained_on for entry in entries.values())
     notes = [f"The model was trained on {seen} of these cases; predictions.json marks them."] if seen else []
     if doubted := [entry for entry in entries.values() if entry.warnings]:
@@ -94,7 +103,7 @@ def predict(
         notes.append(f"{len(doubted)} case(s) are unlike the training data, as predictions.json says. {example}")
     for note in notes:
         log.warning(note)
-    if report:
+    if report and entries:
         from speckseg.report.page import write_page
         from speckseg.report.prediction_page import Finding, prediction_page
 
@@ -102,9 +111,10 @@ def predict(
             entry.case: Finding(writer.folder / entry.source, path, entry.lesions or [])
             for path, entry in entries.items()
         }
-        write_page(writer.folder, prediction_page(findings, loaded.card.labels, notes + failures[:20]))
-    lesions = sum(len(entry.lesions or ()) for entry in entries.values()) + sum(filmed.values())
-    return Predictions(masks, lesions, failures, {videos[video]: writer.folder / videos[video] for video in filmed})
+        write_page(writer.folder, prediction_page(findings, writer.manifest.labels, notes + failures[:20]))
+    lesions = sum(len(entry.lesions or ()) for entry in entries.values()) + sum(one.lesions for one in filmed.values())
+    masks = {entry.case: path for path, entry in entries.items()}
+    return Predictions(masks, lesions, failures, {name: writer.folder / name for name in filmed})
 
 
 def _videos_apart(sources: Sequence[Path], takes_videos: bool) -> tuple[dict[Path, str], list[Path]]:
@@ -120,9 +130,3 @@ def _videos_apart(sources: Sequence[Path], takes_videos: bool) -> tuple[dict[Pat
     videos = list(dict.fromkeys(videos))
     names = distinct_names([video.with_suffix("") for video in videos])
     return dict(zip(videos, map(safe_file_name, names), strict=True)), still
-
-
-def _predict_video(model: Model, video: Path, writer: PredictionWriter, name: str, probabilities: bool) -> int:
-    entry = writer.claim_video(video, name)
-    entry.frames, lesions, entry.warnings = predict_video(model, video, writer.folder / name, probabilities)
-    return lesions

@@ -1,29 +1,31 @@
 """train: from a data set to a model folder."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from speckseg import ranks
 from speckseg.api.options import Config, PathLike, as_list, plan_overrides, run_length
+from speckseg.api.training_call import Call, Request, call_to_resume, checkpoint_files
+from speckseg.api.training_plan import plan_and_budget
+from speckseg.catalogue import is_own_network
 from speckseg.datasets.cases import pick_channels
-from speckseg.datasets.survey import LabelSpecs
+from speckseg.datasets.survey import LabelSpecs, listed_specs
 from speckseg.datasets.table import write_table
 from speckseg.errors import InputError, raise_problems
-from speckseg.inference.card import CARD_FILE, MAX_MEMBERS, ONNX_FILE, RUN_FOLDER, SPLIT_FILE, WEIGHTS_FILE
-from speckseg.inference.devices import cpu_minutes, resolve_device
+from speckseg.inference.card import MAX_MEMBERS, RUN_FOLDER, SPLIT_FILE, read_card
+from speckseg.inference.devices import resolve_device
 from speckseg.inference.model import Model, load
 from speckseg.planning.audit import Audit, audit_dataset
 from speckseg.planning.plan import Plan
-from speckseg.planning.planner import default_budget_s, make_plan
 from speckseg.progress import clock_text, log
-from speckseg.storage import write_csv
+from speckseg.storage import exclusive, link, write_csv
 
 if TYPE_CHECKING:
     from speckseg.training.run import FinishedRun, RunSettings
-
-_NOMINAL_STEPS_A_MINUTE = 200
 
 
 def train(
@@ -45,66 +47,115 @@ def train(
     folds: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    start_from: PathLike | None = None,
+    resume: bool = False,
     overwrite: bool = False,
 ) -> Model:
     """Train, validate and save. `budget` covers the whole call; `steps` with `seed` repeats exactly on the CPU.
 
     `folds` trains that many models and saves their ensemble or, with `fold`, trains that one of them.
     """
-    started_at, folder, (budget_s, steps) = time.monotonic(), Path(output), run_length(budget, steps)
+    started_at, source, folder, (budget_s, steps) = (
+        time.monotonic(),
+        Path(data),
+        Path(output),
+        run_length(budget, steps),
+    )
     if not 0 <= seed < 2**63 or not (folds is None or 2 <= folds <= MAX_MEMBERS):
         raise InputError(f"--seed must be 0 or more, and --folds from 2 to {MAX_MEMBERS}.")
-    _require_free_folder(folder, overwrite)
-    overrides = plan_overrides(config, network=network, encoder=encoder, pretrained=pretrained, recipe=recipe)
-    device = resolve_device(device)
-    if encoder_weights and not overrides.setdefault("pretrained", True):
+    settings = plan_overrides(config, network=network, encoder=encoder, pretrained=pretrained, recipe=recipe)
+    if encoder_weights and not settings.setdefault("pretrained", True):
         raise InputError("--encoder-weights and --no-pretrained contradict each other. Give one.")
+    request = Request(
+        budget_s=budget_s,
+        steps=steps,
+        settings=settings,
+        label=listed_specs(label),
+        ignore_label=listed_specs(ignore_label),
+        channel=as_list(channel),
+        fold=fold,
+        folds=folds,
+        seed=seed,
+        encoder_weights=Path(encoder_weights).resolve() if encoder_weights else None,
+        start_from=Path(start_from).resolve() if start_from else None,
+    )
+    device, call = resolve_device(device), call_to_resume(folder, source, request, resume, overwrite)
+    if call and is_own_network(call.plan.network) and settings.get("network") != call.plan.network:
+        raise InputError(f"{folder}: its training is of a user's own network, which only --network imports. Name that.")
+    if call and call.finished:
+        log.info("%s is finished already.", folder)
+        return load(folder, device, None if device == "cpu" else call.plan.network)
 
-    audit = audit_dataset(Path(data), label, ignore_label, as_list(channel), fold, folds)
+    asked = call.request if call else request
+    audit = audit_dataset(source, asked.label, asked.ignore_label, asked.channel, asked.fold, asked.folds)
     raise_problems(audit.problems)
-    fold_audits = [audit.holding_out(number) for number in range(folds)] if folds and fold is None else []
-    plan, budget_s = _plan_and_budget(audit, overrides, budget_s, steps, len(fold_audits) or 1, device)
-    _announce(audit, plan)
+    fold_audits = [audit.holding_out(number) for number in range(asked.folds or 0)] if asked.fold is None else []
+    if not call:
+        plan, budget_s = plan_and_budget(audit, request, len(fold_audits) or 1, device)
+        seen_before = read_card(request.start_from).training_hashes if request.start_from else ()
+        call = Call(seen_before=seen_before, request=request, data=link(source, folder), plan=plan, budget_s=budget_s)
+    _announce(audit, call.plan)
 
+    def claim() -> None:
+        lock.enter_context(exclusive(folder, [f"{RUN_FOLDER}/**"]))
+        if not call_to_resume(folder, source, request, resume, overwrite):  # Another run may have come in between.
+            _drop_checkpoints(folder)
+        call.write(folder)
+
+    with ExitStack() as lock:
+        ranks.highest(0)  # Every process has judged the folder before the leader changes it.
+        ranks.by_leader(claim)
+        run = _run(call, audit, fold_audits, folder, started_at, device)
+        ranks.by_leader(lambda: _close(call, folder))
+    log.info("Wrote %s in %s, after %d steps.", folder, clock_text(time.monotonic() - started_at), run.history[-1].step)
+    return load(folder, device, None if device == "cpu" else call.plan.network)
+
+
+def _run(
+    call: Call, audit: Audit, folds: Sequence[Audit], folder: Path, started_at: float, device: str
+) -> "FinishedRun":
     # torch loads only now, so that faults in the input are named without that wait.
     from speckseg.training.cross_validation import cross_validate
     from speckseg.training.run import RunSettings
 
+    asked = call.request
     settings = RunSettings(
-        started_at, budget_s, steps, seed, device, Path(encoder_weights) if encoder_weights else None
+        started_at,
+        call.budget_s,
+        asked.steps,
+        asked.seed,
+        device,
+        asked.encoder_weights,
+        asked.start_from,
+        call.seen_before,
     )
-    if fold_audits:
-        _write_split(folder, audit)
-        run = cross_validate(fold_audits, plan, settings, folder, _train_one)
-        _record(folder, plan, run, sum(len(each.side("val")) for each in fold_audits), "Out of fold")
-    else:
-        run = _train_one(audit, plan, settings, folder)
-    log.info("Wrote %s in %s, after %d steps.", folder, clock_text(time.monotonic() - started_at), run.history[-1].step)
-    return load(folder, device, None if device == "cpu" else plan.network)
+    if not folds:
+        return _train_one(audit, call.plan, settings, folder)
+    ranks.by_leader(lambda: _write_split(folder, audit))
+    run = cross_validate(folds, call.plan, settings, folder, _train_one)
+    ranks.by_leader(
+        lambda: _record(folder, call.plan, run, sum(len(fold.side("val")) for fold in folds), "Out of fold")
+    )
+    return run
 
 
-def _plan_and_budget(
-    audit: Audit, overrides: Mapping[str, Any], budget_s: float | None, steps: int | None, models: int, device: str
-) -> tuple[Plan, float | None]:
-    each_s = budget_s / models if budget_s else default_budget_s(audit.fingerprint)
-    effort_minutes = steps / _NOMINAL_STEPS_A_MINUTE if steps else cpu_minutes(each_s, device)
-    plan = make_plan(audit.fingerprint, overrides, effort_minutes)
-    if budget_s or steps:
-        return plan, budget_s
-    if plan.epochs:
-        log.info("No --budget was given: training for the plan's %d epochs.", plan.epochs)
-        return plan, None
-    log.info("No --budget was given: taking %.0f minutes, for the size of this data set.", models * each_s / 60)
-    return plan, models * each_s
+def _close(call: Call, folder: Path) -> None:
+    call.model_copy(update={"finished": True}).write(folder)
+    _drop_checkpoints(folder)
+
+
+def _drop_checkpoints(folder: Path) -> None:
+    for path in checkpoint_files(folder):
+        path.unlink()
 
 
 def _train_one(audit: Audit, plan: Plan, settings: "RunSettings", folder: Path) -> "FinishedRun":
     from speckseg.training.run import run_training
 
     _announce_split(audit)
-    _write_split(folder, audit)
+    ranks.by_leader(lambda: _write_split(folder, audit))
     run = run_training(audit, plan, settings, folder)
-    _record(folder, plan, run, len(audit.side("val")), "Validation")
+    ranks.by_leader(lambda: _record(folder, plan, run, len(audit.side("val")), "Validation"))
     return run
 
 
@@ -112,14 +163,6 @@ def _write_split(folder: Path, audit: Audit) -> None:
     if audit.source.resolve() != (path := folder / RUN_FOLDER / SPLIT_FILE).resolve():
         tests = [case for case in audit.test_cases if set(audit.channels) <= set(case.images)]
         write_table(path, [*audit.cases, *(pick_channels(case, audit.channels) for case in tests)])
-
-
-def _require_free_folder(folder: Path, overwrite: bool) -> None:
-    if not overwrite and any((folder / name).exists() for name in (CARD_FILE, WEIGHTS_FILE, ONNX_FILE)):
-        raise InputError(f"{folder}: it already holds a model. Choose another folder, or pass --overwrite.")
-    run_folder = folder / RUN_FOLDER
-    if run_folder.is_dir() and any(run_folder.iterdir()) and not (run_folder / SPLIT_FILE).exists():
-        raise InputError(f"{run_folder}: it holds files that speckseg did not write. Choose another folder.")
 
 
 def _announce(audit: Audit, plan: Plan) -> None:

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import speckseg
+from speckseg import ranks
 from speckseg.cli import options
 
-app = Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
 def _print_version(wanted: bool) -> None:
@@ -85,6 +86,8 @@ def train(
     folds: Annotated[int | None, Option(help="Cross-validate in this many folds, and save their ensemble.")] = None,
     seed: Annotated[int, Option(help="It sets the first weights and the patches, and never the split.")] = 0,
     device: options.Device = "auto",
+    start_from: Annotated[Path | None, Option("--from", help="Fine-tune this model, or train it further.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the folder's stopped training, if any.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model that the folder holds.")] = False,
 ) -> None:
     """Train a model and validate it on whole cases."""
@@ -104,9 +107,12 @@ def predict(
     device: options.Device = "auto",
     network: Annotated[str | None, Option(help="The model's own module:callable, to run it on a GPU.")] = None,
     precision: Annotated[str, Option(help="auto (bfloat16 where it is native) or float32.")] = "auto",
+    resume: Annotated[bool, Option("--resume", help="Keep what this model has already written here.")] = False,
 ) -> None:
     """Write a mask for each case, and lesions.csv."""
     done = speckseg.predict(**_passed_on(locals()))
+    if not ranks.is_leader():
+        return
     videos = f" and {len(done.videos)} video(s)" if done.videos else ""
     print(f"Wrote {len(done.masks)} mask(s){videos} with {done.lesions} lesion(s) to {output}.")
     _exit_with(done.failures)
@@ -180,6 +186,8 @@ def benchmark(
 ) -> None:
     """Run networks x data sets x seeds, and tabulate them. It picks up where it stopped."""
     summary = speckseg.benchmark(**_passed_on(locals()))
+    if not ranks.is_leader():
+        return
     from speckseg.cli.printing import print_json, print_study
 
     print_json(summary) if as_json else print_study(summary, output)
@@ -199,6 +207,17 @@ def networks(
     from speckseg.cli.printing import print_json, print_network_costs
 
     print_json(costs) if as_json else print_network_costs(costs)
+
+
+@app.command()
+def fetch(
+    name: Annotated[str, Argument(help="hippocampus, lung or colon.")],
+    output: options.Output,
+    mirror: Annotated[str | None, Option(help="Another address that serves the same archives.")] = None,
+) -> None:
+    """Download an openly licensed data set."""
+    offer = speckseg.fetch(**_passed_on(locals()))
+    print(f"Wrote {output}.\nLicence: {offer.licence}\nPlease cite: {offer.citation}")
 
 
 def _exit_with(failures: list[str]) -> None:

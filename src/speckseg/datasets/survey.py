@@ -92,7 +92,7 @@ def decide_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, n
     """The meaning of a data set's masks, from the values that they hold and from --label and --ignore-label."""
     if not survey.segments:
         return _value_labels(survey, wanted, ignore, names)
-    labels = segment_labels(survey.segments, _listed(wanted), _listed(ignore), mixed=bool(survey.masks))
+    labels = segment_labels(survey.segments, listed_specs(wanted), listed_specs(ignore), mixed=bool(survey.masks))
     numbers = {number for segments in survey.segments.values() for _, number in segments}
     if survey.graded_example or (strange := survey.files_with_value.keys() - numbers):
         held = "shades" if survey.graded_example else values_text(sorted(strange))
@@ -103,8 +103,8 @@ def decide_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, n
 
 
 def _value_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, names: Mapping[int, str]) -> Labels:
-    classes = [_parse_class(spec, names) for spec in _listed(wanted)]
-    ignored = {value for spec in _listed(ignore) for value in _parse_values(spec)}
+    classes = [_parse_class(spec, names) for spec in listed_specs(wanted)]
+    ignored = {value for spec in listed_specs(ignore) for value in _parse_values(spec)}
     ignored |= {value for value, name in names.items() if name == "ignore"}
     present = {int(value) for value in survey.files_with_value}
     if survey.graded_example and survey.many_valued_example:
@@ -148,7 +148,7 @@ def _value_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, n
     return Labels(classes=tuple(classes), ignored=tuple(sorted(ignored)))
 
 
-def _listed(specs: LabelSpecs) -> list[str]:
+def listed_specs(specs: LabelSpecs) -> list[str]:
     return [str(spec) for spec in ([specs] if isinstance(specs, str | int) else specs or ())]
 
 

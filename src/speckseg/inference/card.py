@@ -17,6 +17,7 @@ CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 ONNX_FILE = "network.onnx"
 RUN_FOLDER = "run"
+CHECKPOINT_FILE = "checkpoint.safetensors"
 SPLIT_FILE = "split.csv"
 
 
@@ -36,6 +37,7 @@ class ModelCard(BaseModel):
     training_range: TrainingRange | None = None
     members: int = Field(1, ge=1, le=MAX_MEMBERS)
     """How many networks the weights hold. Their probabilities are averaged."""
+    weights_digest: str = ""
     seed: int
     steps: int
     processes: int

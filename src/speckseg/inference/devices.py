@@ -1,5 +1,6 @@
 """Choose where networks run, without loading torch on a machine that has no GPU."""
 
+import os
 import re
 import shutil
 
@@ -16,8 +17,10 @@ def resolve_device(device: str) -> str:
         return "cpu"
     from speckseg.inference.torch_runtime import gpu_count
 
-    if device == "auto":
-        return "cuda" if gpu_count() else "cpu"
+    if device == "auto" and not gpu_count():
+        return "cpu"
+    if ":" not in device:  # Under torchrun, each process of a machine takes a GPU of its own.
+        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     if int(device.partition(":")[2] or 0) >= gpu_count():
         raise InputError(f"The device '{device}' is not available: torch sees {gpu_count()} GPU(s). Use --device cpu.")
     return device

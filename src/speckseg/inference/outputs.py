@@ -1,8 +1,9 @@
 """The prediction folder: masks, probabilities, lesions.csv, and predictions.json, which lists what is there."""
 
-from collections.abc import Iterable, Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -40,6 +41,8 @@ class PredictedCase(BaseModel):
     case: str
     source: str
     """The first image, from the folder."""
+    stamp: str = ""
+    """A digest of the model, the options and the input's size and time."""
     trained_on: bool = False
     warnings: list[str] = []
     lesions: list[Lesion] | None = None
@@ -48,9 +51,14 @@ class PredictedCase(BaseModel):
 
 class PredictedVideo(BaseModel):
     source: str
+    stamp: str = ""
+    lesions: int = 0
     frames: int | None = None
     """None until its folder is written."""
     warnings: list[str] = []
+
+
+Entry = TypeVar("Entry", PredictedCase, PredictedVideo)
 
 
 class Manifest(BaseModel):
@@ -75,7 +83,17 @@ def read_manifest(folder: Path) -> Manifest | None:
 class PredictionWriter:
     """Adds cases to a folder. It replaces an earlier prediction of the same input, and no other file."""
 
-    def __init__(self, folder: Path, card: ModelCard, cases: Sequence[Case], mask_format: MaskFormat) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        card: ModelCard,
+        cases: Sequence[Case],
+        mask_format: MaskFormat,
+        videos: Mapping[Path, str] | None = None,
+        options: object = None,
+        resume: bool = False,
+    ) -> None:
+        """With `resume`, what this model finished from the same inputs and `options` stays."""
         self.folder, self._labels = folder, card.labels
         self.file_names = _file_names(cases, card.plan.image_dims, mask_format)
         self._map_names = (
@@ -86,13 +104,26 @@ class PredictionWriter:
             raise InputError(f"{folder}: it holds predictions with other labels. Choose another folder.")
         if not earlier and (folder / LESIONS_FILE).exists():
             raise InputError(f"{folder / LESIONS_FILE}: this file would be overwritten. Choose another folder.")
-        self.manifest = earlier or Manifest(labels=card.labels)
-        raise_problems(self._clashes(cases))
-        # Claimed before any mask is written, so that a run that stops midway can be repeated.
+        self.manifest, clashes = earlier or Manifest(labels=card.labels), list[str]()
+        maker = hashlib.sha256(f"{card.model_dump_json()}{options}".encode()).hexdigest()
+
+        def claim(entries: dict[str, Entry], name: str, entry: Entry) -> None:
+            old, exists = entries.get(name), (folder / name).exists()
+            if name == PROBABILITIES_FOLDER or (exists and (not old or old.source != entry.source)):
+                owner = f"the prediction for {old.source}" if old else "no prediction of speckseg's"
+                clashes.append(f"{folder / name}: this is {owner}. It is not overwritten: choose another folder.")
+            entries[name] = old if resume and exists and old and old.stamp == entry.stamp else entry
+
         for case in cases:
-            name = self.file_names[case.name]
-            self.manifest.masks[name] = PredictedCase(case=case.name, source=link(case.first_image, folder))
-        self.finish()
+            stamp = _stamp(maker, case.images.values())
+            entry = PredictedCase(case=case.name, source=link(case.first_image, folder), stamp=stamp)
+            claim(self.manifest.masks, self.file_names[case.name], entry)
+        for video, name in (videos or {}).items():
+            claim(self.manifest.videos, name, PredictedVideo(source=link(video, folder), stamp=_stamp(maker, [video])))
+        raise_problems(clashes[:3])
+
+    def entry(self, case: Case) -> PredictedCase:
+        return self.manifest.masks[self.file_names[case.name]]
 
     def write(self, case: Case, result: Result, probabilities: bool) -> None:
         name = self.file_names[case.name]
@@ -101,7 +132,7 @@ class PredictionWriter:
             write_probabilities(result, self.folder, self._map_names[case.name])
         for path in () if probabilities else self.probability_files(case):
             path.unlink(missing_ok=True)  # An earlier model's map would be scored with this mask.
-        entry = self.manifest.masks[name]
+        entry = self.entry(case)
         entry.trained_on, entry.warnings, entry.lesions = result.trained_on, result.warnings, result.lesions
 
     def probability_files(self, case: Case) -> tuple[Path, ...]:
@@ -116,28 +147,12 @@ class PredictionWriter:
             for lesion in entry.lesions or ():
                 yield lesion_cells(lesion) | {"case": entry.case, "trained_on": entry.trained_on}
 
-    def claim_video(self, source: Path, name: str) -> PredictedVideo:
-        """The entry for a video's folder, which may replace an earlier one of the same video and nothing else."""
-        earlier, entry = self.manifest.videos.get(name), PredictedVideo(source=link(source, self.folder))
-        if name == PROBABILITIES_FOLDER or (
-            (self.folder / name).exists() and (not earlier or earlier.source != entry.source)
-        ):
-            raise InputError(
-                f"{self.folder / name}: this is no prediction of {source}, and stays. Choose another folder."
-            )
-        self.manifest.videos[name] = entry
-        self.finish()
-        return entry
 
-    def _clashes(self, cases: Sequence[Case]) -> list[str]:
-        clashes = []
-        for case in cases:
-            name = self.file_names[case.name]
-            earlier = self.manifest.masks.get(name)
-            if (self.folder / name).exists() and (not earlier or earlier.source != link(case.first_image, self.folder)):
-                owner = f"the prediction for {earlier.source}" if earlier else "a file that speckseg did not write"
-                clashes.append(f"{self.folder / name}: this is {owner}. It is not overwritten: choose another folder.")
-        return clashes[:3]
+def _stamp(maker: str, inputs: Iterable[Path]) -> str:
+    # A series among several has no file of its own, and a missing file is named later.
+    places = (path if path.exists() else path.parent for path in inputs)
+    states = [(path.stat().st_size, path.stat().st_mtime_ns) for path in places if path.exists()]
+    return hashlib.sha256(f"{maker}{states}".encode()).hexdigest()[:16]
 
 
 def lesion_cells(lesion: Lesion) -> dict[str, object]:

@@ -58,19 +58,21 @@ class TorchRuntime:
 
     def __init__(self, network: nn.Module, device: str, dims: int, batch_size: int = 1, float32: bool = False) -> None:
         self.device = torch.device(device)
+        if self.device.type == "cuda" and self.device.index is not None:
+            torch.cuda.set_device(self.device)
         self.bfloat16 = not float32 and has_native_bfloat16(self.device)
         self.batch_size, self._lock = batch_size, threading.Lock()
         self._layout = torch.channels_last if dims == 2 else torch.channels_last_3d
         self.network: nn.Module = network.to(self.device, memory_format=self._layout)  # type: ignore[call-overload]
 
-    def forward(self, patches: Array | Tensor) -> tuple[Tensor, ...]:
-        """The float32 logits, then any side outputs."""
+    def forward(self, patches: Array | Tensor, wrapper: nn.Module | None = None) -> tuple[Tensor, ...]:
+        """The float32 logits, then any side outputs. A `wrapper` of the network is called in its place."""
         inputs = torch.as_tensor(patches).to(self.device, memory_format=self._layout, non_blocking=True)
         unsafe = (
             self.network.training and self.device.type == "cpu" and min(inputs.shape[2:]) <= _TINY_SIDE[inputs.ndim - 2]
         )
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16 and not unsafe):
-            outputs = self.network(inputs)
+            outputs = (self.network if wrapper is None else wrapper)(inputs)
         return tuple(logits.float().contiguous() for logits in ([outputs] if isinstance(outputs, Tensor) else outputs))
 
     def __call__(self, patches: Array) -> Array:

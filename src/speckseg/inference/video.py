@@ -1,7 +1,6 @@
 """Predict a video as it is decoded: masks, an overlay video and tables, in a folder of its own."""
 
 import shutil
-import tempfile
 from pathlib import Path
 
 import cv2
@@ -14,14 +13,14 @@ from speckseg.inference.result import Result
 from speckseg.io.video import VideoFrame, read_video, video_writer
 from speckseg.parallel import ordered_map
 from speckseg.progress import clock_text, progress
-from speckseg.storage import csv_writer
+from speckseg.storage import csv_writer, scratch_folder
 
 _OUTLINE_COLOURS = ((92, 242, 92), (31, 143, 255), (255, 225, 77), (255, 77, 240))
 
 
 def predict_video(model: Model, source: Path, folder: Path, probabilities: bool) -> tuple[int, int, list[str]]:
     """The counts of frames and lesions, and any warnings. The folder appears, or is replaced, only when complete."""
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+    with scratch_folder(folder.parent) as scratch:
         partial = Path(scratch, "video")
         partial.mkdir()
         counts = _write(model, source, partial, probabilities)

@@ -1,6 +1,5 @@
 """NRRD and MetaImage, through SimpleITK."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import SimpleITK
 from speckseg.errors import InputError
 from speckseg.image import LPS_TO_RAS, Array, Image
 from speckseg.io.limits import check_size
+from speckseg.storage import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,7 @@ def write(image: Image, path: Path) -> None:
     file.SetDirection((affine[:ndim, :ndim] / spacing).ravel().tolist())
     file.SetOrigin(affine[:ndim, 3].tolist())
     # An .mhd header names its data file, so both are written under their true names and then moved, header last.
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+    with scratch_folder(path.parent) as scratch:
         header = Path(scratch, path.stem + path.suffix.lower())
         SimpleITK.WriteImage(file, str(header), useCompression=True, imageIO=_image_io(path))
         for data in Path(scratch).glob("*.zraw"):

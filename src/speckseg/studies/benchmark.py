@@ -1,11 +1,14 @@
 """benchmark: rows x data sets x seeds, from a study file to its tables."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from speckseg import ranks
 from speckseg.api.options import Config, PathLike, as_list, plan_overrides, run_length
 from speckseg.catalogue import network_entry, network_options
 from speckseg.datasets.names import folded
@@ -17,7 +20,7 @@ from speckseg.planning.recipes import recipe_name
 from speckseg.progress import log
 from speckseg.report.page import REPORT_FILE
 from speckseg.report.study_page import RESULTS_FILES, write_study
-from speckseg.storage import write_json
+from speckseg.storage import exclusive, write_json
 from speckseg.studies.results import tabulate
 from speckseg.studies.runs import Run
 from speckseg.studies.study_data import locate_data
@@ -65,32 +68,46 @@ def benchmark(
         for found in datasets
         for name, own in rows.items()
     ]
-    _claim_folder(folder, runs)
-    write_json(folder / _MARKER_FILE, stated.model_dump(mode="json"))
+
+    def claim() -> None:
+        _require_own_folder(folder, runs)
+        lock.enter_context(exclusive(folder))
+        write_json(folder / _MARKER_FILE, stated.model_dump(mode="json"))
+
+    def summarise() -> None:
+        tables = [
+            tabulate(stated, test, scored)
+            for found in datasets
+            for test in found.tests
+            if (scored := [run for run in runs if run.data is found and run.is_scored(test)])
+        ]
+        if not tables:
+            raise_problems(failures)
+        summary = {"format_version": FORMAT_VERSION, "title": stated.title, "protocol": stated.protocol}
+        summary |= {"budget_s": length[0], "steps": length[1], "tables": tables, "notes": notes, "failures": failures}
+        write_study(folder, summary)
+        write_json(folder / SUMMARY_FILE, summary)
+
     for note in notes:
         log.warning(note)
+    with ExitStack() as lock:
+        ranks.by_leader(claim)
+        failures = [failure for own in ranks.gathered(_finish(ranks.share_of(runs), device)) for failure in own]
+        ranks.by_leader(summarise)
+    return dict(json.loads((folder / SUMMARY_FILE).read_text(encoding="utf-8")))
 
+
+def _finish(runs: Sequence[Run], device: str) -> list[str]:
     failures = []
     for index, run in enumerate(runs, 1):
         log.info("Run %d of %d: %s.", index, len(runs), run)
         try:
-            run.finish(device)
+            with ranks.alone():
+                run.finish(device)
         except InputError as error:
             failures.append(f"{run}: {error}")
             log.warning(failures[-1])
-    tables = [
-        tabulate(stated, test, scored)
-        for found in datasets
-        for test in found.tests
-        if (scored := [run for run in runs if run.data is found and run.is_scored(test)])
-    ]
-    if not tables:
-        raise_problems(failures)
-    summary = {"format_version": FORMAT_VERSION, "title": stated.title, "protocol": stated.protocol}
-    summary |= {"budget_s": length[0], "steps": length[1], "tables": tables, "notes": notes, "failures": failures}
-    write_study(folder, summary)
-    write_json(folder / SUMMARY_FILE, summary)
-    return summary
+    return failures
 
 
 def _data_texts(data: PathLike | Sequence[str] | Mapping[str, PathLike] | None) -> list[str]:
@@ -124,7 +141,7 @@ def _settings(row: str, stated: dict[str, Any], overrides: dict[str, Any]) -> di
     return settings
 
 
-def _claim_folder(folder: Path, runs: Sequence[Run]) -> None:
+def _require_own_folder(folder: Path, runs: Sequence[Run]) -> None:
     taken = [name for name in (SUMMARY_FILE, REPORT_FILE, *RESULTS_FILES, "runs") if (folder / name).exists()]
     if taken and not (folder / _MARKER_FILE).exists():
         raise InputError(f"{folder}: it holds {taken[0]} and is no study's folder. Choose another folder.")

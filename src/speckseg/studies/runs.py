@@ -99,6 +99,7 @@ class Run:
             folds=entry.folds,
             seed=self.seed,
             device=device,
+            resume=True,
             overwrite=True,
         )
 

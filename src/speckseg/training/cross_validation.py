@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from speckseg import ranks
 from speckseg.errors import InputError
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather
-from speckseg.inference.card import RUN_FOLDER, WEIGHTS_FILE, read_card
+from speckseg.inference.card import CHECKPOINT_FILE, RUN_FOLDER, WEIGHTS_FILE, read_card
 from speckseg.inference.torch_runtime import build_network, load_network
 from speckseg.networks.ensemble import Ensemble
 from speckseg.planning.audit import Audit
@@ -28,15 +29,18 @@ def cross_validate(
     closing_s = _closing_s(plan, len(folds[0].labels.classes), len(folds))
     homes = [folder / RUN_FOLDER / f"fold-{number}" for number in range(len(folds))]
     runs: list[FinishedRun] = []
+    is_resumed = (homes[0] / RUN_FOLDER / CHECKPOINT_FILE).exists()
     for audit, home in zip(folds, homes, strict=True):
         log.info("Fold %d of 0 to %d.", len(runs), len(folds) - 1)
         now = time.monotonic()
+        if is_resumed and settings.budget_s:  # The folds before this one count as having taken their shares.
+            settings = replace(settings, started_at=now - len(runs) * (settings.budget_s - closing_s) / len(folds))
         # A budget that has run out is refused by the run, which says how much it needs.
         left_s = settings.budget_s and max(1e-3, settings.started_at + settings.budget_s - closing_s - now)
         own = replace(settings, started_at=now, budget_s=left_s and left_s / (len(folds) - len(runs)))
         runs.append(train_one(audit, plan, own, home))
-    _save_ensemble(homes, folder)
-    return _joined(runs)
+    ranks.by_leader(lambda: _save_ensemble(homes, folder))
+    return _joined(runs) if ranks.is_leader() else runs[-1]
 
 
 def _closing_s(plan: Plan, classes: int, count: int) -> float:
@@ -66,6 +70,7 @@ def _joined(runs: Sequence[FinishedRun]) -> FinishedRun:
         end = history[-1]
         history += [replace(at, step=end.step + at.step, seconds=end.seconds + at.seconds) for at in run.history]
     validations = [run.validation for run in runs if run.validation]
-    evaluation = gather((PairScores(found.unit, found.rows, found.lesions) for found, _ in validations), Rules())
+    seen = frozenset(case for found, _ in validations for case in found.trained_on)
+    evaluation = gather((PairScores(found.unit, found.rows, found.lesions) for found, _ in validations), Rules(), seen)
     pairs = {name: pair for _, sources in validations for name, pair in sources.pairs.items()}
     return FinishedRun(history, (evaluation, Sources(pairs, validations[0][1].reading)))

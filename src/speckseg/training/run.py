@@ -1,18 +1,22 @@
 """One training run, from an audited data set and a plan to a saved, validated model."""
 
+import hashlib
 import math
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
 
+from speckseg import ranks
 from speckseg.catalogue import is_own_network
+from speckseg.datasets.cases import Case
 from speckseg.errors import InputError, raise_problems
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.summary import Evaluation
-from speckseg.inference.card import FORMAT_VERSION, RUN_FOLDER, ModelCard
+from speckseg.inference.card import CHECKPOINT_FILE, FORMAT_VERSION, RUN_FOLDER, ModelCard
 from speckseg.inference.doubts import TrainingRange
 from speckseg.inference.model import Model
 from speckseg.inference.runtimes import batch_size
@@ -22,7 +26,10 @@ from speckseg.planning.audit import Audit
 from speckseg.planning.plan import Plan
 from speckseg.progress import clock_text, log, track
 from speckseg.training.cache import CachedCase, cache_case, drop_stale_cases
-from speckseg.training.loop import HistoryPoint, fit
+from speckseg.training.checkpoints import Checkpoints, HistoryPoint, Standing
+from speckseg.training.fine_tuning import take_weights
+from speckseg.training.learner import Learner
+from speckseg.training.loop import fit
 from speckseg.training.rehearsal import rehearse_own_network
 from speckseg.training.sampler import Sampler
 from speckseg.training.saving import save_model, saving_estimate_s
@@ -47,6 +54,8 @@ class RunSettings:
     seed: int
     device: str
     encoder_weights: Path | None
+    start_from: Path | None
+    seen_before: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,38 +65,76 @@ class FinishedRun:
 
 
 def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) -> FinishedRun:
-    classes, budget_s, held_out = len(audit.labels.classes), settings.budget_s, audit.side("val")
+    """It continues from the folder's checkpoint, if there is one, and leaves that for the caller to delete."""
+    classes, held_out, home = len(audit.labels.classes), audit.side("val"), folder / RUN_FOLDER
+    checkpoints, card = Checkpoints(home / CHECKPOINT_FILE), _card(audit, plan, settings)
+    standing = _standing(checkpoints, audit, plan)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
-        network = build_network(plan, classes, plan.pretrained, settings.encoder_weights)
-        card = _card(audit, plan, settings.seed)
-        if is_own_network(plan.network):
-            rehearse_own_network(network, card)
+        network = _first_network(card, settings, is_resumed=standing.step > 0)
         runtime = TorchRuntime(network, settings.device, plan.network_dims, batch_size(plan, settings.device))
-        sampler = Sampler(_cached_cases(audit, plan), plan, classes, settings.seed)
+        sampler, learner = (
+            Sampler(_cached_cases(audit, plan), plan, classes, settings.seed),
+            Learner(runtime, plan, settings.seed),
+        )
+        if standing.step:
+            checkpoints.restore(network, learner.optimiser)
+            log.info("Resuming after step %d.", standing.step)
         diseased = [case for case in held_out if audit.facts[case.name].has_lesions]
-        validator = Validator(Model(card, runtime), held_out, diseased, folder / RUN_FOLDER / "predictions")
-        closing_s = saving_estimate_s(network) + REPORT_S
-        schedule = _schedule(settings, closing_s, plan, sampler)
+        validator = Validator(Model(card, runtime), held_out, diseased, home / "predictions")
+        closing_s, budget_s = saving_estimate_s(network) + REPORT_S, settings.budget_s
+        schedule = _schedule(settings, standing, closing_s, lambda: (plan.epochs or 1) * sampler.epoch_steps())
 
         def check() -> float | None:
             dice = validator.check(_CHECK_SHARE * budget_s if budget_s else _STEPS_CHECK_S)
-            if isinstance(schedule, TimedSchedule) and budget_s and validator.case_s:
+            if budget_s and validator.case_s:
                 cases = min(len(held_out), max(1, _MAX_VALIDATION_SHARE * budget_s // validator.case_s))
                 schedule.reserve_s = closing_s + cases * validator.case_s
             return dice
 
         log.info("Training on %s in %s.", settings.device, "bfloat16" if runtime.bfloat16 else "float32")
-        history = fit(runtime, sampler, plan, schedule, check)
-    save_model(folder, network, card.model_copy(update={"steps": history[-1].step}))
-    deadline = settings.started_at + (1 + _OVERRUN_SHARE) * budget_s - REPORT_S if budget_s else math.inf
-    return FinishedRun(history, validator.finish(deadline) if held_out else None)
+        fit(learner, sampler, schedule, check, standing, checkpoints)
+
+    def finish() -> tuple[Evaluation, Sources] | None:
+        as_trained = plan.model_copy(update={"batch_size": standing.batch_size})
+        save_model(folder, network, card.model_copy(update={"steps": standing.step, "plan": as_trained}))
+        left_s = schedule.seconds_left(standing.step) + _OVERRUN_SHARE * budget_s - REPORT_S if budget_s else math.inf
+        return validator.finish(time.monotonic() + left_s) if held_out else None
+
+    return FinishedRun(standing.history, ranks.by_leader(finish))
 
 
-def _schedule(settings: RunSettings, closing_s: float, plan: Plan, sampler: Sampler) -> Schedule:
+def _standing(checkpoints: Checkpoints, audit: Audit, plan: Plan) -> Standing:
+    hashes = "".join(facts.content_hash + facts.classes_hash for facts in audit.fingerprint.cases)
+    digest = hashlib.sha256(hashes.encode()).hexdigest()
+    standing = checkpoints.standing() or Standing(data_digest=digest, batch_size=plan.batch_size)
+    if len({tuple(own) for own in ranks.gathered([digest, standing.step])}) > 1:
+        raise InputError("The processes see different data or checkpoints. Put both where every machine sees them.")
+    if standing.data_digest != digest:
+        raise InputError(
+            f"{checkpoints.path}: the training cases have changed since it was written. Restore them, or start again "
+            "with --overwrite and without --resume."
+        )
+    return standing
+
+
+def _first_network(card: ModelCard, settings: RunSettings, is_resumed: bool) -> torch.nn.Module:
+    pretrained = card.plan.pretrained and not is_resumed and not settings.start_from
+    network = build_network(card.plan, len(card.labels.classes), pretrained, settings.encoder_weights)
+    if settings.start_from and not is_resumed:
+        take_weights(network, settings.start_from)
+    if is_own_network(card.network):
+        with torch.random.fork_rng(devices=[]):
+            rehearse_own_network(network, card)
+    return network
+
+
+def _schedule(settings: RunSettings, standing: Standing, closing_s: float, epochs_steps: Callable[[], int]) -> Schedule:
     if settings.budget_s is None:
-        return StepSchedule(settings.steps or (plan.epochs or 1) * sampler.epoch_steps())
-    needed_s = time.monotonic() - settings.started_at + closing_s
+        return StepSchedule(settings.steps or epochs_steps())
+    if standing.step:  # Reading the data again is not charged, or frequent stops would starve the training.
+        return TimedSchedule(time.monotonic() + standing.left_s, standing.reserve_s, standing.share_done)
+    needed_s = ranks.highest(time.monotonic() - settings.started_at + closing_s)[0]
     if needed_s >= settings.budget_s:
         raise InputError(
             f"Reading the data and saving the model take {clock_text(needed_s)}, which leaves nothing of the budget "
@@ -98,9 +145,19 @@ def _schedule(settings: RunSettings, closing_s: float, plan: Plan, sampler: Samp
 
 def _cached_cases(audit: Audit, plan: Plan) -> list[CachedCase]:
     problems: list[str] = []
-    cases = track(audit.side("train"), "Preprocessing")
-    done = successes(lambda case: cache_case(case, audit.facts[case.name], audit.labels, plan), cases, problems)
-    cached = [entry for _, entry in done]
+
+    def cache(cases: Sequence[Case]) -> list[CachedCase]:
+        done = successes(
+            lambda case: cache_case(case, audit.facts[case.name], audit.labels, plan),
+            track(cases, "Preprocessing"),
+            problems,
+        )
+        return [entry for _, entry in done]
+
+    if ranks.count() > 1:  # Processes that share a cache then find the others' work there.
+        cache(ranks.share_of(audit.side("train")))
+        ranks.highest(0)
+    cached = cache(audit.side("train"))
     raise_problems(problems)
     drop_stale_cases()
     if not any(len(entry.lesion_points) for entry in cached):
@@ -113,7 +170,7 @@ def _cached_cases(audit: Audit, plan: Plan) -> list[CachedCase]:
     return cached
 
 
-def _card(audit: Audit, plan: Plan, seed: int) -> ModelCard:
+def _card(audit: Audit, plan: Plan, settings: RunSettings) -> ModelCard:
     return ModelCard(
         format_version=FORMAT_VERSION,
         network=plan.network,
@@ -123,9 +180,11 @@ def _card(audit: Audit, plan: Plan, seed: int) -> ModelCard:
         layers=audit.cases[0].layers,
         thresholds=(0.5,) * len(audit.labels.classes),
         training_range=TrainingRange.of(audit.fingerprint.cases),
-        seed=seed,
+        seed=settings.seed,
         steps=0,
-        processes=1,
+        processes=ranks.count(),
         versions={name: version(name) for name in _PACKAGES},
-        training_hashes=tuple(sorted({facts.content_hash for facts in audit.fingerprint.cases})),
+        training_hashes=tuple(
+            sorted({*settings.seen_before, *(facts.content_hash for facts in audit.fingerprint.cases)})
+        ),
     )

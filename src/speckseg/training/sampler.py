@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from speckseg import ranks
 from speckseg.datasets.labels import IGNORED
 from speckseg.image import Array, axes_with_first
 from speckseg.inference.tiling import slab_slices
@@ -38,6 +39,8 @@ class Sampler:
 
     def __init__(self, cases: Sequence[CachedCase], plan: Plan, classes: int, seed: int) -> None:
         self._cases, self._plan, self._classes, self._seed = cases, plan, classes, seed
+        self.batch_size, self._rank, self._ranks = plan.batch_size, ranks.rank(), ranks.count()
+        """Of all processes together. Each draws its own part."""
         self._open = functools.lru_cache(_OPEN_CASES)(CachedCase.open)
         self._lesions = [(case, points) for case in cases for points in case.lesion_points]
         self._epoch_order = functools.lru_cache(2)(self._shuffled_slices)
@@ -49,36 +52,38 @@ class Sampler:
         return [(case, depth) for case in self._cases for depth in case.target_depths()]
 
     def epoch_steps(self) -> int:
-        return math.ceil(len(self._slices) / self._plan.batch_size)
+        return math.ceil(len(self._slices) / self.batch_size)
 
     def batch(self, step: int) -> Batch:
-        random, plan = np.random.default_rng([self._seed, step]), self._plan
-        places = self._by_lesions(random) if plan.sampling == "lesions" else self._by_epochs(step, random)
+        random, plan = np.random.default_rng([self._seed, step, self._rank]), self._plan
+        size = math.ceil(self.batch_size / self._ranks)
+        places = self._by_lesions(size, random) if plan.sampling == "lesions" else self._by_epochs(step, size, random)
         samples = [self._sample(case, point, random) for case, point in places]
         space = plan.patch[-plan.network_dims :]
-        images = np.stack([image for image, _ in samples]).reshape(plan.batch_size, -1, *space)
-        covers = np.stack([cover for _, cover in samples]).reshape(plan.batch_size, -1, *space)
+        images = np.stack([image for image, _ in samples]).reshape(size, -1, *space)
+        covers = np.stack([cover for _, cover in samples]).reshape(size, -1, *space)
         ignored = covers[:, -1:]
         return Batch(images, covers[:, :-1], 1 - ignored if ignored.any() else None)
 
-    def _by_lesions(self, random: np.random.Generator) -> Iterator[tuple[CachedCase, Array]]:
+    def _by_lesions(self, size: int, random: np.random.Generator) -> Iterator[tuple[CachedCase, Array]]:
         # Rounding at random, not drawing each patch at random, leaves no batch without a lesion.
-        with_lesion = int(self._plan.lesion_share * self._plan.batch_size + random.random()) if self._lesions else 0
+        with_lesion = int(self._plan.lesion_share * size + random.random()) if self._lesions else 0
         for _ in range(with_lesion):
             case, points = self._lesions[random.integers(len(self._lesions))]
             yield case, points[random.integers(len(points))]
-        for _ in range(self._plan.batch_size - with_lesion):
+        for _ in range(size - with_lesion):
             case = self._cases[int(random.integers(len(self._cases)))]
             yield case, random.integers(case.content_box[0], case.content_box[1])
 
-    def _by_epochs(self, step: int, random: np.random.Generator) -> Iterator[tuple[CachedCase, Array]]:
-        for drawn in range(step * self._plan.batch_size, (step + 1) * self._plan.batch_size):
+    def _by_epochs(self, step: int, size: int, random: np.random.Generator) -> Iterator[tuple[CachedCase, Array]]:
+        first = (step * self._ranks + self._rank) * size
+        for drawn in range(first, first + size):
             epoch, position = divmod(drawn, len(self._slices))
             case, depth = self._slices[self._epoch_order(epoch)[position]]
             yield case, np.array([depth, *random.integers(*case.content_box[:, 1:])])
 
     def _shuffled_slices(self, epoch: int) -> Array:
-        return np.random.default_rng([self._seed, epoch, 1]).permutation(len(self._slices))
+        return np.random.default_rng([self._seed, epoch, 0, 1]).permutation(len(self._slices))
 
     def _sample(self, case: CachedCase, point: Array, random: np.random.Generator) -> tuple[Array, Array]:
         plan = self._plan

@@ -1,6 +1,7 @@
 """Write a trained network as a model folder."""
 
 import copy
+import hashlib
 import warnings
 from pathlib import Path
 from typing import Any
@@ -27,13 +28,18 @@ def saving_estimate_s(network: nn.Module) -> float:
 def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
     """The card goes last, so a folder that has one is complete."""
     network = copy.deepcopy(network).cpu().eval()
-    with atomic(folder / WEIGHTS_FILE) as weights_file, atomic(folder / ONNX_FILE) as onnx_file:
+    with (
+        atomic(folder / WEIGHTS_FILE, durable=True) as weights_file,
+        atomic(folder / ONNX_FILE, durable=True) as onnx_file,
+    ):
         # Copies, since safetensors refuses tied weights and the channels-last layout.
         tensors = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
-        weights_file.write_bytes(save(tensors))
+        weights_file.write_bytes(content := save(tensors))
         _export(network, card.plan, onnx_file)
         (folder / CARD_FILE).unlink(missing_ok=True)
-    write_json(folder / CARD_FILE, card.model_dump(mode="json"))
+    write_json(
+        folder / CARD_FILE, card.model_dump(mode="json") | {"weights_digest": hashlib.sha256(content).hexdigest()[:32]}
+    )
 
 
 def _export(network: nn.Module, plan: Plan, path: Path) -> None:

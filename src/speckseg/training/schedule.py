@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 from speckseg.planning.plan import Plan
@@ -13,8 +13,10 @@ _USUAL_EPOCHS = 150
 
 
 class Schedule(Protocol):
+    reserve_s: float
+
     def share_done(self, step: int) -> float:
-        """From 0 to 1, before `step` is taken."""
+        """From 0 to 1, once `step` steps are taken. The first call starts the clock."""
 
     def seconds_left(self, step: int) -> float: ...
 
@@ -22,14 +24,16 @@ class Schedule(Protocol):
 @dataclass
 class StepSchedule:
     steps: int
-    _started_at: float | None = None
+    reserve_s: float = 0
+    _start: tuple[int, float] | None = None
 
     def share_done(self, step: int) -> float:
-        self._started_at = self._started_at or time.monotonic()
+        self._start = self._start or (step, time.monotonic())
         return step / self.steps
 
     def seconds_left(self, step: int) -> float:
-        return (time.monotonic() - (self._started_at or 0)) * (self.steps - step) / max(1, step)
+        first_step, started_at = self._start or (step, time.monotonic())
+        return (time.monotonic() - started_at) * (self.steps - step) / max(1, step - first_step)
 
 
 @dataclass
@@ -38,15 +42,15 @@ class TimedSchedule:
 
     deadline: float
     reserve_s: float
-    _share: float = field(default=0, init=False)
-    _seen_at: float = field(default=0, init=False)
+    share: float = 0
+    _seen_at: float | None = None
 
     def share_done(self, step: int) -> float:
         now, end = time.monotonic(), self.deadline - self.reserve_s
-        if step:
-            self._share = 1 if now >= end else 1 - (1 - self._share) * (end - now) / (end - self._seen_at)
+        if self._seen_at is not None:
+            self.share = 1 if now >= end else 1 - (1 - self.share) * (end - now) / (end - self._seen_at)
         self._seen_at = now
-        return self._share
+        return self.share
 
     def seconds_left(self, step: int) -> float:
         return self.deadline - time.monotonic()

@@ -51,7 +51,8 @@ class Validator:
             if time.monotonic() + (self.case_s or 0) > deadline:
                 break
         writer.finish()
-        evaluation = gather((scores for _, scores in scored), Rules())
+        seen = frozenset(entry.case for entry in writer.manifest.masks.values() if entry.trained_on)
+        evaluation = gather((scores for _, scores in scored), Rules(), seen)
         return evaluation, Sources({pair.case: pair for pair, _ in scored}, self._reading)
 
     def _writer(self, cases: Sequence[Case]) -> PredictionWriter:

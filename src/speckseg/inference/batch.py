@@ -1,0 +1,58 @@
+"""Predict many cases and videos into one folder, sharing them between processes."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from speckseg import ranks
+from speckseg.datasets.cases import Case
+from speckseg.inference.model import Model
+from speckseg.inference.outputs import Manifest, PredictionWriter
+from speckseg.inference.video import predict_video
+from speckseg.parallel import successes
+from speckseg.progress import track
+
+_SHORTEST_INTERVAL_S = 1.0
+_LISTING_SHARE = 0.02
+
+
+def predict_batch(
+    model: Model, cases: Sequence[Case], videos: Mapping[Path, str], writer: PredictionWriter, probabilities: bool
+) -> list[str]:
+    """What the writer does not list as finished is predicted. One message comes back for each failure."""
+    manifest, failures = writer.manifest, list[str]()
+    own_cases = [case for case in ranks.share_of(cases) if writer.entry(case).lesions is None]
+    own_videos = [video for video in ranks.share_of(list(videos)) if manifest.videos[videos[video]].frames is None]
+
+    def predict_case(case: Case) -> None:
+        writer.write(case, model.predict(case), probabilities)
+
+    def predict_one_video(video: Path) -> None:
+        entry, folder = manifest.videos[videos[video]], writer.folder / videos[video]
+        entry.frames, entry.lesions, entry.warnings = predict_video(model, video, folder, probabilities)
+
+    due_at = time.monotonic() + _SHORTEST_INTERVAL_S
+    try:
+        for done in (
+            successes(predict_case, track(own_cases, "Predicting"), failures, model.cases_at_once),
+            successes(predict_one_video, own_videos, failures, 1),
+        ):
+            for _ in done:
+                if ranks.is_leader() and (now := time.monotonic()) >= due_at:  # So that a killed run can be resumed.
+                    writer.finish()
+                    due_at = now + max(_SHORTEST_INTERVAL_S, (time.monotonic() - now) / _LISTING_SHARE)
+        if ranks.count() > 1:
+            own = {
+                "masks": {writer.file_names[case.name] for case in own_cases},
+                "videos": {videos[v] for v in own_videos},
+            }
+            parts = ranks.gathered([manifest.model_dump(mode="json", include={**own, "labels": True}), failures])
+            failures = [failure for _, theirs in parts for failure in theirs]
+            for part in (Manifest.model_validate(listed) for listed, _ in parts):
+                manifest.masks |= part.masks
+                manifest.videos |= part.videos
+    finally:
+        if ranks.is_leader():
+            writer.finish()
+    ranks.highest(0)
+    return failures
