@@ -66,7 +66,7 @@ def eager_and_ours_s(name, card, folder):
     network, frame = speckseg.networks.create(name, pretrained=False).eval(), torch.randn(1, 3, 352, 352)
     card = card.model_copy(update={"plan": card.plan.model_copy(update={"patch": (1, 352, 352)})})
     save_model(folder, network, card)
-    runtime = open_runtime(folder, card, "cpu", None, "auto")
+    runtime = open_runtime(folder, read_card(folder), "cpu", None, "auto")
     with torch.inference_mode():
         return each_s(lambda: network(frame), 20), each_s(lambda: runtime(frame.numpy()), 20)
 
@@ -135,8 +135,6 @@ def main(scratch, models):
     view, ct = large_ct(scratch)
     one_frame = ["predict", polyp, next(FRAMES.iterdir()), "-o", scratch / "frame"]
     lines = {f"`predict`, a 512x512x600 CT in {view}": ct, "`--help`": command("--help")}
-    os.environ["SPECKSEG_CACHE"] = str(scratch / "empty")
-    lines["`predict`, one frame, compiling the model"] = command(*one_frame, repeats=1)
     lines["`predict`, one frame"] = command(*one_frame)
     for title, (seconds, gigabytes) in lines.items():
         print(f"| {title} | {seconds:.2f} | {gigabytes:.2f} |")

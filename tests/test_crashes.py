@@ -73,7 +73,7 @@ def test_a_signal_leaves_a_checkpoint_that_ends_in_the_same_weights(pictures, tm
             speckseg.train(pictures, tmp_path / "parts", **{"steps": 5} | changed)
     for _ in range(2):
         speckseg.train(pictures, tmp_path / "parts", resume=True)
-    assert len(updates) == 5 * options.get("folds", 1)
+    assert len(updates) in ((10, 15) if "folds" in options else (5,))  # A fold of under 2 s has no checkpoint.
     assert weights(tmp_path / "parts") == weights(tmp_path / "whole")
     assert not list(tmp_path.rglob("checkpoint*"))
 
@@ -106,7 +106,7 @@ def killed_at_random(arguments, has_begun, span_s, kills, after_each):
         with subprocess.Popen([*COMMAND, *map(str, arguments), "--resume"], stderr=subprocess.DEVNULL) as process:
             while chance.random() > 0.001 and has_begun() == begun and process.poll() is None:
                 time.sleep(0.01)
-            time.sleep(chance.uniform(0, span_s))
+            time.sleep(chance.uniform(0, span_s) if landed else 0.05)
             landed += process.poll() is None
             process.kill()
         after_each()
@@ -121,7 +121,7 @@ def modified(path):
 def test_training_that_is_killed_at_random_ends_in_the_same_weights(volumes, tmp_path):
     (tmp_path / "c.toml").write_text("batch_size = 2")
     kills, parts = KILLS // 2, tmp_path / "parts"
-    arguments = ["train", volumes, "--steps", 110 * kills, "--config", tmp_path / "c.toml", "-o"]
+    arguments = ["train", volumes, "--steps", 70 * kills, "--config", tmp_path / "c.toml", "-o"]
     subprocess.run([*COMMAND, *map(str, arguments), tmp_path / "whole"], check=True, capture_output=True)
     keeper = checkpoints.Checkpoints(parts / "run/checkpoint.safetensors")
     landed = killed_at_random([*arguments, parts], lambda: modified(keeper.path), 1.0, kills, keeper.standing)

@@ -36,7 +36,7 @@ def nodes(*arguments):
     environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
     return [
         subprocess.Popen(
-            [*launch, f"--node-rank={rank}", "-m", "speckseg", *map(str, arguments)],
+            [*launch, f"--node-rank={rank}", *map(str, arguments)],
             env=environment,
             text=True,
             stdout=subprocess.PIPE,
@@ -67,12 +67,14 @@ def test_each_process_draws_its_own_half(pictures, monkeypatch, sampling):
 def test_two_nodes_resume_after_one_is_killed(volumes, tmp_path):
     (tmp_path / "c.toml").write_text("batch_size = 2")
     arguments = [
+        "-m",
+        "speckseg",
         "train",
         volumes,
         "-o",
         tmp_path / "model",
-        "--budget",
-        "25s",
+        "--steps",
+        100,
         "--config",
         tmp_path / "c.toml",
         "--resume",
@@ -93,12 +95,21 @@ def test_two_nodes_resume_after_one_is_killed(volumes, tmp_path):
     assert json.loads((tmp_path / "model/run/summary.json").read_text())["cases"] == 2
 
 
-def test_processes_share_predictions_folds_and_a_studys_runs(volume_model, volumes, tmp_path):
-    assert "Wrote 10 mask(s)" in finished("predict", volume_model, volumes, "-o", tmp_path / "shared")
+SHARED_WORK = """
+import logging, sys, torch, speckseg
+logging.basicConfig(level=logging.INFO)
+model, data, out = sys.argv[1:]
+assert len(speckseg.predict(model, data, f"{out}/shared").masks) == 10
+speckseg.train(data, f"{out}/folds", folds=2, steps=2, config={"batch_size": 2})
+assert speckseg.benchmark(f"{out}/s.toml", f"{out}/study")["tables"][0]["rows"][0]["seeds"] == [0, 1]
+speckseg.train(data, f"{out}/timed", budget=9, config={"batch_size": 2})
+"""
+
+
+def test_processes_share_predictions_folds_runs_and_a_clock(volume_model, volumes, tmp_path):
+    (tmp_path / "s.toml").write_text(f"steps = 1\nseeds = [0, 1]\n[data.balls]\npath = '{volumes}'\n[rows.speck]")
+    (tmp_path / "work.py").write_text(SHARED_WORK)
+    assert "Run 1 of 1" in finished(tmp_path / "work.py", volume_model, volumes, tmp_path)
     speckseg.predict(volume_model, volumes, tmp_path / "single")
     assert speckseg.evaluate(tmp_path / "shared", tmp_path / "single")["metrics"]["dice"]["mean"] > 0.999
-    finished("train", volumes, "-o", tmp_path / "folds", "--folds", 2, "--steps", 2)
-    assert (read_card(tmp_path / "folds").members, read_card(tmp_path / "folds").processes) == (2, 2)
-    (tmp_path / "s.toml").write_text(f"steps = 1\nseeds = [0, 1]\n[data.balls]\npath = '{volumes}'\n[rows.speck]")
-    assert "Run 1 of 1" in finished("benchmark", tmp_path / "s.toml", "-o", tmp_path / "study")
-    assert json.loads((tmp_path / "study/summary.json").read_text())["tables"][0]["rows"][0]["seeds"] == [0, 1]
+    assert (read_card(tmp_path / "folds").members, read_card(tmp_path / "timed").processes) == (2, 2)

@@ -42,23 +42,24 @@ print([name for name in sys.modules if name == "torch" or "telemetry" in name], 
 """
 
 
-def test_cpu_prediction_loads_no_torch_no_telemetry_and_opens_no_socket(picture_model, pictures):
-    arguments = [sys.executable, "-c", OFFLINE, picture_model, pictures / "images/secret00.png"]
+def test_cpu_prediction_loads_no_torch_no_telemetry_and_opens_no_socket(volume_model, volumes):
+    arguments = [sys.executable, "-c", OFFLINE, volume_model, volumes / "images/secret00.nii.gz"]
     assert subprocess.check_output(arguments, text=True).split() == ["[]", "1"]
 
 
 def test_the_fast_path_agrees_with_float32(picture_model, volume_model):
+    assert [read_card(folder).bears_bfloat16 for folder in (picture_model, volume_model)] == [False, True]
     for folder, source in ((picture_model, picture(70)[0]), (volume_model, Image(volume(70)[0], AFFINE))):
         fast, exact = (speckseg.load(folder, precision=precision).predict(source) for precision in ("auto", "float32"))
         assert dice(fast.mask > 0, exact.mask > 0) > 0.99
 
 
 @pytest.mark.skipif(not openvino_runtime.has_bfloat16(), reason="Only bfloat16 graphs are compiled.")
-def test_a_graph_is_compiled_once_and_nothing_is_written_beside_the_model(picture_model, tmp_path, monkeypatch):
+def test_a_graph_is_compiled_once_and_nothing_is_written_beside_the_model(volume_model, tmp_path, monkeypatch):
     def predicted():
-        return speckseg.load(model).predict(picture(0)[0]).probabilities
+        return speckseg.load(model).predict(Image(volume(0)[0], AFFINE)).probabilities
 
-    model = shutil.copytree(picture_model, tmp_path / "model", ignore=shutil.ignore_patterns("run"))
+    model = shutil.copytree(volume_model, tmp_path / "model", ignore=shutil.ignore_patterns("run"))
     monkeypatch.setenv("SPECKSEG_CACHE", str(tmp_path / "cache"))
     first = predicted()
     (blob,) = (tmp_path / "cache").rglob("*.blob")

@@ -10,7 +10,7 @@ from speckseg.api.options import Config, PathLike, as_list, budget_seconds, plan
 from speckseg.datasets.cases import Case
 from speckseg.datasets.survey import LabelSpecs
 from speckseg.errors import InputError
-from speckseg.image import Array
+from speckseg.image import Array, axes_with_first
 from speckseg.inference.devices import cpu_minutes, resolve_device
 from speckseg.lesions import equivalent_diameters
 from speckseg.parallel import ordered_map
@@ -18,7 +18,7 @@ from speckseg.planning.audit import Audit, audit_dataset, read_case_classes
 from speckseg.planning.findings import findings
 from speckseg.planning.plan import Plan
 from speckseg.planning.planner import default_budget_s, make_plan
-from speckseg.planning.preprocessing import count_erased, prepare_classes
+from speckseg.planning.preprocessing import count_erased, prepare_classes, working_shape
 from speckseg.progress import log, track
 from speckseg.storage import write_json
 
@@ -110,8 +110,11 @@ def _write_report(folder: Path, found: dict[str, Any], audit: Audit) -> None:
 
 
 def _erased(case: Case, audit: Audit, plan: Plan) -> int:
-    classes = read_case_classes(case, audit.labels, audit.facts[case.name].grid)
-    working = prepare_classes(classes, audit.facts[case.name].grid, plan)
+    grid = audit.facts[case.name].grid
+    if (working_shape(grid, plan) >= np.take(grid.shape, axes_with_first(plan.slice_axis))).all():
+        return 0
+    classes = read_case_classes(case, audit.labels, grid)
+    working = prepare_classes(classes, grid, plan)
     return count_erased(classes, working, len(audit.labels.classes), plan)
 
 

@@ -9,18 +9,15 @@ from typing import cast, get_args
 
 from speckseg import ranks
 from speckseg.api.options import PathLike
-from speckseg.datasets.cases import Case, safe_file_name
-from speckseg.datasets.discovery import find_inputs
-from speckseg.datasets.names import distinct_names
+from speckseg.datasets.cases import Case
+from speckseg.datasets.discovery import find_inputs, videos_apart
 from speckseg.datasets.predictions import PROBABILITIES_FOLDER
 from speckseg.datasets.splits import select_cases
 from speckseg.errors import InputError, raise_problems, unknown_name
 from speckseg.inference.batch import predict_batch
 from speckseg.inference.model import Model, load
 from speckseg.inference.outputs import MaskFormat, PredictionWriter
-from speckseg.io.files import image_files, is_dicom
-from speckseg.io.video import is_video
-from speckseg.io.walk import walk
+from speckseg.io.files import is_dicom
 from speckseg.progress import log
 from speckseg.storage import exclusive
 
@@ -57,7 +54,7 @@ def predict(
     loaded = model if isinstance(model, Model) else load(model, device, network, precision)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
     takes_videos = loaded.card.plan.image_dims == 2 and split is None and fold is None
-    videos, still = _videos_apart(sources, takes_videos)
+    videos, still = videos_apart(sources, takes_videos)
     cases = select_cases(find_inputs(still, loaded.card.channels, loaded.card.plan.image_dims), split, fold)
     if not cases and not videos:
         raise InputError("There is nothing to predict. Name a file, a folder or a CSV.")
@@ -115,18 +112,3 @@ def _outcome(
     lesions = sum(len(entry.lesions or ()) for entry in entries.values()) + sum(one.lesions for one in filmed.values())
     masks = {entry.case: path for path, entry in entries.items()}
     return Predictions(masks, lesions, failures, {name: writer.folder / name for name in filmed})
-
-
-def _videos_apart(sources: Sequence[Path], takes_videos: bool) -> tuple[dict[Path, str], list[Path]]:
-    """The videos among the sources and in their folders, each with a name, and the sources that hold anything else."""
-    videos, still = [source for source in sources if is_video(source)], []
-    if videos and not takes_videos:
-        raise InputError(f"{videos[0]}: a video needs a model of 2D pictures, and no --split or --fold.")
-    for source in sources:
-        inside = [path for _, files in walk(source) for path in files if is_video(path)] if takes_videos else []
-        videos += inside
-        if not is_video(source) and (not inside or image_files(source)):
-            still.append(source)
-    videos = list(dict.fromkeys(videos))
-    names = distinct_names([video.with_suffix("") for video in videos])
-    return dict(zip(videos, map(safe_file_name, names), strict=True)), still

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from speckseg import ranks
 from speckseg.api.options import Config, PathLike, as_list, plan_overrides, run_length
 from speckseg.api.training_call import Call, Request, call_to_resume, checkpoint_files
 from speckseg.api.training_plan import plan_and_budget
+from speckseg.api.training_report import announce_plan, announce_split, record
 from speckseg.catalogue import is_own_network
 from speckseg.datasets.cases import pick_channels
 from speckseg.datasets.survey import LabelSpecs, listed_specs
@@ -22,7 +22,7 @@ from speckseg.inference.model import Model, load
 from speckseg.planning.audit import Audit, audit_dataset
 from speckseg.planning.plan import Plan
 from speckseg.progress import clock_text, log
-from speckseg.storage import exclusive, link, write_csv
+from speckseg.storage import exclusive, link
 
 if TYPE_CHECKING:
     from speckseg.training.run import FinishedRun, RunSettings
@@ -55,12 +55,8 @@ def train(
 
     `folds` trains that many models and saves their ensemble or, with `fold`, trains that one of them.
     """
-    started_at, source, folder, (budget_s, steps) = (
-        time.monotonic(),
-        Path(data),
-        Path(output),
-        run_length(budget, steps),
-    )
+    started_at, source, folder = time.monotonic(), Path(data), Path(output)
+    budget_s, steps = run_length(budget, steps)
     if not 0 <= seed < 2**63 or not (folds is None or 2 <= folds <= MAX_MEMBERS):
         raise InputError(f"--seed must be 0 or more, and --folds from 2 to {MAX_MEMBERS}.")
     settings = plan_overrides(config, network=network, encoder=encoder, pretrained=pretrained, recipe=recipe)
@@ -94,7 +90,7 @@ def train(
         plan, budget_s = plan_and_budget(audit, request, len(fold_audits) or 1, device)
         seen_before = read_card(request.start_from).training_hashes if request.start_from else ()
         call = Call(seen_before=seen_before, request=request, data=link(source, folder), plan=plan, budget_s=budget_s)
-    _announce(audit, call.plan)
+    announce_plan(audit, call.plan)
 
     def claim() -> None:
         lock.enter_context(exclusive(folder, [f"{RUN_FOLDER}/**"]))
@@ -133,9 +129,7 @@ def _run(
         return _train_one(audit, call.plan, settings, folder)
     ranks.by_leader(lambda: _write_split(folder, audit))
     run = cross_validate(folds, call.plan, settings, folder, _train_one)
-    ranks.by_leader(
-        lambda: _record(folder, call.plan, run, sum(len(fold.side("val")) for fold in folds), "Out of fold")
-    )
+    ranks.by_leader(lambda: record(folder, call.plan, run, sum(len(fold.side("val")) for fold in folds), "Out of fold"))
     return run
 
 
@@ -152,10 +146,10 @@ def _drop_checkpoints(folder: Path) -> None:
 def _train_one(audit: Audit, plan: Plan, settings: "RunSettings", folder: Path) -> "FinishedRun":
     from speckseg.training.run import run_training
 
-    _announce_split(audit)
+    announce_split(audit)
     ranks.by_leader(lambda: _write_split(folder, audit))
     run = run_training(audit, plan, settings, folder)
-    ranks.by_leader(lambda: _record(folder, plan, run, len(audit.side("val")), "Validation"))
+    ranks.by_leader(lambda: record(folder, plan, run, len(audit.side("val")), "Validation"))
     return run
 
 
@@ -163,55 +157,3 @@ def _write_split(folder: Path, audit: Audit) -> None:
     if audit.source.resolve() != (path := folder / RUN_FOLDER / SPLIT_FILE).resolve():
         tests = [case for case in audit.test_cases if set(audit.channels) <= set(case.images)]
         write_table(path, [*audit.cases, *(pick_channels(case, audit.channels) for case in tests)])
-
-
-def _announce(audit: Audit, plan: Plan) -> None:
-    log.info(audit.labels.describe())
-    if len(audit.channels) > 1:
-        log.info("The channels are %s. --channel picks fewer.", ", ".join(audit.channels))
-    patch = "x".join(map(str, plan.patch[-plan.network_dims :]))
-    log.info(
-        "Plan: %s on %s of %s, in batches of %d. %s",
-        plan.network,
-        plan.view,
-        patch,
-        plan.batch_size,
-        plan.reasons["view"],
-    )
-
-
-def _announce_split(audit: Audit) -> None:
-    sides = len(audit.side("train")), len(audit.side("val")), len(audit.test_cases)
-    log.info("%d cases train, %d validate, and %d test cases are left alone.", *sides)
-    if not sides[1]:
-        log.warning("All cases are of one patient or look alike, so none can validate. A CSV can give the split.")
-    training_groups = {case.group for case in audit.side("train")}
-    if alike := [case.name for case in audit.side("val") if case.group in training_groups]:
-        log.warning(
-            "In the given split, %d validation cases look like training cases, such as %s.", len(alike), alike[0]
-        )
-
-
-def _record(model: Path, plan: Plan, run: "FinishedRun", held_out: int, title: str) -> None:
-    from speckseg.evaluation.folder import write_evaluation
-    from speckseg.report.evaluation_page import evaluation_page
-    from speckseg.report.page import write_page
-    from speckseg.report.training_page import training_page
-
-    folder = model / RUN_FOLDER
-    history = [asdict(point) for point in run.history]
-    write_csv(folder / "history.csv", list(history[0]), history)
-    page = None
-    if run.validation:
-        evaluation, sources = run.validation
-        if len(sources.pairs) < held_out:
-            evaluation.notes.append(
-                f"The budget left time to validate on {len(sources.pairs)} of {held_out} cases. To score all, predict "
-                "and evaluate run/split.csv with --split val (with --folds, for each model under run/)."
-            )
-        write_evaluation(folder, evaluation, sources)
-        page = evaluation_page(evaluation, sources)
-        log.info("%s: %s", title, " ".join([page.headline, *page.sentences]))
-        for note in page.notes:
-            log.warning(note)
-    log.info("The report is %s.", write_page(folder, training_page(page, plan, history)))

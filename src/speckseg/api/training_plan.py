@@ -8,6 +8,7 @@ from speckseg.errors import InputError
 from speckseg.inference.card import read_card
 from speckseg.inference.devices import cpu_minutes
 from speckseg.planning.audit import Audit
+from speckseg.planning.fingerprint import looks_like_ct
 from speckseg.planning.plan import Plan
 from speckseg.planning.planner import default_budget_s, make_plan
 from speckseg.progress import log
@@ -59,4 +60,6 @@ def _inherited(audit: Audit, request: Request) -> dict[str, Any]:
     for key in _BOUND_TO_WEIGHTS:
         if request.settings.get(key, inherited[key]) != inherited[key]:
             raise InputError(f"{name}: its weights need {key} = {inherited[key]!r}. Leave that setting out.")
+    if list(map(bool, plan.windows)) != list(map(looks_like_ct, data.intensities)):
+        del inherited["windows"]  # A CT window would flatten an MR image.
     return inherited

@@ -129,7 +129,11 @@ def _with_patients(cases: Sequence[Case], headers: Mapping[Path, Header]) -> lis
         keys: dict[str, object] = {"group": case.group}
         if header := headers.get(case.first_image):
             stack = header.stack[0] if header.kind == "slice" else header.series
-            keys |= {"patient": names_tell and header.patient, "study": header.study, "stack": stack}
+            keys |= (
+                {"patient": header.patient}
+                if names_tell and header.patient
+                else {"study": header.study, "stack": stack}
+            )
         if found := [(index, first_with.setdefault(key, index)) for key in keys.items() if key[1]]:
             links += found
             known.add(index)

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import cast
 
 from speckseg.datasets.adam import read_adam
-from speckseg.datasets.cases import ONLY_CHANNEL, Case, Dataset
+from speckseg.datasets.cases import ONLY_CHANNEL, Case, Dataset, safe_file_name
 from speckseg.datasets.folders import pair_files
 from speckseg.datasets.luna16 import read_luna16
 from speckseg.datasets.names import distinct_names, folded
@@ -17,6 +17,8 @@ from speckseg.datasets.table import read_table
 from speckseg.errors import InputError
 from speckseg.io.dicom_paths import SERIES_MARK, is_series
 from speckseg.io.files import image_files, is_dicom
+from speckseg.io.video import is_video
+from speckseg.io.walk import walk
 from speckseg.progress import log
 
 
@@ -35,8 +37,9 @@ def find_inputs(sources: Sequence[Path], channels: Sequence[str], dims: int | No
     files_by_folder = defaultdict(list)
     slices = [source for source in sources if dims == 3 and source.is_file() and is_dicom(source)]
     homes = dict(zip(slices, _dicom().series_of(slices), strict=True)) if slices else {}
+    series = set(homes.values())
     for source in dict.fromkeys(homes.get(source, source) for source in sources):
-        if is_series(source) and (source in homes.values() or not source.is_dir()):
+        if is_series(source) and (source in series or not source.is_dir()):
             name = source.resolve().name if source.is_dir() else f"{source.parent.resolve().name}_{source.name}"
             cases.append(Case(name.replace(f"_{SERIES_MARK}", "_"), {ONLY_CHANNEL: source}))
             continue
@@ -59,6 +62,21 @@ def find_inputs(sources: Sequence[Path], channels: Sequence[str], dims: int | No
         names = distinct_names([case.first_image for case in cases])
         cases = [replace(case, name=name) for case, name in zip(cases, names, strict=True)]
     return cases
+
+
+def videos_apart(sources: Sequence[Path], takes_videos: bool) -> tuple[dict[Path, str], list[Path]]:
+    """The videos among the sources and in their folders, each with a name, and the sources that hold anything else."""
+    videos, still = [source for source in sources if is_video(source)], []
+    if videos and not takes_videos:
+        raise InputError(f"{videos[0]}: a video needs a model of 2D pictures, and no --split or --fold.")
+    for source in sources:
+        inside = [path for _, files in walk(source) for path in files if is_video(path)] if takes_videos else []
+        videos += inside
+        if not is_video(source) and (not inside or image_files(source)):
+            still.append(source)
+    videos = list(dict.fromkeys(videos))
+    names = distinct_names([video.with_suffix("") for video in videos])
+    return dict(zip(videos, map(safe_file_name, names), strict=True)), still
 
 
 def find_truth(source: Path) -> Dataset:

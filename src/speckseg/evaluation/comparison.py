@@ -73,12 +73,11 @@ class Comparison:
     def _paired(self, rows: Sequence[tuple[Row, ...]], values: list[list[float]], n: int) -> dict[str, Any]:
         subjects, by_model = [paired[0].subject for paired in rows], {}
         for index, name in enumerate(self.names):
-            entry: dict[str, Any] = {**mean_estimate(subjects, [scores[index] for scores in values]), "n": n}
+            entry: dict[str, Any] = dict(mean_estimate(subjects, [scores[index] for scores in values], n))
             if index:
                 differences = [scores[index] - scores[0] for scores in values]
                 entry["difference"] = {
-                    **mean_estimate(subjects, differences),
-                    "n": n,
+                    **mean_estimate(subjects, differences, n),
                     "p": sign_flip_p_value(subjects, differences),
                 }
             by_model[name] = entry

@@ -21,13 +21,13 @@ class Estimate(TypedDict):
     n: int
 
 
-def mean_estimate(subjects: Sequence[Subject], values: Sequence[float]) -> Estimate:
-    """The mean of each class, averaged over the classes."""
+def mean_estimate(subjects: Sequence[Subject], values: Sequence[float], n: int | None = None) -> Estimate:
+    """The mean of each class, averaged over the classes. `n` is the count to report, if not that of the values."""
     tallies = np.column_stack([values, np.ones(len(values))])
-    return estimate(subjects, tallies, lambda sums: sums[..., 0] / sums[..., 1])
+    return estimate(subjects, tallies, lambda sums: sums[..., 0] / sums[..., 1], len(values) if n is None else n)
 
 
-def estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Array], Array]) -> Estimate:
+def estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Array], Array], n: int) -> Estimate:
     """Sum the rows' tallies for each class, reduce the sums to a figure, and average over the classes."""
     if not subjects:
         return {"mean": None, "ci95": None, "n": 0}
@@ -43,9 +43,9 @@ def estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Arra
     if not np.isfinite(mean):
         return {"mean": None, "ci95": None, "n": 0}
     if patients < 2:
-        return {"mean": mean, "ci95": None, "n": len(subjects)}
+        return {"mean": mean, "ci95": None, "n": n}
     resampled = np.concatenate([figures(draws) for draws in _bootstrap_draws(patients, by_patient[0].size)])
-    return {"mean": mean, "ci95": np.nanpercentile(resampled, [2.5, 97.5]).tolist(), "n": len(subjects)}
+    return {"mean": mean, "ci95": np.nanpercentile(resampled, [2.5, 97.5]).tolist(), "n": n}
 
 
 def sign_flip_p_value(subjects: Sequence[Subject], differences: Sequence[float]) -> float:

@@ -84,13 +84,13 @@ class Evaluation:
         metrics = {}
         for name in PROTOCOLS[self.rules.protocol].metrics:
             scored = [row for row in rows if name in row.metrics]
-            metrics[name] = mean_estimate([row.subject for row in scored], [row.metrics[name] for row in scored])
-            metrics[name]["n"] = case_count(scored)
+            metrics[name] = mean_estimate(
+                [row.subject for row in scored], [row.metrics[name] for row in scored], case_count(scored)
+            )
         for name in pooled:
             if scored := [row for row in rows if name in row.tallies]:
                 tallies = np.stack([row.tallies[name] for row in scored])
-                metrics[name] = estimate([row.subject for row in scored], tallies, REDUCERS[name])
-                metrics[name]["n"] = case_count(scored)
+                metrics[name] = estimate([row.subject for row in scored], tallies, REDUCERS[name], case_count(scored))
         return metrics
 
     def _by_diameter(self) -> list[dict[str, Any]]:

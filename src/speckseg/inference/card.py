@@ -37,6 +37,8 @@ class ModelCard(BaseModel):
     training_range: TrainingRange | None = None
     members: int = Field(1, ge=1, le=MAX_MEMBERS)
     """How many networks the weights hold. Their probabilities are averaged."""
+    bears_bfloat16: bool = False
+    """Whether the compiled graph may use it. Depthwise layers drift in it, by up to half a point of Dice."""
     weights_digest: str = ""
     seed: int
     steps: int

@@ -37,7 +37,7 @@ def open_runtime(folder: Path, card: ModelCard, device: str, network: str | None
         device = "cpu"
     size = batch_size(card.plan, device)
     if device == "cpu" and not network:
-        if precision == "auto" and has_bfloat16():
+        if precision == "auto" and card.bears_bfloat16 and has_bfloat16():
             with suppress(OSError, RuntimeError):  # ONNX Runtime knows more operators, and names a damaged file.
                 return OpenVinoRuntime(folder / ONNX_FILE, size)
         return OnnxRuntime(folder / ONNX_FILE, size)

@@ -11,6 +11,7 @@ from speckseg.report.comparison_tables import comparison_table, p_text
 from speckseg.report.evaluation_page import lesion_place
 from speckseg.report.galleries import draw_places, evaluated_scenes, varied
 from speckseg.report.page import Cell, Figure, Gallery, Page, Table, Tile
+from speckseg.report.size_charts import add_recall_chart, size_axes
 from speckseg.report.wording import counted, estimate_cell, interval, metric_title, number, number_cell, short
 
 _SIGNIFICANCE = 0.05
@@ -71,13 +72,9 @@ def _figures(summary: Mapping[str, Any], title: str) -> list[Figure]:
     unit, (first, *others), bins = summary["unit"], summary["models"], summary["by_diameter"]
     if not bins:
         return figures
-    with charts.chart(figures, "Lesions found, by size", "With 95% intervals.", f"Diameter ({unit})", "Recall") as axes:
-        series = {name: [entry["metrics"]["lesion_recall"][name] for entry in bins] for name in summary["models"]}
-        charts.estimate_bars(axes, [entry["name"].removesuffix(f" {unit}") for entry in bins], series)
-    for key, heading, x_label, y_label, scale in (
-        ("by_ratio", f"{title} against size ratio", "Share of the image (%)", title, 100),
-        ("by_diameter", "Dice of each lesion", f"Diameter ({unit})", "Dice", 1),
-    ):
+    series = {name: [entry["metrics"]["lesion_recall"][name] for entry in bins] for name in summary["models"]}
+    add_recall_chart(figures, bins, series, unit)
+    for key, (heading, x_label, y_label, scale) in size_axes(title, unit).items():
         curves = summary["size_analysis"][key]
         caption = "Averages in intervals of equal width. Dotted lines mark watersheds."
         with charts.chart(figures, heading, caption, x_label, y_label) as axes:

@@ -13,6 +13,7 @@ from speckseg.report import charts
 from speckseg.report.crops import Place
 from speckseg.report.galleries import draw_places, evaluated_scenes, varied
 from speckseg.report.page import Cell, Figure, Gallery, Page, Table, Tile
+from speckseg.report.size_charts import add_recall_chart, size_axes
 from speckseg.report.tables import summary_tables
 from speckseg.report.wording import (
     counted,
@@ -83,17 +84,11 @@ def _size_figures(evaluation: Evaluation) -> list[Figure]:
     summary, unit, title = evaluation.summary, evaluation.unit, metric_title(evaluation.main_metric, evaluation.unit)
     bins = [entry for entry in summary["by_diameter"] if entry["n"]]
     if bins:
-        caption = "The share of lesions found, with 95% intervals."
-        with charts.chart(figures, "Lesions found, by size", caption, f"Diameter ({unit})", "Recall") as axes:
-            names = [entry["name"].removesuffix(f" {unit}") for entry in bins]
-            charts.estimate_bars(axes, names, {"recall": [entry["metrics"]["lesion_recall"] for entry in bins]})
+        add_recall_chart(figures, bins, {"recall": [entry["metrics"]["lesion_recall"] for entry in bins]}, unit)
     by_lesion = [(lesion.diameter, lesion.dice or 0) for lesion in evaluation.true_lesions]
     by_case = [(100 * row.size_ratio, row.metrics[evaluation.main_metric]) for row in evaluation.diseased_rows]
-    for key, heading, x_label, y_label, scale, points in (
-        ("by_diameter", "Dice of each lesion", f"Diameter ({unit})", "Dice", 1, by_lesion),
-        ("by_ratio", f"{title} against size ratio", "Share of the image (%)", title, 100, by_case),
-    ):
-        if points:
+    for key, (heading, x_label, y_label, scale) in size_axes(title, unit).items():
+        if points := by_case if key == "by_ratio" else by_lesion:
             curve, (sizes, scores) = summary["size_analysis"][key], zip(*points, strict=True)
             caption = "The line averages intervals of equal width."
             if knee := curve["watershed"]:

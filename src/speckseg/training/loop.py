@@ -43,8 +43,10 @@ def fit(
             # The leader's clock decides, so that all stop at one step.
             own = (schedule.share_done(standing.step), checkpoints.is_due()) if ranks.is_leader() else (0, False)
             standing.share_done, is_due, signal_number = ranks.highest(*own, max(signals, default=0))
-            is_due = is_due or signal_number or standing.share_done >= 1
-            recorder.record(forced=bool(is_due))
+            is_last = standing.share_done >= 1
+            # The last step is kept too, unless the run is so short that repeating it costs less.
+            is_due = is_due or signal_number or (is_last and checkpoints.path.exists())
+            recorder.record(forced=bool(is_due or is_last))
             standing.left_s, standing.reserve_s = schedule.seconds_left(standing.step), schedule.reserve_s
             if is_due and ranks.is_leader():
                 recorder.require_finite_weights()
@@ -57,6 +59,7 @@ def fit(
             show(standing.share_done, f"step {standing.step}, {last_loss}{clock_text(standing.left_s)} left")
     if signals:
         raise stop_as(signals[0])
+    recorder.require_finite_weights()
     learner.network.eval()
 
 

@@ -37,9 +37,11 @@ def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
         weights_file.write_bytes(content := save(tensors))
         _export(network, card.plan, onnx_file)
         (folder / CARD_FILE).unlink(missing_ok=True)
-    write_json(
-        folder / CARD_FILE, card.model_dump(mode="json") | {"weights_digest": hashlib.sha256(content).hexdigest()[:32]}
+    has_depthwise = any(
+        getattr(layer, "groups", 1) == getattr(layer, "in_channels", 0) > 2 for layer in network.modules()
     )
+    facts = {"weights_digest": hashlib.sha256(content).hexdigest()[:32], "bears_bfloat16": not has_depthwise}
+    write_json(folder / CARD_FILE, card.model_dump(mode="json") | facts)
 
 
 def _export(network: nn.Module, plan: Plan, path: Path) -> None:
