@@ -9,14 +9,12 @@ from typing import Protocol
 import numpy as np
 
 from speckseg.image import Array
-from speckseg.lesions import bounding_box
 from speckseg.parallel import ordered_map
 from speckseg.planning.plan import Plan
 
 OVERLAP = 0.25
 BELL_WIDTH = 0.35
 """The deviation of a tile's Gaussian weights, as a share of half its side."""
-CONTENT_MARGIN = 8
 
 _NEGLIGIBLE_LOGIT = -9.0
 _BATCHES_AT_ONCE = 2  # One is cut while the other runs.
@@ -85,7 +83,7 @@ def _predicted_tiles(volume: Array, plan: Plan, runtime: Runtime) -> Iterator[tu
             if not logits.max() < _NEGLIGIBLE_LOGIT
         ]
 
-    spans = list(map(_spans, _content(volume, plan), volume.shape[1:], plan.patch))
+    spans = list(map(_spans, volume.shape[1:], plan.patch))
     cut = ((tile, _cut(volume, tile, plan)) for tile in itertools.product(*spans))
     # Air and padding hold nothing to find.
     varied = (
@@ -96,27 +94,11 @@ def _predicted_tiles(volume: Array, plan: Plan, runtime: Runtime) -> Iterator[tu
     return itertools.chain.from_iterable(ordered_map(run, batches, _BATCHES_AT_ONCE) if is_large else map(run, batches))
 
 
-def _content(volume: Array, plan: Plan) -> list[tuple[int, int]]:
-    """The ends of all that is not blank, as the surround of a stripped brain is."""
-    if plan.resizes_whole:
-        return [(0, size) for size in volume.shape[1:]]
-    anywhere, depths = np.zeros(volume.shape[2:], bool), []
-    for plane in volume.swapaxes(0, 1):
-        differs = (plane != volume[:, 0, :1, :1]).any(axis=0)
-        anywhere |= differs
-        depths.append(differs.any())
-    box = bounding_box(np.array(depths)[:, None, None])[0], *bounding_box(anywhere[None])[1:]
-    return [(side.start - CONTENT_MARGIN, side.stop + CONTENT_MARGIN) for side in box]
-
-
 @functools.lru_cache(64)
-def _spans(ends: tuple[int, int], size: int, side: int) -> list[_Span]:
-    """Evenly spread tiles from end to end, whose weights favour their centres and sum to one."""
-    first, last = max(0, ends[0]), min(size, ends[1]) - side
-    if last < first:
-        first = last = min(max(0, (first + last) // 2), size - side)
-    count = math.ceil((last - first) / max(1, side * (1 - OVERLAP))) + 1
-    places = [slice(start, start + side) for start in np.linspace(first, last, count).round().astype(int).tolist()]
+def _spans(size: int, side: int) -> list[_Span]:
+    """Evenly spread tiles whose weights favour their centres and sum to one everywhere."""
+    count = math.ceil((size - side) / max(1, side * (1 - OVERLAP))) + 1
+    places = [slice(start, start + side) for start in np.linspace(0, size - side, count).round().astype(int).tolist()]
     bell = np.exp(-0.5 * (np.linspace(-1, 1, side) / BELL_WIDTH) ** 2).astype(np.float32)
     total = np.zeros(size, np.float32)
     for place in places:
