@@ -19,6 +19,7 @@ from speckseg.errors import InputError, raise_problems
 from speckseg.inference.card import MAX_MEMBERS, RUN_FOLDER, SPLIT_FILE, read_card
 from speckseg.inference.devices import resolve_device
 from speckseg.inference.model import Model, load
+from speckseg.inference.runtimes import network_to_name
 from speckseg.planning.audit import Audit, audit_dataset
 from speckseg.planning.plan import Plan
 from speckseg.progress import clock_text, log
@@ -80,7 +81,7 @@ def train(
         raise InputError(f"{folder}: its training is of a user's own network, which only --network imports. Name that.")
     if call and call.finished:
         log.info("%s is finished already.", folder)
-        return load(folder, device, None if device == "cpu" else call.plan.network)
+        return load(folder, device, network_to_name(device, call.plan.network))
 
     asked = call.request if call else request
     audit = audit_dataset(source, asked.label, asked.ignore_label, asked.channel, asked.fold, asked.folds)
@@ -104,7 +105,7 @@ def train(
         run = _run(call, audit, fold_audits, folder, started_at, device)
         ranks.by_leader(lambda: _close(call, folder))
     log.info("Wrote %s in %s, after %d steps.", folder, clock_text(time.monotonic() - started_at), run.history[-1].step)
-    return load(folder, device, None if device == "cpu" else call.plan.network)
+    return load(folder, device, network_to_name(device, call.plan.network))
 
 
 def _run(

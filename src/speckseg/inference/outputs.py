@@ -130,8 +130,9 @@ class PredictionWriter:
         result.save(self.folder / name)
         if probabilities:
             write_probabilities(result, self.folder, self._map_names[case.name])
-        for path in () if probabilities else self.probability_files(case):
-            path.unlink(missing_ok=True)  # An earlier model's map would be scored with this mask.
+        else:
+            for path in self.probability_files(case):
+                path.unlink(missing_ok=True)  # An earlier model's map would be scored with this mask.
         entry = self.entry(case)
         entry.trained_on, entry.warnings, entry.lesions = result.trained_on, result.warnings, result.lesions
 

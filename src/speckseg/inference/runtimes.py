@@ -29,6 +29,11 @@ def batch_size(plan: Plan, device: str) -> int:
     return 1 if plan.view == "frames" else max(1, voxels // math.prod(plan.patch))
 
 
+def network_to_name(device: str, network: str) -> str | None:
+    """For a caller that trusts `network`: a GPU needs it named, and a processor runs the stored graph faster."""
+    return None if device == "cpu" else network
+
+
 def open_runtime(folder: Path, card: ModelCard, device: str, network: str | None, precision: str) -> Runtime:
     if precision not in _PRECISIONS:
         raise unknown_name("precision", precision, _PRECISIONS)

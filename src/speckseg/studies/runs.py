@@ -17,6 +17,7 @@ from speckseg.evaluation.folder import SUMMARY_FILE
 from speckseg.inference.card import CARD_FILE, RUN_FOLDER, SPLIT_FILE, ModelCard, read_card
 from speckseg.inference.model import Model, Source, load
 from speckseg.inference.result import Result
+from speckseg.inference.runtimes import network_to_name
 from speckseg.storage import link, write_json
 from speckseg.studies.study_data import StudyData
 
@@ -105,7 +106,7 @@ class Run:
 
     def _score(self, test: str, truth: Path | None, device: str) -> None:
         homes = [self._model_folder(fold) for fold in self.data.fold_numbers]
-        models = {home: load(home, device, None if device == "cpu" else self.settings["network"]) for home in homes}
+        models = {home: load(home, device, network_to_name(device, self.settings["network"])) for home in homes}
         model, folder = models[homes[0]], self._scores_folder(test)
         shutil.rmtree(folder, ignore_errors=True)
         if truth is None:

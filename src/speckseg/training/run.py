@@ -73,10 +73,8 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
         torch.manual_seed(settings.seed)
         network = _first_network(card, settings, is_resumed=standing.step > 0)
         runtime = TorchRuntime(network, settings.device, plan.network_dims, batch_size(plan, settings.device))
-        sampler, learner = (
-            Sampler(_cached_cases(audit, plan), plan, classes, settings.seed),
-            Learner(runtime, plan, settings.seed),
-        )
+        sampler = Sampler(_cached_cases(audit, plan), plan, classes, settings.seed)
+        learner = Learner(runtime, plan, settings.seed)
         if standing.step:
             checkpoints.restore(network, learner.optimiser)
             log.info("Resuming after step %d.", standing.step)
