@@ -113,7 +113,7 @@ def large_ct(scratch):
 def main(scratch, models):
     polyp, brats, table = models / "polyp", models / "brats", DATA / "brats/folds.csv"
     if not polyp.exists():
-        speckseg.train(DATA / "polyp/train", polyp, budget="15m")
+        speckseg.train(DATA / "polyp/train", polyp, budget="30m")
     if not brats.exists():
         speckseg.train(table, brats, budget="10m", label=1, fold=0)
     scans = [str(DATA / "brats" / cells["image"]) for cells in csv.DictReader(table.read_text().splitlines())]

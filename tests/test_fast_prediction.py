@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import AFFINE, dice, picture, volume
+from samples import AFFINE, dice, picture, save, volume
 
 import speckseg
 from speckseg import Image, InputError, Model
@@ -186,10 +186,10 @@ def test_a_bad_video_is_named_and_leaves_nothing(cli, picture_model, volume_mode
         speckseg.predict(picture_model, good, tmp_path / "mine")
 
 
-def test_the_documented_script_gives_predicts_mask(cli, picture_model, pictures, tmp_path):
+def test_the_documented_script_gives_predicts_mask(cli, picture_model, tmp_path):
     assert cli("export", picture_model, "-o", tmp_path).status == 0
     script = re.search(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/export.md").read_text(), re.DOTALL)[1]
-    source, target = pictures / "images/secret04.png", tmp_path / "mask.png"
+    source, target = save(tmp_path / "small.png", picture(0, radii=(7, 8))[0]), tmp_path / "mask.png"
     subprocess.run(
         [sys.executable, "-c", script, tmp_path, source, target],
         check=True,

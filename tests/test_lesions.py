@@ -48,7 +48,7 @@ def test_the_merge_distance_is_in_millimetres():
 def test_a_lesion_is_measured_in_the_world():
     mask = ball((50, 50, 50), (20, 25, 30), 13)
     image = Image(mask, AFFINE)
-    (lesion,) = measure_lesions(find_components(image.upright()[0]), np.full(mask.sum(), 0.75), image.grid, "a")
+    (lesion,) = measure_lesions(find_components(image.upright()[0]), np.array([0.75]), image.grid, "a")
     assert lesion.centre == pytest.approx((10, 30, 75))
     assert (lesion.size, lesion.confidence, lesion.unit) == (1.5 * mask.sum(), 0.75, "mm")
     shell = np.argwhere(mask & ~ndimage.binary_erosion(mask))

@@ -1,5 +1,6 @@
 """What users stored must open in every later release. The folders under stored/ are never written again."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -43,3 +44,21 @@ def test_a_format_2_ensemble_predicts_as_it_did(network):
     stored = speckseg.read_image(STORED.parent / "format-2/probabilities.png").array
     assert (model.card.members, model.card.plan.view, model.card.plan.network_options) == (2, "frames", {"width": 4})
     assert np.abs(255 * model.predict(STORED / "data/images/disc.png").probabilities[0] - stored).max() < 4
+
+
+def test_older_models_keep_their_threshold_and_say_why_they_cannot_aim():
+    model = speckseg.load(STORED / "model", "cpu")
+    (lesion,) = model.predict(STORED / "data/images/disc.png").lesions
+    (stored,) = read_manifest(STORED / "predictions").masks["disc.png"].lesions
+    assert (lesion.voxels, lesion.confidence) == (stored.voxels, pytest.approx(stored.confidence, abs=1e-3))
+    with pytest.raises(speckseg.InputError, match="no validation curve"):
+        model.aimed_at(sensitivity=0.9)
+
+
+def test_a_format_3_model_predicts_as_it_did():
+    folder = STORED.parent / "format-3"
+    model = speckseg.load(folder / "model", "cpu", precision="float32")
+    stored = json.loads((folder / "lesions.json").read_text())
+    for name, aimed in {"stored": model, "sensitive": model.aimed_at(sensitivity=1)}.items():
+        found = [(lesion.voxels, lesion.confidence) for lesion in aimed.predict(folder / "disc.png").lesions]
+        assert np.array(found) == pytest.approx(np.array(stored[name]), rel=0.01)

@@ -58,6 +58,9 @@ class Components:
         owners = renumbered[1:][self.owners] - 1
         return Components(self.shape, self.flat_indices[owners >= 0], owners[owners >= 0], len(numbers) - 1)
 
+    def kept(self, chosen: Array) -> "Components":
+        return self if chosen.all() else self.regrouped(np.where(chosen, np.arange(self.count), -1))
+
 
 @dataclass(frozen=True)
 class Lesion:
@@ -71,7 +74,7 @@ class Lesion:
     """Volume, or area in a picture."""
     longest_diameter: float
     confidence: float
-    """The mean probability over the lesion."""
+    """The chance that it is a true lesion or, from a model without a calibration, its mean probability."""
     unit: str
 
 
@@ -181,9 +184,7 @@ def longest_diameter(points: Array, grid: Grid) -> float:
     return math.sqrt(max(0, (squares[:, None] - 2 * world @ world.T + squares).max())) + grid.finest_spacing
 
 
-def measure_lesions(components: Components, probabilities: Array, grid: Grid, label: str) -> list[Lesion]:
-    """One record for each component, from the probability of each of their voxels."""
-    confidences = components.means(probabilities)
+def measure_lesions(components: Components, confidences: Array, grid: Grid, label: str) -> list[Lesion]:
     columns = components.split(components.points), grid.world(components.centres).tolist(), confidences.tolist()
     return [
         Lesion(

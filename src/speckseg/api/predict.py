@@ -39,6 +39,8 @@ def predict(
     output: PathLike,
     *,
     probabilities: bool = False,
+    sensitivity: float | None = None,
+    max_false_alarms: float | None = None,
     format: str = "same",
     report: bool = False,
     split: str | None = None,
@@ -52,6 +54,7 @@ def predict(
     if format not in get_args(MaskFormat):
         raise unknown_name("format", format, get_args(MaskFormat))
     loaded = model if isinstance(model, Model) else load(model, device, network, precision)
+    loaded = loaded.aimed_at(sensitivity, max_false_alarms)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
     takes_videos = loaded.card.plan.image_dims == 2 and split is None and fold is None
     videos, still = videos_apart(sources, takes_videos)

@@ -4,7 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from speckseg.inference.card import RUN_FOLDER
+from speckseg.inference.card import RUN_FOLDER, read_card
+from speckseg.inference.operating_point import describe_point
 from speckseg.planning.audit import Audit
 from speckseg.planning.plan import Plan
 from speckseg.progress import log
@@ -52,7 +53,7 @@ def record(model: Path, plan: Plan, run: "FinishedRun", held_out: int, title: st
     write_csv(folder / "history.csv", list(history[0]), history)
     page = None
     if run.validation:
-        evaluation, sources = run.validation
+        evaluation, sources = run.validation.evaluation, run.validation.sources
         if len(sources.pairs) < held_out:
             evaluation.notes.append(
                 f"The budget left time to validate on {len(sources.pairs)} of {held_out} cases. To score all, predict "
@@ -60,6 +61,9 @@ def record(model: Path, plan: Plan, run: "FinishedRun", held_out: int, title: st
             )
         write_evaluation(folder, evaluation, sources)
         page = evaluation_page(evaluation, sources)
+        card = read_card(model)
+        for entry, point in zip(card.labels.classes, card.operating_points, strict=True):
+            page.sentences.append(describe_point(point, entry.name))
         log.info("%s: %s", title, " ".join([page.headline, *page.sentences]))
         for note in page.notes:
             log.warning(note)

@@ -100,6 +100,12 @@ def predict(
     inputs: Annotated[list[Path], Argument(help="Files, videos, folders or CSVs.")],
     output: options.Output,
     probabilities: Annotated[bool, Option("--probabilities", help="Write probability maps too.")] = False,
+    sensitivity: Annotated[
+        float | None, Option(help="Find this share of lesions, such as 0.95, as measured in validation.")
+    ] = None,
+    max_false_alarms: Annotated[
+        float | None, Option(help="Find the most within this many false alarms a case, as measured in validation.")
+    ] = None,
     format: Annotated[str, Option(help="same (as the input; PNG for pictures), nifti or dicom-seg.")] = "same",
     report: Annotated[bool, Option("--report", help="Write report.html too.")] = False,
     split: options.Split = None,

@@ -9,9 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from speckseg.datasets.labels import Labels
 from speckseg.errors import InputError
 from speckseg.inference.doubts import TrainingRange
+from speckseg.inference.operating_point import OperatingPoint, describe_point, point_for
 from speckseg.planning.plan import Plan, validation_text
+from speckseg.progress import log
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_MEMBERS = 100
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -32,8 +34,10 @@ class ModelCard(BaseModel):
     """The name of each input file."""
     layers: tuple[int, ...] = ()
     """The channels that are kept of a file that holds several. All, if empty."""
-    thresholds: tuple[float, ...]
-    """For each class, the foreground probability from which a voxel is kept."""
+    operating_points: tuple[OperatingPoint, ...]
+    """One for each class."""
+    curves: tuple[tuple[OperatingPoint, ...], ...] = ()
+    """For each class, the points that trade false alarms for sensitivity best. Empty after too few cases."""
     training_range: TrainingRange | None = None
     members: int = Field(1, ge=1, le=MAX_MEMBERS)
     """How many networks the weights hold. Their probabilities are averaged."""
@@ -47,10 +51,22 @@ class ModelCard(BaseModel):
     training_hashes: tuple[str, ...]
 
     @model_validator(mode="after")
-    def _one_threshold_a_class(self) -> Self:
-        if len(self.thresholds) != len(self.labels.classes):
-            raise ValueError("there must be one threshold for each class")
+    def _one_point_a_class(self) -> Self:
+        if {len(self.operating_points), len(self.curves or self.operating_points)} != {len(self.labels.classes)}:
+            raise ValueError("there must be one operating point for each class")
         return self
+
+    def aimed_at(self, sensitivity: float | None, max_false_alarms: float | None) -> Self:
+        """With the operating points that met these demands on the validation cases."""
+        if sensitivity is None and max_false_alarms is None:
+            return self
+        if not (0 < (1 if sensitivity is None else sensitivity) <= 1 and (max_false_alarms or 0) >= 0):
+            raise InputError("--sensitivity is a share such as 0.95, and --max-false-alarms is 0 or more.")
+        points = []
+        for entry, curve in zip(self.labels.classes, self.curves or [()] * len(self.labels.classes), strict=True):
+            points.append(point_for(curve, entry.name, sensitivity, max_false_alarms))
+            log.info(describe_point(points[-1], entry.name))
+        return self.model_copy(update={"operating_points": tuple(points)})
 
 
 def read_card(folder: Path) -> ModelCard:
@@ -64,6 +80,8 @@ def read_card(folder: Path) -> ModelCard:
                 f"{path}: it has format {content['format_version']}, and this speckseg reads up to {FORMAT_VERSION}. "
                 "Upgrade speckseg."
             )
+        if content["format_version"] < 3:
+            content["operating_points"] = [{"threshold": threshold} for threshold in content["thresholds"]]
         return ModelCard.model_validate(content)
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(path, validation_text(error) if isinstance(error, ValidationError) else repr(error)) from error

@@ -3,9 +3,11 @@
 from typing import Any
 
 from speckseg.inference.card import ModelCard
+from speckseg.inference.second_look import SUSPICIOUS, WIDEST_SHARE
 from speckseg.inference.tiling import BELL_WIDTH, OVERLAP
 from speckseg.planning.preprocessing import MAX_DEVIATIONS
 
+_SETTINGS = {"view", "slice_axis", "slab_offsets", "spacing", "patch", "windows", "second_look_zoom", "flip_axes"}
 _RESAMPLING = "Average over each new voxel where the image shrinks, and interpolate linearly where it grows."
 
 
@@ -17,10 +19,14 @@ def describe(card: ModelCard) -> dict[str, Any]:
         "output": {"name": "logits", "type": "float32", "shape": ["batch", len(card.labels.classes), *space]},
         "channels": list(card.channels),
         "layers": list(card.layers),
-        **plan.model_dump(mode="json", include={"view", "slice_axis", "slab_offsets", "spacing", "patch", "windows"}),
+        **plan.model_dump(mode="json", include=_SETTINGS),
         "classes": [
-            {"name": entry.name, "value": entry.values[0], "threshold": threshold}
-            for entry, threshold in zip(card.labels.classes, card.thresholds, strict=True)
+            {
+                "name": entry.name,
+                "value": entry.values[0],
+                **point.model_dump(mode="json", exclude={"sensitivity", "false_alarms_per_case"}),
+            }
+            for entry, point in zip(card.labels.classes, card.operating_points, strict=True)
         ],
         "preprocessing": _steps_before(card),
         "postprocessing": _steps_after(card),
@@ -52,8 +58,18 @@ def _steps_after(card: ModelCard) -> list[str]:
     steps = ["Take the softmax over the logits and a background logit of 0. For one class that is the sigmoid."]
     if not card.plan.resizes_whole:
         steps.append(f"Average the tiles with Gaussian weights, whose deviation is {BELL_WIDTH / 2} of each side.")
+    if card.plan.second_look_zoom > 1:
+        steps.append(
+            f"Take the box around the probabilities that reach {SUSPICIOUS} or half the highest. If no side of it, "
+            f"times 'second_look_zoom', exceeds {WIDEST_SHARE} of the patch: prepare the picture again at that "
+            "multiple of 'patch', cut a patch centred on the box, predict it mirrored along 'flip_axes' (1: rows, 2: "
+            "columns), and average it into the first probabilities, resized to that grid."
+        )
     return [
         *steps,
         "Resize the probabilities to the image's grid. " + _RESAMPLING,
         "Where the classes together reach the likeliest one's threshold, write its value. Elsewhere write 0.",
+        "Erase each connected component that is smaller than its class's 'min_voxels', counted in resampled voxels.",
+        "With a 'calibration' (a, b, c), a component's confidence is the sigmoid of a + b logit(its mean probability) "
+        "+ c ln(1 + its size in resampled voxels). Erase those below 'min_confidence'.",
     ]

@@ -1,11 +1,12 @@
 """A trained model: the one predictor, for every view and runtime."""
 
+import copy
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from speckseg.inference.devices import resolve_device
 from speckseg.inference.maps import FLOOR, Maps
 from speckseg.inference.result import Result
 from speckseg.inference.runtimes import open_runtime
+from speckseg.inference.second_look import look_again
 from speckseg.inference.tiling import Runtime, predict_slices
 from speckseg.planning.preprocessing import prepare_image, restore
 from speckseg.progress import log
@@ -46,6 +48,12 @@ class Model:
         except InputError as error:
             raise InputError(f"{case.first_image}: {error}") from None
 
+    def aimed_at(self, sensitivity: float | None = None, max_false_alarms: float | None = None) -> Self:
+        """The same network, at the operating point that met these demands on its validation cases."""
+        aimed = copy.copy(self)
+        aimed.card = self.card.aimed_at(sensitivity, max_false_alarms)
+        return aimed
+
     def stream(self, sources: Iterable[Source]) -> Iterator[Result]:
         """One result for each source, as it arrives."""
         return map(self.predict, sources)
@@ -62,11 +70,12 @@ class Model:
 
     def _predict_image(self, image: Image, sources: tuple[Path, ...]) -> Result:
         plan, image = self.card.plan, keep_layers(image, self.card.layers)
+        lowest = min(point.threshold for point in self.card.operating_points)
         with self._turn:
             working = predict_slices(prepare_image(image, plan), plan, self._runtime)
-            maps = Maps(
-                restore(working, image.grid, plan, FLOOR), image.grid.shape, plan.slice_axis, self.card.thresholds
-            )
+            if plan.second_look_zoom > 1:
+                working = (None if one is None else look_again(one, image, plan, self._runtime) for one in working)
+            maps = Maps.gather(restore(working, image.grid, plan, FLOOR), image.grid.shape, plan.slice_axis, lowest)
         result = Result(image, maps, self.card, sources)
         if result.warnings and self._warned < _MAX_WARNED_CASES:
             self._warned += 1

@@ -13,7 +13,8 @@ from speckseg.inference.doubts import doubts
 from speckseg.inference.maps import Maps
 from speckseg.io.dicom_paths import DICOM_EXTENSIONS
 from speckseg.io.files import extension, write_image
-from speckseg.lesions import Lesion, label_voxels, measure_lesions
+from speckseg.lesions import Components, Lesion, measure_lesions
+from speckseg.planning.preprocessing import working_voxels_each
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,10 +24,13 @@ class Result:
     card: ModelCard
     sources: tuple[Path, ...] = ()
 
-    @property
+    @cached_property
     def classes(self) -> Array:
         """The upright class map."""
-        return self.maps.classes
+        classes = np.zeros(self.maps.shape, np.uint8)
+        for number, (components, _) in enumerate(self._kept, 1):
+            classes.ravel()[components.flat_indices] = number
+        return classes
 
     @cached_property
     def mask(self) -> Array:
@@ -36,16 +40,20 @@ class Result:
     @property
     def probabilities(self) -> Array:
         """One map for each class along the first axis, each in the input's shape and voxel order."""
-        return np.stack([self.image.like(self.maps.probability(i)).array for i in range(len(self.card.thresholds))])
+        indices = range(len(self.card.labels.classes))
+        return np.stack([self.image.like(self.maps.probability(index)).array for index in indices])
+
+    @property
+    def working_voxels_each(self) -> float:
+        """How many voxels of the working grid one of the image's comes to."""
+        return working_voxels_each(self.image.grid, self.card.plan)
 
     @cached_property
     def lesions(self) -> list[Lesion]:
         """The most confident first."""
-        foreground, found = np.flatnonzero(self.classes != 0), []
-        numbers = self.classes.ravel()[foreground]
-        for index, entry in enumerate(self.card.labels.classes):
-            components = label_voxels(self.classes.shape, foreground[numbers == index + 1])
-            found += measure_lesions(components, self.maps.at(index, components.points), self.image.grid, entry.name)
+        found = []
+        for entry, (components, confidences) in zip(self.card.labels.classes, self._kept, strict=True):
+            found += measure_lesions(components, confidences, self.image.grid, entry.name)
         return sorted(found, key=lambda lesion: -lesion.confidence)
 
     @cached_property
@@ -69,6 +77,18 @@ class Result:
         from speckseg.io.dicom.seg_writer import write_segmentation
 
         write_segmentation(self.image.like(self.classes), [entry.name for entry in self.card.labels.classes], path)
+
+    @cached_property
+    def _kept(self) -> list[tuple[Components, Array]]:
+        """For each class, the components that its operating point keeps, and their confidences."""
+        found = []
+        for index, point in enumerate(self.card.operating_points):
+            components, means = self.maps.components(index, point.threshold)
+            voxels = components.voxels * self.working_voxels_each
+            confidences = point.confidences(means, voxels)
+            kept = point.keeps(confidences, voxels)
+            found.append((components.kept(kept), confidences[kept]))
+        return found
 
     @cached_property
     def _mask_image(self) -> Image:

@@ -112,13 +112,13 @@ class Fingerprint:
 
     @property
     def small_diameter(self) -> float:
-        return self._small(self.diameters)
+        return self.low_percentile(self.diameters)
 
     @property
     def small_diameter_share(self) -> float:
         """As a share of the side of the lesion's own picture."""
         sides = np.sqrt(self.extents[:, 1] * self.extents[:, 2])
-        return self._small(self.diameters / np.repeat(sides, self._lesion_counts))
+        return self.low_percentile(self.diameters / np.repeat(sides, self._lesion_counts))
 
     @cached_property
     def intensities(self) -> Array:
@@ -143,11 +143,13 @@ class Fingerprint:
             one_sided |= ((on_one_side >= 0.9 * seen) & (seen > 0)).any(axis=0)
         return np.flatnonzero(one_sided).tolist()
 
+    def low_percentile(
+        self, per_lesion: Array, percent: float = _SMALL_PERCENTILE, among: Array | bool = True
+    ) -> float:
+        """Every case weighs the same, so that one speckled mask cannot set the plan. 0 if there is no lesion."""
+        weights = among / np.repeat(self._lesion_counts, self._lesion_counts)
+        return float(np.percentile(per_lesion, percent, weights=weights, method="inverted_cdf")) if weights.any() else 0
+
     @cached_property
     def _lesion_counts(self) -> Array:
         return np.array([len(case.lesion_voxels) for case in self.cases])
-
-    def _small(self, per_lesion: Array) -> float:
-        """A low percentile in which every case weighs the same, so that one speckled mask cannot set the plan."""
-        weights = 1 / np.repeat(self._lesion_counts, self._lesion_counts)
-        return float(np.percentile(per_lesion, _SMALL_PERCENTILE, weights=weights, method="inverted_cdf"))

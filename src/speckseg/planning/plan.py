@@ -11,7 +11,7 @@ from speckseg.catalogue import LossName, NetworkOption, is_own_network
 from speckseg.errors import InputError, unknown_name
 
 View = Literal["frames", "tiles", "slices", "slabs", "patches"]
-OptimiserName = Literal["adamw", "adam", "nadam", "sgd"]
+OptimiserName = Literal["muon", "adamw", "adam", "nadam", "sgd"]
 ScheduleName = Literal["linear", "constant", "exponential", "polynomial", "cosine"]
 WHOLE_VIEWS = ("frames", "slices")
 Axis = Literal[0, 1, 2]
@@ -33,6 +33,8 @@ class Plan(BaseModel):
     patch: tuple[_Side, _Side, _Side]
     windows: tuple[tuple[float, float] | tuple[()], ...]
     """For each channel a fixed (low, high) range, or nothing to standardise each case by itself."""
+    second_look_zoom: float = Field(1, ge=1, le=4)
+    """How much closer a frame's small findings are predicted again. At 1 they are not."""
 
     network: str
     encoder: str | None
@@ -44,6 +46,10 @@ class Plan(BaseModel):
     output_weights: tuple[Annotated[float, Field(ge=0)], ...] = ()
     """The loss's weight for the prediction and for each side output. Those not listed weigh 1."""
     dice_over: Literal["sample", "batch"]
+    entropy_weight: float = Field(1, ge=0)
+    """Of the cross-entropy in the loss 'dice-ce'."""
+    lesion_dice_weight: float = Field(0, ge=0)
+    """Of a further Dice term, taken for each lesion within the area nearest to it."""
     batch_size: int = Field(ge=2, le=4096)
     optimiser: OptimiserName = "adamw"
     schedule: ScheduleName = "linear"
@@ -56,6 +62,8 @@ class Plan(BaseModel):
     """The bound on each element of the gradient, or 0 for none."""
     scales: tuple[Annotated[float, Field(gt=0, le=4)], ...] = Field((1,), min_length=1)
     """Each batch updates the weights once at each of these sizes."""
+    first_scale: float = Field(1, gt=0, le=1)
+    """Training starts at this share of the patch's size, and grows to the whole."""
     sampling: Literal["lesions", "epochs"] = "lesions"
     lesion_share: _Share
     flip_axes: tuple[Axis, ...]
@@ -64,6 +72,8 @@ class Plan(BaseModel):
     shift: _Share = 0.08
     """How far a patch may hang over the image's edge, as a share of its side."""
     intensity_jitter: _Share
+    paste_share: _Share = 0
+    """The share of patches that receive a shrunk copy of another's lesion."""
 
     reasons: dict[str, str] = Field(default_factory=dict)
 
@@ -89,8 +99,11 @@ class Plan(BaseModel):
             raise ValueError(f"the view '{self.view}' needs a patch of depth 1, such as [1, 256, 256]")
         if self.view != "slabs" and self.slab_offsets != (0,):
             raise ValueError("slab_offsets needs the view 'slabs'")
-        if self.view == "patches" and self.scales != (1,):
-            raise ValueError("scales needs a 2D network")
+        for name in ("scales", "first_scale", "paste_share", "lesion_dice_weight") if self.view == "patches" else ():
+            if getattr(self, name) != Plan.model_fields[name].default:
+                raise ValueError(f"{name} needs a 2D network")
+        if self.view != "frames" and self.second_look_zoom > 1:
+            raise ValueError("second_look_zoom needs the view 'frames'")
         if self.image_dims == 2 and self.slice_axis:
             raise ValueError("pictures have no slice_axis but 0")
         if len(self.windows) != self.channels:

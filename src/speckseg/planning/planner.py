@@ -2,27 +2,23 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from speckseg.catalogue import is_own_network, network_entry, network_options
 from speckseg.errors import InputError
-from speckseg.image import Array, axes_with_first
+from speckseg.image import Array
 from speckseg.planning.fingerprint import Fingerprint, looks_like_ct
 from speckseg.planning.plan import WHOLE_VIEWS, Plan, View, validation_text
 from speckseg.planning.recipes import recipe_name, recipe_values
-
-Value = TypeVar("Value")
+from speckseg.planning.training_rules import TrainingRules
 
 _AMPLE_EFFORT_MINUTES = 120
 _MIN_FRAME_LESION_PX = 8
 _MIN_WORKING_LESION_VOXELS = {2: 5, 3: 10}
 _MAX_COARSENING = {2: 4, 3: 2}
-_THICK_SLICE_RATIO = 2.5
-_WHOLE_VOLUME_VOXELS = 64**3
-_COMPACT_LESION_VOXELS = 12
 
 
 def default_budget_s(fingerprint: Fingerprint) -> float:
@@ -40,48 +36,16 @@ def make_plan(fingerprint: Fingerprint, overrides: Mapping[str, Any], effort_min
     planner.choose_windows()
     planner.choose_network()
     planner.choose_training()
+    planner.choose_balance()
     planner.choose_augmentation()
+    planner.choose_small_lesion_aids()
     try:
         return Plan(channels=fingerprint.channels, reasons=planner.reasons, **planner.values)
     except ValidationError as error:
         raise InputError(f"The settings do not fit together: {validation_text(error)}.") from None
 
 
-class _Planner:
-    def __init__(self, data: Fingerprint, overrides: Mapping[str, Any], ample: bool) -> None:
-        self.data, self.overrides, self.ample = data, overrides, ample
-        self.values: dict[str, Any] = {}
-        self.reasons: dict[str, str] = {}
-        self.recipe: dict[str, Any] = {}
-        self.frame_side = 352 if ample else 256
-
-    def choose(self, name: str, value: Value, reason: str) -> Value:
-        if name in self.recipe:
-            value, reason = self.recipe[name], f"From the recipe {self.values['recipe']}."
-        self.values[name] = self.overrides.get(name, value)
-        self.reasons[name] = "Set by you." if name in self.overrides else reason
-        return cast(Value, self.values[name])
-
-    @property
-    def view(self) -> View:
-        return cast(View, self.values["view"])
-
-    @property
-    def axes(self) -> list[int]:
-        return list(axes_with_first(self.values["slice_axis"]))
-
-    @property
-    def thick_slices(self) -> bool:
-        return self.data.dims == 3 and bool(self.data.spacing.max() >= _THICK_SLICE_RATIO * self.data.spacing.min())
-
-    @property
-    def fits_whole(self) -> bool:
-        return bool(np.prod(np.median(self.data.extents, axis=0) / self.data.spacing) <= _WHOLE_VOLUME_VOXELS)
-
-    @property
-    def compact_lesions(self) -> bool:
-        return bool(np.median(self.data.diameters) <= _COMPACT_LESION_VOXELS * self.data.spacing.min())
-
+class _Planner(TrainingRules):
     def choose_method(self) -> None:
         network = self.choose("network", "speck", "The default network.")
         self.values["recipe"] = recipe_name(self.choose("recipe", "auto", "The rules below."), network)
@@ -158,7 +122,7 @@ class _Planner:
             reason = (
                 f"The {self.view}' usual shape, within the area of {self.frame_side} px square that the budget allows."
             )
-        elif self.view == "patches" and self.fits_whole and not self.compact_lesions:
+        elif self.patch_holds_scan:
             patch = _multiples(np.maximum(np.percentile(shapes, 75, axis=0) + 3.9, 16), 8)
             reason = "It holds most scans whole."
         else:
@@ -194,49 +158,6 @@ class _Planner:
             if self.view == "patches":
                 raise InputError(f"The 3D form of {network} has no pretrained weights. Use the view 'slabs'.")
             raise InputError(f"The network {network} takes no encoder and no pretrained weights. Leave them out.")
-
-    def choose_training(self) -> None:
-        entry, whole = network_entry(self.values["network"]), self.view in WHOLE_VIEWS
-        self.choose("loss", entry.loss, "The network's own loss.")
-        self.choose("output_weights", entry.output_weights, "The network's own.")
-        if whole:
-            self.choose("dice_over", "sample", "A frame with a small lesion counts as much as one with a large one.")
-        else:
-            self.choose("dice_over", "batch", "Many patches hold no lesion, and Dice says little of those alone.")
-        voxels = (4 if self.ample else 1) * (2**19 if whole else 2**17)
-        size = int(np.clip(round(voxels / math.prod(self.values["patch"])), 2 if self.view == "patches" else 8, 32))
-        self.choose("batch_size", size, "Small batches give the most steps in the time.")
-        self.choose("optimiser", "adamw", "It needs the least tuning.")
-        self.choose("schedule", "linear", "The rate ends at 0, so the last weights are the best.")
-        self.choose("epochs", None, "The budget sets the length.")
-        rate = self.choose("learning_rate", 6e-3 if self.view == "patches" else entry.learning_rate, "For short runs.")
-        if self.recipe:
-            self.choose("encoder_learning_rate", rate, "The papers use one rate throughout.")
-        elif not self.values["pretrained"]:
-            self.choose("encoder_learning_rate", rate, "The encoder starts from scratch too.")
-        else:
-            self.choose("encoder_learning_rate", entry.encoder_learning_rate, "Lower, to keep what it has learnt.")
-        self.choose("weight_decay", 0.01, "AdamW's usual value.")
-        self.choose("clip_value", 0.0, "Gradients are not clipped.")
-        self.choose("scales", (1.0,), "Zoom varies the size at less cost.")
-        self.choose("sampling", "lesions", "A small lesion is seen as often as a large one.")
-        self.choose("lesion_share", 0.6, "These patches hold a lesion, each equally often; the rest lie anywhere.")
-
-    def choose_augmentation(self) -> None:
-        one_sided = self.data.one_sided_axes()
-        free = [index for index, axis in enumerate(self.axes) if axis not in one_sided and index >= 3 - self.data.dims]
-        reason = "Not along an axis where a class keeps to one side." if one_sided else "No class keeps to one side."
-        flips = self.choose("flip_axes", tuple(free), reason)
-        if self.data.dims == 2 and {1, 2} <= set(flips):
-            self.choose("rotation_degrees", 180.0, "The pictures have no up or down.")
-        else:
-            self.choose("rotation_degrees", 15.0, "The anatomy has a usual position.")
-        if self.view == "frames":
-            self.choose("zoom", (0.7, 1.4), "The camera's distance varies.")
-        else:
-            self.choose("zoom", (0.85, 1.2), "The scale is nearly fixed.")
-        self.choose("shift", 0.08, "Lesions at the edge are then seen away from it too.")
-        self.choose("intensity_jitter", 0.25 if self.view == "frames" else 0.15, "Cameras and scanners differ.")
 
 
 def _multiples(sides: Array, step: int) -> tuple[int, ...]:

@@ -8,11 +8,12 @@ import numpy as np
 from speckseg.errors import InputError
 from speckseg.image import Array, Grid, Image, Shape, axes_with_first
 from speckseg.io.limits import MAX_VALUES
-from speckseg.planning.fingerprint import whole_lesions
+from speckseg.planning.fingerprint import Fingerprint, whole_lesions
 from speckseg.planning.plan import Plan
 from speckseg.planning.resampling import resize, resize_classes, resize_slices
 
 _STATISTICS_SAMPLES = 200_000
+_TINIEST_PERCENTILE = 2
 MAX_DEVIATIONS = 30
 
 
@@ -26,6 +27,17 @@ def working_shape(grid: Grid, plan: Plan) -> Shape:
     if math.prod(shape) > MAX_VALUES:
         raise InputError(f"At the plan's spacing, {grid} would be too large. Check the spacing in its header.")
     return shape
+
+
+def working_voxels_each(grid: Grid, plan: Plan) -> float:
+    return math.prod(working_shape(grid, plan)) / math.prod(grid.shape)
+
+
+def tiniest_working_voxels(data: Fingerprint, plan: Plan, classes: int) -> list[float]:
+    """For each class, the size that all but the smallest 2% of its lesions reach. Every case weighs the same."""
+    sizes = np.concatenate([case.lesion_voxels * working_voxels_each(case.grid, plan) for case in data.cases])
+    indices = np.concatenate([case.lesion_places[:, 0] for case in data.cases])
+    return [data.low_percentile(sizes, _TINIEST_PERCENTILE, indices == index) for index in range(classes)]
 
 
 def prepare_image(image: Image, plan: Plan) -> Array:

@@ -19,8 +19,8 @@ from speckseg.planning.plan import Plan
 from speckseg.planning.preprocessing import count_erased, prepare_classes, prepare_image, working_shape
 from speckseg.storage import atomic, cache_folder, drop_stale
 
-_CACHE_VERSION = 1
-_POINTS_PER_LESION = 16
+_CACHE_VERSION = 2
+_POINTS_PER_LESION = 64
 _PARTS = ("image.npy", "classes.npy", "index.safetensors")
 
 
@@ -29,7 +29,7 @@ class CachedCase:
     image_file: Path
     classes_file: Path
     lesion_points: Array
-    """(lesions, points, 3): random voxels of each lesion."""
+    """(lesions, points, 3): random voxels of each lesion, spread evenly over its slices."""
     content_box: Array
     """(2, 3): the corners of all that is not blank."""
     erased_lesions: int
@@ -69,7 +69,7 @@ def _preprocess(case: Case, labels: Labels, plan: Plan, files: list[Path]) -> No
     voxels, classes = prepare_image(image, plan), prepare_classes(upright_classes, image.grid, plan)
     random = np.random.default_rng(0)
     points = [
-        random.choice(lesion, _POINTS_PER_LESION)
+        _spread_points(lesion, random)
         for lesions in whole_lesions(classes, len(labels.classes))
         for lesion in lesions.split(lesions.points)
     ]
@@ -84,3 +84,10 @@ def _preprocess(case: Case, labels: Labels, plan: Plan, files: list[Path]) -> No
             np.save(partial, array)
     with atomic(files[2]) as partial:
         save_file(index, partial)
+
+
+def _spread_points(points: Array, random: np.random.Generator) -> Array:
+    """A lesion's first and last slices are its smallest and hardest, and a draw by voxel would hardly meet them."""
+    _, firsts, counts = np.unique(points[:, 0], return_index=True, return_counts=True)
+    slices = ((np.arange(_POINTS_PER_LESION) + 0.5) * len(firsts) / _POINTS_PER_LESION).astype(int)
+    return np.asarray(points[firsts[slices] + random.integers(counts[slices])])

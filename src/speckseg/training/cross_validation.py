@@ -7,9 +7,6 @@ from pathlib import Path
 
 from speckseg import ranks
 from speckseg.errors import InputError
-from speckseg.evaluation.folder import Sources
-from speckseg.evaluation.records import Rules
-from speckseg.evaluation.scoring import PairScores, gather
 from speckseg.inference.card import CHECKPOINT_FILE, RUN_FOLDER, WEIGHTS_FILE, read_card
 from speckseg.inference.torch_runtime import build_network, load_network
 from speckseg.networks.ensemble import Ensemble
@@ -18,6 +15,7 @@ from speckseg.planning.plan import Plan
 from speckseg.progress import log
 from speckseg.training.run import REPORT_S, FinishedRun, RunSettings
 from speckseg.training.saving import MAX_WEIGHTS, save_model, saving_estimate_s
+from speckseg.training.validation import Validation
 
 TrainOne = Callable[[Audit, Plan, RunSettings, Path], FinishedRun]
 
@@ -39,8 +37,9 @@ def cross_validate(
         left_s = settings.budget_s and max(1e-3, settings.started_at + settings.budget_s - closing_s - now)
         own = replace(settings, started_at=now, budget_s=left_s and left_s / (len(folds) - len(runs)))
         runs.append(train_one(audit, plan, own, home))
-    ranks.by_leader(lambda: _save_ensemble(homes, folder))
-    return _joined(runs) if ranks.is_leader() else runs[-1]
+    joined = _joined(runs) if ranks.is_leader() else runs[-1]
+    ranks.by_leader(lambda: _save_ensemble(homes, folder, joined.validation))
+    return joined
 
 
 def _closing_s(plan: Plan, classes: int, count: int) -> float:
@@ -53,7 +52,7 @@ def _closing_s(plan: Plan, classes: int, count: int) -> float:
     return count * saving_estimate_s(network) + REPORT_S
 
 
-def _save_ensemble(homes: Sequence[Path], folder: Path) -> None:
+def _save_ensemble(homes: Sequence[Path], folder: Path, validation: Validation | None) -> None:
     cards = [read_card(home) for home in homes]
     ensemble = Ensemble(load_network(card, home / WEIGHTS_FILE) for card, home in zip(cards, homes, strict=True))
     joint = {
@@ -61,7 +60,7 @@ def _save_ensemble(homes: Sequence[Path], folder: Path) -> None:
         "steps": sum(card.steps for card in cards),
         "training_hashes": tuple(sorted({digest for card in cards for digest in card.training_hashes})),
     }
-    save_model(folder, ensemble, cards[0].model_copy(update=joint))
+    save_model(folder, ensemble, cards[0].model_copy(update=joint | (validation.card_values if validation else {})))
 
 
 def _joined(runs: Sequence[FinishedRun]) -> FinishedRun:
@@ -69,8 +68,4 @@ def _joined(runs: Sequence[FinishedRun]) -> FinishedRun:
     for run in runs[1:]:
         end = history[-1]
         history += [replace(at, step=end.step + at.step, seconds=end.seconds + at.seconds) for at in run.history]
-    validations = [run.validation for run in runs if run.validation]
-    seen = frozenset(case for found, _ in validations for case in found.trained_on)
-    evaluation = gather((PairScores(found.unit, found.rows, found.lesions) for found, _ in validations), Rules(), seen)
-    pairs = {name: pair for _, sources in validations for name, pair in sources.pairs.items()}
-    return FinishedRun(history, (evaluation, Sources(pairs, validations[0][1].reading)))
+    return FinishedRun(history, Validation.joined([run.validation for run in runs if run.validation]))

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from speckseg.catalogue import LossName
+from speckseg.training.lesion_regions import MAX_REGIONS
 
 _BOX_PX = 31
 
@@ -19,6 +20,7 @@ def total_loss(
     weights: Tensor | None,
     pool: bool,
     output_weights: Sequence[float] = (),
+    entropy_weight: float = 1,
 ) -> Tensor:
     """The loss summed over the prediction and its side outputs. With `pool`, Dice takes the batch as one sample."""
     if name == "area-boundary":
@@ -27,10 +29,24 @@ def total_loss(
         edges = edge_weights(targets) if weights is None else edge_weights(targets) * weights
         entropy_weights = edges if name == "structure" else weights
         losses = [_structure(logits, targets, edges, entropy_weights, pool) for logits in outputs]
+    elif name == "dice-ce":
+        losses = [_dice_ce(logits, targets, weights, pool, entropy_weight) for logits in outputs]
     else:
-        losses = [(_dice_ce if name == "dice-ce" else _soft_dice)(logits, targets, weights, pool) for logits in outputs]
+        losses = [_soft_dice(logits, targets, weights, pool) for logits in outputs]
     factors = itertools.chain(output_weights, itertools.repeat(1))
     return torch.stack([loss * factor for loss, factor in zip(losses, factors, strict=False)]).sum()
+
+
+def lesion_dice(logits: Tensor, targets: Tensor, weights: Tensor | None, regions: Tensor) -> Tensor:
+    """1 minus the mean Dice of the regions that hold a lesion. `regions` numbers them within each plane."""
+    probabilities, _ = _probabilities_and_entropy(logits, targets)
+    numbers, zeros = regions.flatten(2).long(), targets.new_zeros((*targets.shape[:2], MAX_REGIONS))
+    overlap, marked, true = (
+        zeros.scatter_add(2, numbers, (values if weights is None else values * weights).flatten(2))
+        for values in (probabilities * targets, probabilities, targets)
+    )
+    holds_lesion = true > 0.5
+    return ((1 - (2 * overlap + 1) / (marked + true + 1)) * holds_lesion).sum() / holds_lesion.sum().clamp_min(1)
 
 
 def edge_weights(targets: Tensor) -> Tensor:
@@ -55,10 +71,11 @@ def _sums(values: Tensor, weights: Tensor | None, pool: bool = False) -> Tensor:
     return sums.sum(0) if pool else sums
 
 
-def _dice_ce(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bool) -> Tensor:
+def _dice_ce(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bool, entropy_weight: float = 1) -> Tensor:
     probabilities, entropy = _probabilities_and_entropy(logits, targets)
     overlap, sizes = _sums(probabilities * targets, weights, pool), _sums(probabilities + targets, weights, pool)
-    return (entropy if weights is None else entropy * weights).mean() + 1 - ((2 * overlap + 1) / (sizes + 1)).mean()
+    mean_entropy = (entropy if weights is None else entropy * weights).mean()
+    return entropy_weight * mean_entropy + 1 - ((2 * overlap + 1) / (sizes + 1)).mean()
 
 
 def _soft_dice(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bool) -> Tensor:

@@ -3,19 +3,24 @@
 import torch
 
 from speckseg.planning.plan import Plan
+from speckseg.training.muon import Muon
+
+_BETAS = (0.9, 0.99)
 
 
-def make_optimiser(network: torch.nn.Module, plan: Plan) -> torch.optim.Optimizer:
+def make_optimiser(network: torch.nn.Module, plan: Plan, bfloat16: bool) -> torch.optim.Optimizer:
     """Each group carries its `peak_lr`, for the schedule to scale."""
     grouped: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
     for name, parameter in network.named_parameters():
         rate = plan.encoder_learning_rate if "backbone" in name.split(".") else plan.learning_rate
-        spared = plan.optimiser == "adamw" and parameter.ndim <= 1  # The papers' optimisers decay every parameter.
+        spared = plan.optimiser in ("muon", "adamw") and parameter.ndim <= 1  # The papers decay every parameter.
         grouped.setdefault((rate, 0 if spared else plan.weight_decay), []).append(parameter)
     groups = [{"params": found, "peak_lr": rate, "weight_decay": decay} for (rate, decay), found in grouped.items()]
     match plan.optimiser:
+        case "muon":
+            return Muon(groups, _BETAS, torch.bfloat16 if bfloat16 else torch.float32)
         case "adamw":
-            return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+            return torch.optim.AdamW(groups, betas=_BETAS, fused=True)
         case "adam":
             return torch.optim.Adam(groups, fused=True)
         case "nadam":

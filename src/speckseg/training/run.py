@@ -14,11 +14,9 @@ from speckseg import ranks
 from speckseg.catalogue import is_own_network
 from speckseg.datasets.cases import Case
 from speckseg.errors import InputError, raise_problems
-from speckseg.evaluation.folder import Sources
-from speckseg.evaluation.summary import Evaluation
 from speckseg.inference.card import CHECKPOINT_FILE, FORMAT_VERSION, RUN_FOLDER, ModelCard
 from speckseg.inference.doubts import TrainingRange
-from speckseg.inference.model import Model
+from speckseg.inference.operating_point import OperatingPoint
 from speckseg.inference.runtimes import batch_size
 from speckseg.inference.torch_runtime import TorchRuntime, build_network
 from speckseg.parallel import successes
@@ -34,7 +32,7 @@ from speckseg.training.rehearsal import rehearse_own_network
 from speckseg.training.sampler import Sampler
 from speckseg.training.saving import save_model, saving_estimate_s
 from speckseg.training.schedule import Schedule, StepSchedule, TimedSchedule
-from speckseg.training.validation import Validator
+from speckseg.training.validation import Validation, Validator
 
 REPORT_S = 3.0
 _MAX_VALIDATION_SHARE = 0.2
@@ -61,7 +59,7 @@ class RunSettings:
 @dataclass(frozen=True, eq=False)
 class FinishedRun:
     history: list[HistoryPoint]
-    validation: tuple[Evaluation, Sources] | None
+    validation: Validation | None
 
 
 def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) -> FinishedRun:
@@ -78,8 +76,7 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
         if standing.step:
             checkpoints.restore(network, learner.optimiser)
             log.info("Resuming after step %d.", standing.step)
-        diseased = [case for case in held_out if audit.facts[case.name].has_lesions]
-        validator = Validator(Model(card, runtime), held_out, diseased, home / "predictions")
+        validator = Validator(card, runtime, audit, home / "predictions")
         closing_s, budget_s = saving_estimate_s(network) + REPORT_S, settings.budget_s
         schedule = _schedule(settings, standing, closing_s, lambda: (plan.epochs or 1) * sampler.epoch_steps())
 
@@ -93,11 +90,12 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
         log.info("Training on %s in %s.", settings.device, "bfloat16" if runtime.bfloat16 else "float32")
         fit(learner, sampler, schedule, check, standing, checkpoints)
 
-    def finish() -> tuple[Evaluation, Sources] | None:
-        as_trained = plan.model_copy(update={"batch_size": standing.batch_size})
-        save_model(folder, network, card.model_copy(update={"steps": standing.step, "plan": as_trained}))
-        left_s = schedule.seconds_left(standing.step) + _OVERRUN_SHARE * budget_s - REPORT_S if budget_s else math.inf
-        return validator.finish(time.monotonic() + left_s) if held_out else None
+    def finish() -> Validation | None:
+        left_s = schedule.seconds_left(standing.step) + _OVERRUN_SHARE * budget_s - closing_s if budget_s else math.inf
+        validation = validator.finish(time.monotonic() + left_s) if held_out else None
+        outcome = {"steps": standing.step, "plan": plan.model_copy(update={"batch_size": standing.batch_size})}
+        save_model(folder, network, card.model_copy(update=outcome | (validation.card_values if validation else {})))
+        return validation
 
     return FinishedRun(standing.history, ranks.by_leader(finish))
 
@@ -176,7 +174,7 @@ def _card(audit: Audit, plan: Plan, settings: RunSettings) -> ModelCard:
         labels=audit.labels,
         channels=tuple(audit.channels),
         layers=audit.cases[0].layers,
-        thresholds=(0.5,) * len(audit.labels.classes),
+        operating_points=(OperatingPoint(),) * len(audit.labels.classes),
         training_range=TrainingRange.of(audit.fingerprint.cases),
         seed=settings.seed,
         steps=0,

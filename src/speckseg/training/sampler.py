@@ -19,6 +19,8 @@ from speckseg.inference.tiling import slab_slices
 from speckseg.planning.plan import Plan
 from speckseg.training.augmentation import jitter_intensities, random_plane_map, warp_planes
 from speckseg.training.cache import CachedCase
+from speckseg.training.lesion_regions import lesion_regions
+from speckseg.training.pasting import paste_lesions
 
 _OFFSET_SHARE = 0.45
 _OPEN_CASES = 80  # Each holds two files open, and macOS allows a process 256.
@@ -32,6 +34,8 @@ class Batch:
     """(batch, classes, *space): how much of each voxel the class covers."""
     weights: Array | None
     """(batch, 1, *space): 0 on ignored voxels. None if there are none."""
+    regions: Array | None = None
+    """Like the targets: the number of the nearest lesion, if the loss asks for it."""
 
 
 class Sampler:
@@ -62,8 +66,11 @@ class Sampler:
         space = plan.patch[-plan.network_dims :]
         images = np.stack([image for image, _ in samples]).reshape(size, -1, *space)
         covers = np.stack([cover for _, cover in samples]).reshape(size, -1, *space)
-        ignored = covers[:, -1:]
-        return Batch(images, covers[:, :-1], 1 - ignored if ignored.any() else None)
+        if plan.paste_share:
+            paste_lesions(images, covers, plan.paste_share, random)
+        targets, ignored = covers[:, :-1], covers[:, -1:]
+        regions = lesion_regions(targets) if plan.lesion_dice_weight else None
+        return Batch(images, targets, 1 - ignored if ignored.any() else None, regions)
 
     def _by_lesions(self, size: int, random: np.random.Generator) -> Iterator[tuple[CachedCase, Array]]:
         # Rounding at random, not drawing each patch at random, leaves no batch without a lesion.

@@ -11,7 +11,7 @@ from safetensors.torch import save
 from torch import nn
 from torch.onnx.utils import register_custom_op_symbolic
 
-from speckseg.inference.card import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard
+from speckseg.inference.card import CARD_FILE, FORMAT_VERSION, ONNX_FILE, WEIGHTS_FILE, ModelCard
 from speckseg.planning.plan import Plan
 from speckseg.storage import atomic, write_json
 
@@ -41,7 +41,7 @@ def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
         getattr(layer, "groups", 1) == getattr(layer, "in_channels", 0) > 2 for layer in network.modules()
     )
     facts = {"weights_digest": hashlib.sha256(content).hexdigest()[:32], "bears_bfloat16": not has_depthwise}
-    write_json(folder / CARD_FILE, card.model_dump(mode="json") | facts)
+    write_json(folder / CARD_FILE, card.model_dump(mode="json") | facts | {"format_version": FORMAT_VERSION})
 
 
 def _export(network: nn.Module, plan: Plan, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""How far training has come, by steps or by the clock, and the learning rate that follows from it."""
+"""How far training has come, by steps or by the clock, and the learning rate and size that follow from it."""
 
 import math
 import time
@@ -8,6 +8,7 @@ from typing import Protocol
 from speckseg.planning.plan import Plan
 
 _WARM_UP_SHARE = 0.04
+_GROWING_SHARE = 0.8
 _DECAY_AN_EPOCH = 0.95
 _USUAL_EPOCHS = 150
 
@@ -54,6 +55,10 @@ class TimedSchedule:
 
     def seconds_left(self, step: int) -> float:
         return self.deadline - time.monotonic()
+
+
+def size_factor(share_done: float, plan: Plan) -> float:
+    return min(1, plan.first_scale + (1 - plan.first_scale) * share_done / _GROWING_SHARE)
 
 
 def rate_factor(share_done: float, plan: Plan) -> float:

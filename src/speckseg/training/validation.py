@@ -1,29 +1,78 @@
-"""Validation on whole cases, through the same predictor, files and scorer that users run."""
+"""Validation on whole cases, through the same predictor, files and scorer that users run.
+
+Cases are first predicted and swept, and then cut and scored at an operating point that was fitted without them.
+"""
 
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
+from typing import Any, Self
 
-from speckseg.datasets.cases import Case
+import numpy as np
+
+from speckseg.datasets.cases import Case, read_case_image
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather, score_pair
 from speckseg.evaluation.summary import Evaluation
+from speckseg.image import Shape
+from speckseg.inference.card import ModelCard
+from speckseg.inference.maps import Maps
 from speckseg.inference.model import Model
+from speckseg.inference.operating_point import OperatingPoint
 from speckseg.inference.outputs import PredictionWriter
+from speckseg.inference.result import Result
+from speckseg.inference.tiling import Runtime
+from speckseg.planning.audit import Audit, read_case_classes
+from speckseg.planning.preprocessing import tiniest_working_voxels
 from speckseg.progress import track
+from speckseg.storage import scratch_folder
+from speckseg.training.operating_points import card_values
+from speckseg.training.sweep import THRESHOLDS, Sweep, sweep_case
 
 _MAX_CHECKED_CASES = 8
+_CROSS_FITS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    evaluation: Evaluation
+    sources: Sources
+    sweeps: Sequence[Sequence[Sweep]]
+    """By case and class."""
+    tiniest_voxels: Sequence[float]
+
+    @cached_property
+    def card_values(self) -> dict[str, Any]:
+        """The operating points and curves, fitted on all the cases."""
+        return card_values(self.sweeps, self.tiniest_voxels)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        found = [part.evaluation for part in parts]
+        seen = frozenset(case for each in found for case in each.trained_on)
+        evaluation = gather((PairScores(each.unit, each.rows, each.lesions) for each in found), Rules(), seen)
+        pairs = {name: pair for part in parts for name, pair in part.sources.pairs.items()}
+        sweeps = [case for part in parts for case in part.sweeps]
+        tiniest = list(map(min, zip(*(part.tiniest_voxels for part in parts), strict=True)))
+        return cls(evaluation, Sources(pairs, parts[0].sources.reading), sweeps, tiniest)
 
 
 class Validator:
-    def __init__(self, model: Model, cases: Sequence[Case], with_lesions: Sequence[Case], folder: Path) -> None:
-        self._model, self._cases, self._folder = model, cases, folder
-        self._checked = list(with_lesions or cases)[:_MAX_CHECKED_CASES]
-        self._reading = Reading(model.card.labels, model.card.labels)
+    def __init__(self, card: ModelCard, runtime: Runtime, audit: Audit, folder: Path) -> None:
+        self._card, self._cases, self._folder = card, audit.side("val"), folder
+        lowest = (OperatingPoint(threshold=THRESHOLDS[0]),) * len(card.labels.classes)
+        self._model = Model(card.model_copy(update={"operating_points": lowest}), runtime)
+        diseased = [case for case in self._cases if audit.facts[case.name].has_lesions]
+        self._checked = list(diseased or self._cases)[:_MAX_CHECKED_CASES]
+        self._reading = Reading(card.labels, card.labels)
+        self._tiniest_voxels = tiniest_working_voxels(audit.fingerprint, card.plan, len(card.labels.classes))
+        self._scoring_s = 0.0
         self.case_s: float | None = None
         """How long a case took in the last check."""
 
@@ -31,9 +80,12 @@ class Validator:
         """The mean Dice of the few cases that fit the allowance, the same ones each time."""
         if not self._checked or (self.case_s or 0) > 3 * allowance_s:
             return None
-        marks, dice = [time.monotonic()], []
-        for _, scores in self._score(self._checked, self._writer(self._checked)):
+        writer, marks, dice = self._writer(self._checked), [time.monotonic()], []
+        for case in self._checked:
+            maps, swept_at = self._sweep(case, writer)[0], time.monotonic()
+            _, scores = self._score(case, maps, self._card, writer)
             marks.append(time.monotonic())
+            self._scoring_s = marks[-1] - swept_at
             dice += [row.metrics["dice"] for row in scores.rows if "dice" in row.metrics]
             # The first case also pays for warming up, so a second is timed if it can be afforded.
             if self.case_s is None and marks[-1] - marks[0] > allowance_s * (1 if len(marks) > 2 else 8):
@@ -43,27 +95,53 @@ class Validator:
         self.case_s = (timed[-1] - timed[0]) / (len(timed) - 1)
         return fmean(dice) if dice else None
 
-    def finish(self, deadline: float) -> tuple[Evaluation, Sources]:
+    def finish(self, deadline: float) -> Validation:
         """Score every case, or as many as fit before the deadline."""
-        writer, scored = self._writer(self._cases), []
-        for pair_and_scores in self._score(track(self._cases, "Validating"), writer):
-            scored.append(pair_and_scores)
-            if time.monotonic() + (self.case_s or 0) > deadline:
-                break
+        writer, sweeps, scored = self._writer(self._cases), {}, []
+        waiting: list[tuple[Case, Shape, Path]] = []
+        with scratch_folder(self._folder.parent) as scratch:
+            for case in track(self._cases, "Validating"):
+                maps, sweeps[case.name] = self._sweep(case, writer)
+                # On disk, so that memory does not grow with the number of cases.
+                np.save(file := Path(scratch, f"{len(waiting)}.npy"), maps.candidates)
+                waiting.append((case, maps.shape, file))
+                if time.monotonic() + (self.case_s or 0) + len(waiting) * self._scoring_s > deadline:
+                    break
+            cards = self._cross_fitted(self._cases[: len(waiting)], sweeps)
+            for case, shape, file in waiting:
+                maps = Maps(shape, self._card.plan.slice_axis, np.load(file), boxes={})
+                scored.append(self._score(case, maps, cards[case.name], writer))
         writer.finish()
         seen = frozenset(entry.case for entry in writer.manifest.masks.values() if entry.trained_on)
         evaluation = gather((scores for _, scores in scored), Rules(), seen)
-        return evaluation, Sources({pair.case: pair for pair, _ in scored}, self._reading)
+        sources = Sources({pair.case: pair for pair, _ in scored}, self._reading)
+        return Validation(evaluation, sources, list(sweeps.values()), self._tiniest_voxels)
+
+    def _cross_fitted(self, cases: Sequence[Case], sweeps: dict[str, list[Sweep]]) -> dict[str, ModelCard]:
+        """For each case a card that was fitted without its patient, so that its score does not flatter."""
+        patients = {name: number for number, name in enumerate(dict.fromkeys(c.group or c.name for c in cases))}
+        parts = {case.name: patients[case.group or case.name] % _CROSS_FITS for case in cases}
+        cards = {
+            part: self._card.model_copy(
+                update=card_values([own for name, own in sweeps.items() if parts[name] != part], self._tiniest_voxels)
+            )
+            for part in set(parts.values())
+        }
+        return {name: cards[part] for name, part in parts.items()}
 
     def _writer(self, cases: Sequence[Case]) -> PredictionWriter:
         shutil.rmtree(self._folder, ignore_errors=True)
-        return PredictionWriter(self._folder, self._model.card, cases, "same")
+        return PredictionWriter(self._folder, self._card, cases, "same")
 
-    def _score(self, cases: Iterable[Case], writer: PredictionWriter) -> Iterator[tuple[Pair, PairScores]]:
-        for case in cases:
-            assert case.mask is not None
-            writer.write(case, self._model.predict(case), probabilities=True)
-            name = writer.file_names[case.name]
-            files = self._folder / name, case.mask, case.first_image, writer.probability_files(case)
-            pair = Pair(case.name, case.group or case.name, *files)
-            yield pair, score_pair(pair, self._reading, Rules())
+    def _sweep(self, case: Case, writer: PredictionWriter) -> tuple[Maps, list[Sweep]]:
+        result = self._model.predict(case)
+        writer.write_probabilities(case, result)
+        truth = read_case_classes(case, self._card.labels, result.image.grid)
+        return result.maps, sweep_case(result, truth)
+
+    def _score(self, case: Case, maps: Maps, card: ModelCard, writer: PredictionWriter) -> tuple[Pair, PairScores]:
+        assert case.mask is not None
+        writer.write_mask(case, Result(read_case_image(case), maps, card))
+        files = self._folder / writer.file_names[case.name], case.mask, case.first_image, writer.probability_files(case)
+        pair = Pair(case.name, case.group or case.name, *files)
+        return pair, score_pair(pair, self._reading, Rules())

@@ -1,0 +1,31 @@
+"""Look again at what a frame's first pass found or nearly found: closer, and mirrored."""
+
+import numpy as np
+
+from speckseg.image import Array, Image
+from speckseg.inference.tiling import Runtime, probabilities_of
+from speckseg.lesions import bounding_box
+from speckseg.planning.plan import Plan
+from speckseg.planning.preprocessing import prepare_image
+from speckseg.planning.resampling import resize
+
+SUSPICIOUS = 0.3
+WIDEST_SHARE = 0.6  # Of the closer view. A wider finding would lose its surroundings.
+
+
+def look_again(first: Array, image: Image, plan: Plan, runtime: Runtime) -> Array:
+    """From the first probabilities (classes, height, width), their mean with the second, on a finer grid."""
+    foreground, sides = first.sum(axis=0), np.array(plan.patch[1:])
+    box = bounding_box(foreground[None] >= min(SUSPICIOUS, foreground.max() / 2))[1:]
+    low, high = np.array([(side.start, side.stop) for side in box]).T / sides
+    if (high - low).max() * plan.second_look_zoom > WIDEST_SHARE:
+        return first
+    finer = np.round(sides * plan.second_look_zoom).astype(int)
+    corner = np.clip((low + high) / 2 * finer - sides / 2, 0, finer - sides).astype(int)
+    window = (slice(None), *map(slice, corner, corner + sides))
+    closer = prepare_image(image, plan.model_copy(update={"patch": (1, *finer.tolist())}))[:, 0][window]
+    mirrored = tuple(axis for axis in plan.flip_axes if axis)
+    second = probabilities_of(runtime(np.ascontiguousarray(np.flip(closer, mirrored)[None])))[0]
+    both = resize(first, (len(first), int(finer[0]), int(finer[1])))
+    both[window] = (both[window] + np.flip(second, mirrored)) / 2
+    return both

@@ -1,0 +1,192 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import TINY, ball, picture, write_pictures
+
+import speckseg
+from speckseg import Image, InputError
+from speckseg.datasets.labels import IGNORED
+from speckseg.image import axes_with_first
+from speckseg.inference.card import read_card
+from speckseg.inference.maps import Maps
+from speckseg.inference.operating_point import OperatingPoint, point_for
+from speckseg.inference.result import Result
+from speckseg.training.operating_points import fit_class
+from speckseg.training.sweep import THRESHOLDS, sweep_case
+
+SHAPE = (96, 96)
+PLACES = [(row, column) for row in range(12, 96, 24) for column in range(12, 96, 24)]
+
+
+@pytest.fixture(scope="module")
+def card(picture_model):
+    stored = read_card(picture_model)
+    return stored.model_copy(update={"plan": stored.plan.model_copy(update={"patch": (1, *SHAPE)})})
+
+
+def result_of(card, probability, point=None):
+    maps = Maps.gather([{0: probability.astype(np.float32)}], (1, *SHAPE), 0, THRESHOLDS[0])
+    own = card.model_copy(update={"operating_points": (point or OperatingPoint(),)})
+    return Result(Image(np.zeros((*SHAPE, 3), np.uint8)), maps, own)
+
+
+def sweeps_of(card, cases):
+    return [sweep_case(result_of(card, found), truth[None].astype(np.uint8))[0] for found, truth in cases]
+
+
+def overconfident_case(seed):
+    """Discs of one size, of which those with the probability p are lesions with the chance p ** 3."""
+    random, found, truth = np.random.default_rng(seed), np.zeros(SHAPE), np.zeros(SHAPE, bool)
+    for place in PLACES:
+        disc, level = ball(SHAPE, place, 4), random.uniform(0.05, 1)
+        found[disc], truth[disc] = level, random.random() < level**3
+    return found, truth
+
+
+def haloed_case(halo):
+    truth = ball(SHAPE, (40, 40), 8)
+    return np.where(truth, 0.99, halo * ball(SHAPE, (40, 40), 14)), truth
+
+
+@pytest.mark.parametrize(("halo", "threshold"), [(0.75, 0.8), (0.25, 0.5)])
+def test_the_threshold_moves_only_as_far_as_dice_gains(card, halo, threshold):
+    assert fit_class(sweeps_of(card, [haloed_case(halo)] * 4), 200).point.threshold == threshold
+
+
+def test_two_cases_fit_nothing(card):
+    fitted = fit_class(sweeps_of(card, [haloed_case(0.75)] * 2), 200)
+    assert (fitted.point, fitted.curve) == (OperatingPoint(), ())
+
+
+def test_false_alarms_in_healthy_cases_raise_the_threshold(card):
+    healthy = 0.65 * ball(SHAPE, (20, 20), 9), np.zeros(SHAPE, bool)
+    assert fit_class(sweeps_of(card, [haloed_case(0)] * 3 + [healthy]), 200).point.threshold == 0.7
+
+
+def test_ignored_voxels_count_for_nothing(card):
+    found, truth = haloed_case(0)
+    found[80:90, 80:90], classes = 0.9, truth.astype(np.uint8)
+    classes[78:, 78:] = IGNORED
+    point = fit_class(sweeps_of(card, [(found, classes)] * 3), 200).point
+    assert (point.threshold, point.false_alarms_per_case) == (0.5, 0)
+
+
+@pytest.mark.parametrize("speck_is_lesion", [False, True])
+def test_the_minimum_size_drops_specks_unless_one_is_a_lesion(card, speck_is_lesion):
+    cases = [haloed_case(0) for _ in range(4)]
+    for found, _ in cases:
+        found[90:92, 90:92] = 0.99
+    cases[0][1][90:92, 90:92] = speck_is_lesion
+    point = fit_class(sweeps_of(card, cases), 200).point
+    result = result_of(card, cases[1][0], point)
+    assert len(result.lesions) == 1 + speck_is_lesion
+    assert np.count_nonzero(result.mask) == sum(lesion.voxels for lesion in result.lesions)
+
+
+def test_doubtful_components_are_dropped_if_none_was_a_lesion(card):
+    cases = [haloed_case(0) for _ in range(4)]
+    for found, _ in cases:
+        found[70:90, 70:90] = 0.97
+    point = fit_class(sweeps_of(card, cases * 10), 200).point
+    assert (point.threshold, point.sensitivity, point.false_alarms_per_case) == (0.5, 1, 0)
+    assert np.array_equal(result_of(card, cases[0][0], point).mask > 0, cases[0][1])
+
+
+def test_confidence_and_the_curve_hold_on_new_cases(card):
+    fitted = fit_class(sweeps_of(card, map(overconfident_case, range(60))), 50)
+    new = [overconfident_case(seed) for seed in range(100, 160)]
+
+    def outcomes(point):
+        lesions = [(lesion, truth) for found, truth in new for lesion in result_of(card, found, point).lesions]
+        hits = [truth[round(lesion.centre[1]), round(lesion.centre[0])] for lesion, truth in lesions]
+        return np.array([lesion.confidence for lesion, _ in lesions]), np.array(hits)
+
+    confidences, hits = outcomes(unlimited := fitted.point.model_copy(update={"min_confidence": 0}))
+    raw, _ = outcomes(unlimited.model_copy(update={"calibration": None}))
+    assert abs(confidences.mean() - hits.mean()) < 0.06 < 0.15 < raw.mean() - hits.mean()
+    _, hits = outcomes(point_for(fitted.curve, "disc", 0.9, None))
+    assert hits.sum() / sum(truth[place] for _, truth in new for place in PLACES) == pytest.approx(0.9, abs=0.05)
+    _, hits = outcomes(point_for(fitted.curve, "disc", None, 0.5))
+    assert (~hits).sum() / len(new) == pytest.approx(0.5, abs=0.25)
+
+
+@given(st.integers(0, 1000))
+def test_every_point_of_a_curve_does_what_it_says(card, seed):
+    cases = [overconfident_case(seed + number) for number in range(4)]
+    curve = fit_class(sweeps_of(card, cases), 50).curve
+    assert (np.diff([(point.sensitivity, point.false_alarms_per_case) for point in curve] or [[]], axis=0) > 0).all()
+    for point in curve[::3]:
+        marks = np.array(
+            [
+                (mask[place] > 0, truth[place])
+                for found, truth in cases
+                for mask in [result_of(card, found, point).mask]
+                for place in PLACES
+            ]
+        )
+        assert marks.all(axis=1).sum() / marks[:, 1].sum() == pytest.approx(point.sensitivity)
+        assert (marks[:, 0] & ~marks[:, 1]).sum() / len(cases) == point.false_alarms_per_case
+
+
+@given(st.integers(0, 1000), st.integers(0, 2))
+def test_candidates_are_the_likeliest_class_along_any_axis(seed, slice_axis):
+    whole = np.random.default_rng(seed).dirichlet([1, 1, 4], (4, 5, 6)).astype(np.float32)[..., :2]
+    slices = ({0: planes[..., 0], 1: planes[..., 1]} for planes in whole.transpose(*axes_with_first(slice_axis), 3))
+    maps = Maps.gather(slices, (4, 5, 6), slice_axis, 0.3)
+    for index in (0, 1):
+        expected = (whole.sum(axis=3) >= 0.5) & (whole.argmax(axis=3) == index)
+        assert maps.components(index, 0.5)[0].flat_indices.tolist() == np.flatnonzero(expected).tolist()
+
+
+@pytest.fixture
+def model_with_curve(picture_model, tmp_path):
+    folder = shutil.copytree(picture_model, tmp_path / "model")
+    stored = json.loads((folder / "model.json").read_text())
+    stored["curves"] = [
+        [
+            {"min_confidence": 1, "calibration": [0, 0, 0], "sensitivity": 0.3, "false_alarms_per_case": 0.1},
+            {"sensitivity": 0.8, "false_alarms_per_case": 1},
+            {"threshold": 0.02, "sensitivity": 0.96, "false_alarms_per_case": 5},
+        ]
+    ]
+    (folder / "model.json").write_text(json.dumps(stored))
+    return folder
+
+
+def test_predict_aims_at_a_sensitivity_or_a_limit(model_with_curve, pictures, tmp_path, cli):
+    source, areas = next((pictures / "images").iterdir()), []
+    for demand in (["--max-false-alarms", 0.5], ["--max-false-alarms", 2], ["--sensitivity", 0.95]):
+        outcome = cli("predict", model_with_curve, source, "-o", tmp_path / "out", "--resume", *demand)
+        areas.append(np.count_nonzero(speckseg.read_image(tmp_path / "out" / source.name).array))
+    assert 0 == areas[0] < areas[1] < areas[2]
+    assert "96% of 'lesion' at 5 false alarms a case" in outcome.err
+
+
+def test_demands_that_validation_did_not_meet_are_refused(model_with_curve):
+    model, image = speckseg.load(model_with_curve), picture(0)[0]
+    for demand, cause in (
+        ({"sensitivity": 0.99}, "at most 96%"),
+        ({"sensitivity": 0.9, "max_false_alarms": 2}, "no nearer than 96%"),
+        ({"sensitivity": 95}, "such as 0.95"),
+        ({"max_false_alarms": float("nan")}, "0 or more"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            model.aimed_at(**demand)
+    assert not model.aimed_at(max_false_alarms=0.1).predict(image).lesions
+    assert model.predict(image).lesions
+
+
+def test_training_fits_a_point_and_scores_no_case_with_its_own_fit(tmp_path, monkeypatch):
+    from speckseg.training import validation
+
+    sizes, fit = [], validation.card_values
+    monkeypatch.setattr(validation, "card_values", lambda cases, *rest: sizes.append(len(cases)) or fit(cases, *rest))
+    model = speckseg.train(write_pictures(tmp_path / "data", 10), tmp_path / "model", steps=40, folds=2, **TINY)
+    assert sizes == [4] * 5 + [5] + [4] * 5 + [5, 10]
+    (point,) = model.card.operating_points
+    assert point.calibration
+    assert model.card.curves[0][-1].sensitivity >= point.sensitivity
