@@ -189,13 +189,14 @@ def test_a_bad_video_is_named_and_leaves_nothing(cli, picture_model, volume_mode
 def test_the_documented_script_gives_predicts_mask(cli, picture_model, tmp_path):
     assert cli("export", picture_model, "-o", tmp_path).status == 0
     script = re.search(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/export.md").read_text(), re.DOTALL)[1]
-    source, target = save(tmp_path / "small.png", picture(0, radii=(7, 8))[0]), tmp_path / "mask.png"
+    source, target = save(tmp_path / "small.png", picture(0, radii=(5, 5.5))[0]), tmp_path / "mask.png"
     subprocess.run(
         [sys.executable, "-c", script, tmp_path, source, target],
         check=True,
         env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"},
     )
     expected = speckseg.load(picture_model, precision="float32").predict(source).mask
+    assert expected.any()
     assert np.array_equal(speckseg.read_image(target).array, expected)
 
 

@@ -10,6 +10,9 @@ from samples import TINY, ball, picture, write_pictures
 import speckseg
 from speckseg import Image, InputError
 from speckseg.datasets.labels import IGNORED
+from speckseg.evaluation.lesion_scores import Matcher
+from speckseg.evaluation.records import Masks, Rules
+from speckseg.evaluation.sweeps import recall_at
 from speckseg.image import axes_with_first
 from speckseg.inference.card import read_card
 from speckseg.inference.maps import Maps
@@ -94,6 +97,15 @@ def test_doubtful_components_are_dropped_if_none_was_a_lesion(card):
     point = fit_class(sweeps_of(card, cases * 10), 200).point
     assert (point.threshold, point.sensitivity, point.false_alarms_per_case) == (0.5, 1, 0)
     assert np.array_equal(result_of(card, cases[0][0], point).mask > 0, cases[0][1])
+
+
+def test_a_flooded_image_finds_nothing(card):
+    found, truth = haloed_case(0)
+    truth = truth | ball(SHAPE, (80, 80), 4)
+    found = np.maximum(found, 0.03)
+    assert fit_class(sweeps_of(card, [(found, truth)] * 3), 50).curve[-1].sensitivity == 0.5
+    masks = Masks(found[None] > 0.5, truth[None], Image(truth).grid, found[None].astype(np.float32))
+    assert recall_at(Matcher(masks, Rules()).froc_tally(masks.probability), 8) == 0.5
 
 
 def test_confidence_and_the_curve_hold_on_new_cases(card):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from speckseg.evaluation.matching import Matching, brats_zones, centre_links, overlap_links
+from speckseg.evaluation.matching import Matching, brats_zones, centre_links, is_flood, overlap_links
 from speckseg.evaluation.records import LesionScore, Masks, Outcome, Rules, Subject
 from speckseg.evaluation.sweeps import FROC_THRESHOLDS, as_probability
 from speckseg.image import Array
@@ -44,7 +44,8 @@ class Matcher:
             kept = indices[values >= np.float32(threshold)]
             if len(kept) != matched_voxels:
                 matching, matched_voxels = self.match(kept), len(kept)
-            counts.append(((matching.found & matching.counted).sum(), matching.false_alarms.sum()))
+            hits = 0 if is_flood(matching.truth, matching.predicted) else (matching.found & matching.counted).sum()
+            counts.append((hits, matching.false_alarms.sum()))
         return np.array([*np.transpose(counts).ravel(), self._counted.sum(), 1])
 
     def _components(self, flat_indices: Array) -> Components:

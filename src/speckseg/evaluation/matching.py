@@ -1,5 +1,6 @@
 """Match predicted components with true lesions. Each rule only says which pairs are linked."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from speckseg.image import Array, Grid
 from speckseg.lesions import Components, label_voxels
 
 _BRATS_DILATIONS = 3
+_FLOOD_SHARE, _FLOOD_RATIO = 0.1, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,12 @@ class Matching:
         overlap = np.bincount(shared[linked, 0], minlength=self.truth.count)
         claimed = np.bincount(self.links[:, 0], self.predicted.voxels[self.links[:, 1]], minlength=self.truth.count)
         return np.asarray(2 * overlap / (self.truth.voxels + claimed))
+
+
+def is_flood(truth: Components, predicted: Components) -> bool:
+    """A low threshold can mark much of the image. That touches every lesion with few components, and finds none."""
+    marked = len(predicted.flat_indices)
+    return marked > _FLOOD_SHARE * math.prod(truth.shape) and marked > _FLOOD_RATIO * len(truth.flat_indices)
 
 
 def shared_voxels(truth: Components, predicted: Components) -> Array:

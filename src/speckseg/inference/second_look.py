@@ -10,7 +10,7 @@ from speckseg.planning.preprocessing import prepare_image
 from speckseg.planning.resampling import resize
 
 SUSPICIOUS = 0.3
-WIDEST_SHARE = 0.6  # Of the closer view. A wider finding would lose its surroundings.
+WIDEST_SHARE = 0.28  # Of the closer view. Wider findings gain too little for the time of a second pass.
 
 
 def look_again(first: Array, image: Image, plan: Plan, runtime: Runtime) -> Array:

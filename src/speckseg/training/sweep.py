@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from speckseg.datasets.labels import IGNORED
-from speckseg.evaluation.matching import overlap_links
+from speckseg.evaluation.matching import is_flood, overlap_links
 from speckseg.image import Array
 from speckseg.inference.result import Result
 from speckseg.lesions import Components
@@ -50,7 +50,7 @@ def _sweep(result: Result, true_classes: Array, index: int, truth: Components) -
         judged = found.means(under != IGNORED) > 0
         marked.append(np.count_nonzero(under != IGNORED))
         shared.append(np.count_nonzero(under == index + 1))
-        links = overlap_links(truth, found.kept(judged))
+        links = np.empty((0, 2), int) if is_flood(truth, found) else overlap_links(truth, found.kept(judged))
         parts.append(Parts(means[judged], scale * found.voxels[judged], links))
     return Sweep(
         truth.count, scale * len(truth.flat_indices), scale * np.array(marked), scale * np.array(shared), parts
