@@ -13,6 +13,7 @@ from speckseg.catalogue import NETWORKS
 from speckseg.inference.card import read_card
 from speckseg.inference.onnx_runtime import OnnxRuntime
 from speckseg.inference.openvino_runtime import OpenVinoRuntime, has_bfloat16
+from speckseg.inference.operating_point import OperatingPoint
 from speckseg.inference.torch_runtime import has_native_bfloat16, load_network
 from speckseg.networks.cost import network_cost
 from speckseg.training.fast_layers import fast_layers
@@ -108,7 +109,11 @@ def test_the_contract(name, tmp_path):
     card = read_card(Path(__file__).parent / "stored/format-1/model")
     plan = card.plan.model_copy(update=small(name) | {"channels": 5, "windows": ((),) * 5, "patch": (1, 29, 45)})
     labels = card.labels.model_copy(update={"classes": card.labels.classes * 2})
-    save_model(tmp_path, network, card.model_copy(update={"plan": plan, "labels": labels, "thresholds": (0.5, 0.5)}))
+    save_model(
+        tmp_path,
+        network,
+        card.model_copy(update={"plan": plan, "labels": labels, "operating_points": (OperatingPoint(),) * 2}),
+    )
     with torch.no_grad():
         expected = network.eval()(images)
         assert torch.equal(load_network(read_card(tmp_path), tmp_path / "weights.safetensors")(images), expected)
