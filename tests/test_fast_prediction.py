@@ -24,6 +24,7 @@ import speckseg
 from speckseg import Image, InputError, Model
 from speckseg.inference import openvino_runtime
 from speckseg.inference.card import read_card
+from speckseg.inference.operating_point import OperatingPoint
 from speckseg.inference.runtimes import Pooled
 from speckseg.parallel import ordered_map
 from speckseg.planning.resampling import resize
@@ -89,7 +90,8 @@ def test_blank_space_is_skipped_and_no_whole_float_map_is_held_for_each_class(vo
     card, runtime = read_card(volume_model), Bright()
     labels = card.labels.model_copy(update={"classes": card.labels.classes * 4})
     plan = card.plan.model_copy(update={"patch": (16, 32, 32), "spacing": (3, 2, 2)})
-    model = Model(card.model_copy(update={"labels": labels, "thresholds": (0.5,) * 8, "plan": plan}), runtime)
+    points = (OperatingPoint(),) * 8
+    model = Model(card.model_copy(update={"labels": labels, "operating_points": points, "plan": plan}), runtime)
     scan = np.zeros((200, 200, 200), np.int16)
     scan[40:120, 40:120, 20:180] = np.random.default_rng(0).integers(100, 120, (80, 80, 160))
     scan[60:70, 80:90, 50:60] = 900
