@@ -18,7 +18,7 @@ from speckseg.inference.card import read_card
 from speckseg.inference.maps import Maps
 from speckseg.inference.operating_point import OperatingPoint, point_for
 from speckseg.inference.result import Result
-from speckseg.training.operating_points import fit_class
+from speckseg.training.operating_points import fit_curve, fit_point
 from speckseg.training.sweep import THRESHOLDS, sweep_case
 
 SHAPE = (96, 96)
@@ -41,6 +41,10 @@ def sweeps_of(card, cases):
     return [sweep_case(result_of(card, found), truth[None].astype(np.uint8))[0] for found, truth in cases]
 
 
+def curve_of(sweeps):
+    return fit_curve(sweeps, fit_point(sweeps, 50))
+
+
 def overconfident_case(seed):
     """Discs of one size, of which those with the probability p are lesions with the chance p ** 3."""
     random, found, truth = np.random.default_rng(seed), np.zeros(SHAPE), np.zeros(SHAPE, bool)
@@ -57,24 +61,24 @@ def haloed_case(halo):
 
 @pytest.mark.parametrize(("halo", "threshold"), [(0.75, 0.8), (0.25, 0.5)])
 def test_the_threshold_moves_only_as_far_as_dice_gains(card, halo, threshold):
-    assert fit_class(sweeps_of(card, [haloed_case(halo)] * 4), 200).point.threshold == threshold
+    assert fit_point(sweeps_of(card, [haloed_case(halo)] * 4), 200).threshold == threshold
 
 
 def test_two_cases_fit_nothing(card):
-    fitted = fit_class(sweeps_of(card, [haloed_case(0.75)] * 2), 200)
-    assert (fitted.point, fitted.curve) == (OperatingPoint(), ())
+    sweeps = sweeps_of(card, [haloed_case(0.75)] * 2)
+    assert (fit_point(sweeps, 200), curve_of(sweeps)) == (OperatingPoint(), ())
 
 
 def test_false_alarms_in_healthy_cases_raise_the_threshold(card):
     healthy = 0.65 * ball(SHAPE, (20, 20), 9), np.zeros(SHAPE, bool)
-    assert fit_class(sweeps_of(card, [haloed_case(0)] * 3 + [healthy]), 200).point.threshold == 0.7
+    assert fit_point(sweeps_of(card, [haloed_case(0)] * 3 + [healthy]), 200).threshold == 0.7
 
 
 def test_ignored_voxels_count_for_nothing(card):
     found, truth = haloed_case(0)
     found[80:90, 80:90], classes = 0.9, truth.astype(np.uint8)
     classes[78:, 78:] = IGNORED
-    point = fit_class(sweeps_of(card, [(found, classes)] * 3), 200).point
+    point = fit_point(sweeps_of(card, [(found, classes)] * 3), 200)
     assert (point.threshold, point.false_alarms_per_case) == (0.5, 0)
 
 
@@ -84,7 +88,7 @@ def test_the_minimum_size_drops_specks_unless_one_is_a_lesion(card, speck_is_les
     for found, _ in cases:
         found[90:92, 90:92] = 0.99
     cases[0][1][90:92, 90:92] = speck_is_lesion
-    point = fit_class(sweeps_of(card, cases), 200).point
+    point = fit_point(sweeps_of(card, cases), 200)
     result = result_of(card, cases[1][0], point)
     assert len(result.lesions) == 1 + speck_is_lesion
     assert np.count_nonzero(result.mask) == sum(lesion.voxels for lesion in result.lesions)
@@ -94,7 +98,7 @@ def test_doubtful_components_are_dropped_if_none_was_a_lesion(card):
     cases = [haloed_case(0) for _ in range(4)]
     for found, _ in cases:
         found[70:90, 70:90] = 0.97
-    point = fit_class(sweeps_of(card, cases * 10), 200).point
+    point = fit_point(sweeps_of(card, cases * 10), 200)
     assert (point.threshold, point.sensitivity, point.false_alarms_per_case) == (0.5, 1, 0)
     assert np.array_equal(result_of(card, cases[0][0], point).mask > 0, cases[0][1])
 
@@ -103,13 +107,13 @@ def test_a_flooded_image_finds_nothing(card):
     found, truth = haloed_case(0)
     truth = truth | ball(SHAPE, (80, 80), 4)
     found = np.maximum(found, 0.03)
-    assert fit_class(sweeps_of(card, [(found, truth)] * 3), 50).curve[-1].sensitivity == 0.5
+    assert curve_of(sweeps_of(card, [(found, truth)] * 3))[-1].sensitivity == 0.5
     masks = Masks(found[None] > 0.5, truth[None], Image(truth).grid, found[None].astype(np.float32))
     assert recall_at(Matcher(masks, Rules()).froc_tally(masks.probability), 8) == 0.5
 
 
 def test_confidence_and_the_curve_hold_on_new_cases(card):
-    fitted = fit_class(sweeps_of(card, map(overconfident_case, range(60))), 50)
+    sweeps = sweeps_of(card, map(overconfident_case, range(60)))
     new = [overconfident_case(seed) for seed in range(100, 160)]
 
     def outcomes(point):
@@ -117,19 +121,19 @@ def test_confidence_and_the_curve_hold_on_new_cases(card):
         hits = [truth[round(lesion.centre[1]), round(lesion.centre[0])] for lesion, truth in lesions]
         return np.array([lesion.confidence for lesion, _ in lesions]), np.array(hits)
 
-    confidences, hits = outcomes(unlimited := fitted.point.model_copy(update={"min_confidence": 0}))
+    confidences, hits = outcomes(unlimited := fit_point(sweeps, 50).model_copy(update={"min_confidence": 0}))
     raw, _ = outcomes(unlimited.model_copy(update={"calibration": None}))
     assert abs(confidences.mean() - hits.mean()) < 0.06 < 0.15 < raw.mean() - hits.mean()
-    _, hits = outcomes(point_for(fitted.curve, "disc", 0.9, None))
+    _, hits = outcomes(point_for(curve_of(sweeps), "disc", 0.9, None))
     assert hits.sum() / sum(truth[place] for _, truth in new for place in PLACES) == pytest.approx(0.9, abs=0.05)
-    _, hits = outcomes(point_for(fitted.curve, "disc", None, 0.5))
+    _, hits = outcomes(point_for(curve_of(sweeps), "disc", None, 0.5))
     assert (~hits).sum() / len(new) == pytest.approx(0.5, abs=0.25)
 
 
 @given(st.integers(0, 1000))
 def test_every_point_of_a_curve_does_what_it_says(card, seed):
     cases = [overconfident_case(seed + number) for number in range(4)]
-    curve = fit_class(sweeps_of(card, cases), 50).curve
+    curve = curve_of(sweeps_of(card, cases))
     assert (np.diff([(point.sensitivity, point.false_alarms_per_case) for point in curve] or [[]], axis=0) > 0).all()
     for point in curve[::3]:
         marks = np.array(
@@ -195,8 +199,8 @@ def test_demands_that_validation_did_not_meet_are_refused(model_with_curve):
 def test_training_fits_a_point_and_scores_no_case_with_its_own_fit(tmp_path, monkeypatch):
     from speckseg.training import validation
 
-    sizes, fit = [], validation.card_values
-    monkeypatch.setattr(validation, "card_values", lambda cases, *rest: sizes.append(len(cases)) or fit(cases, *rest))
+    sizes, fit = [], validation.fit_points
+    monkeypatch.setattr(validation, "fit_points", lambda cases, *rest: sizes.append(len(cases)) or fit(cases, *rest))
     model = speckseg.train(write_pictures(tmp_path / "data", 10), tmp_path / "model", steps=40, folds=2, **TINY)
     assert sizes == [4] * 5 + [5] + [4] * 5 + [5, 10]
     (point,) = model.card.operating_points

@@ -26,7 +26,7 @@ SPLIT_FILE = "split.csv"
 class ModelCard(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    format_version: int
+    format_version: int = FORMAT_VERSION
     network: str
     plan: Plan
     labels: Labels

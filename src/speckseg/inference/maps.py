@@ -64,5 +64,5 @@ def _candidates(planes: dict[int, Array], lowest: float, depth: int, strides: Ar
     found = np.empty(len(places), _CANDIDATE)
     found["flat_index"] = depth * strides[0] + rows * strides[1] + columns * strides[2]
     found["class_index"] = np.take(list(planes), own.argmax(axis=0) if others else 0)
-    found["foreground"], found["own"] = own.sum(axis=0), own.max(axis=0)
+    found["foreground"], found["own"] = foreground.take(places), own.max(axis=0)
     return found

@@ -1,15 +1,14 @@
 """The rule that turns one class's probabilities into lesions, and the choice of one for a user's demand."""
 
 from collections.abc import Sequence
-from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from speckseg.errors import InputError
 from speckseg.image import Array
+from speckseg.planning.plan import Share
 
-_Share = Annotated[float, Field(ge=0, le=1)]
 _SUREST = 1 - 1e-4
 
 
@@ -21,10 +20,10 @@ class OperatingPoint(BaseModel):
     threshold: float = Field(0.5, gt=0, le=1)
     """The foreground probability from which a voxel is kept."""
     min_voxels: float = Field(0, ge=0)
-    min_confidence: _Share = 0
+    min_confidence: Share = 0
     calibration: tuple[float, float, float] | None = None
     """The weights of `confidence_features` in a logistic model. Without them, confidence is the mean probability."""
-    sensitivity: _Share | None = None
+    sensitivity: Share | None = None
     """On the validation cases, as is the next."""
     false_alarms_per_case: float | None = None
 

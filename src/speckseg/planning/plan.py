@@ -16,7 +16,7 @@ ScheduleName = Literal["linear", "constant", "exponential", "polynomial", "cosin
 WHOLE_VIEWS = ("frames", "slices")
 Axis = Literal[0, 1, 2]
 _Side = Annotated[int, Field(ge=1, le=4096)]
-_Share = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Plan(BaseModel):
@@ -65,14 +65,14 @@ class Plan(BaseModel):
     first_scale: float = Field(1, gt=0, le=1)
     """Training starts at this share of the patch's size, and grows to the whole."""
     sampling: Literal["lesions", "epochs"] = "lesions"
-    lesion_share: _Share
+    lesion_share: Share
     flip_axes: tuple[Axis, ...]
     rotation_degrees: float = Field(ge=0, le=180)
     zoom: tuple[PositiveFloat, PositiveFloat]
-    shift: _Share = 0.08
+    shift: Share = 0.08
     """How far a patch may hang over the image's edge, as a share of its side."""
-    intensity_jitter: _Share
-    paste_share: _Share = 0
+    intensity_jitter: Share
+    paste_share: Share = 0
     """The share of patches that receive a shrunk copy of another's lesion."""
 
     reasons: dict[str, str] = Field(default_factory=dict)

@@ -39,7 +39,7 @@ def total_loss(
 
 def lesion_dice(logits: Tensor, targets: Tensor, weights: Tensor | None, regions: Tensor) -> Tensor:
     """1 minus the mean Dice of the regions that hold a lesion. `regions` numbers them within each plane."""
-    probabilities, _ = _probabilities_and_entropy(logits, targets)
+    probabilities = _probabilities(logits)
     numbers, zeros = regions.flatten(2).long(), targets.new_zeros((*targets.shape[:2], MAX_REGIONS))
     overlap, marked, true = (
         zeros.scatter_add(2, numbers, (values if weights is None else values * weights).flatten(2))
@@ -58,12 +58,17 @@ def edge_weights(targets: Tensor) -> Tensor:
     return 1 + 5 * (box - targets).abs().amax(1, keepdim=True)
 
 
-def _probabilities_and_entropy(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """Against a background logit of 0. With one class these are the sigmoid and the binary cross-entropy."""
-    if logits.shape[1] == 1:
-        return logits.sigmoid(), functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-    log_total = functional.softplus(logits.logsumexp(1, keepdim=True))
-    return (logits - log_total).exp(), log_total - (targets * logits).sum(1, keepdim=True)
+def _log_total(logits: Tensor) -> Tensor:
+    """The softmax's denominator over the classes and a background whose logit is 0."""
+    return functional.softplus(logits if logits.shape[1] == 1 else logits.logsumexp(1, keepdim=True))
+
+
+def _probabilities(logits: Tensor) -> Tensor:
+    return logits.sigmoid() if logits.shape[1] == 1 else (logits - _log_total(logits)).exp()
+
+
+def _entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    return _log_total(logits) - (targets * logits).sum(1, keepdim=True)
 
 
 def _sums(values: Tensor, weights: Tensor | None, pool: bool = False) -> Tensor:
@@ -72,7 +77,7 @@ def _sums(values: Tensor, weights: Tensor | None, pool: bool = False) -> Tensor:
 
 
 def _dice_ce(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bool, entropy_weight: float = 1) -> Tensor:
-    probabilities, entropy = _probabilities_and_entropy(logits, targets)
+    probabilities, entropy = _probabilities(logits), _entropy(logits, targets)
     overlap, sizes = _sums(probabilities * targets, weights, pool), _sums(probabilities + targets, weights, pool)
     mean_entropy = (entropy if weights is None else entropy * weights).mean()
     return entropy_weight * mean_entropy + 1 - ((2 * overlap + 1) / (sizes + 1)).mean()
@@ -80,7 +85,7 @@ def _dice_ce(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bool
 
 def _soft_dice(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bool) -> Tensor:
     """CFANet's loss, with squares in the denominator."""
-    probabilities, _ = _probabilities_and_entropy(logits, targets)
+    probabilities = _probabilities(logits)
     overlap = _sums(probabilities * targets, weights, pool)
     sizes = _sums(probabilities.square() + targets.square(), weights, pool)
     return 1 - ((2 * overlap + 1e-5) / (sizes + 1e-5)).mean()
@@ -88,7 +93,7 @@ def _soft_dice(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bo
 
 def _structure(logits: Tensor, targets: Tensor, edges: Tensor, entropy_weights: Tensor | None, pool: bool) -> Tensor:
     """CaraNet's weighted IoU plus cross-entropy, which the paper weights and its code does not."""
-    probabilities, entropy = _probabilities_and_entropy(logits, targets)
+    probabilities, entropy = _probabilities(logits), _entropy(logits, targets)
     overlap = _sums(probabilities * targets, edges, pool)
     union = _sums(probabilities + targets, edges, pool) - overlap
     if entropy_weights is not None:

@@ -2,8 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -22,32 +20,31 @@ _UNCALIBRATED = np.array([0.0, 1.0, 0.0])
 _CURVE_POINTS = 60
 
 
-@dataclass(frozen=True)
-class Fitted:
-    point: OperatingPoint
-    curve: tuple[OperatingPoint, ...] = ()
+def fit_points(cases: Sequence[Sequence[Sweep]], tiniest_voxels: Sequence[float]) -> tuple[OperatingPoint, ...]:
+    """One for each class, from each case's sweep of each class."""
+    return tuple(fit_point([case[index] for case in cases], tiniest) for index, tiniest in enumerate(tiniest_voxels))
 
 
-def card_values(cases: Sequence[Sequence[Sweep]], tiniest_voxels: Sequence[float]) -> dict[str, Any]:
-    """The model card's fields, from each case's sweep of each class."""
-    fits = [fit_class([case[index] for case in cases], tiniest) for index, tiniest in enumerate(tiniest_voxels)]
-    return {"operating_points": tuple(fit.point for fit in fits), "curves": tuple(fit.curve for fit in fits)}
-
-
-def fit_class(cases: Sequence[Sweep], tiniest_voxels: float) -> Fitted:
+def fit_point(cases: Sequence[Sweep], tiniest_voxels: float) -> OperatingPoint:
     """`tiniest_voxels` is the size of the smallest training lesions, which the minimum size stays well below."""
     if sum(case.lesions > 0 for case in cases) < _FEWEST_CASES:
-        return Fitted(OperatingPoint())
-    levels = [_Level(cases, number) for number in range(_best_level(cases) + 1)]
+        return OperatingPoint()
+    level = _Level(cases, _best_level(cases))
     limited = [
-        levels[-1].point(min_voxels=share * tiniest_voxels, min_confidence=confidence)
+        level.point(min_voxels=share * tiniest_voxels, min_confidence=confidence)
         for share, confidence in itertools.product(_MIN_SIZE_SHARES, _MIN_CONFIDENCES)
     ]
     harmless = [point for point in limited if (point.sensitivity or 0) >= _KEPT_SHARE * (limited[0].sensitivity or 0)]
-    chosen = min(harmless, key=lambda point: point.false_alarms_per_case or 0)
+    return min(harmless, key=lambda point: point.false_alarms_per_case or 0)
+
+
+def fit_curve(cases: Sequence[Sweep], chosen: OperatingPoint) -> tuple[OperatingPoint, ...]:
+    """The best trades at the chosen point's threshold and below. None, if that point could not be fitted."""
+    if chosen.sensitivity is None:
+        return ()
     # Stricter points drop doubtful lesions whole, as a higher threshold would spoil the outlines of the rest.
-    others = [point for each in reversed(levels) for point in each.points_by_confidence()]
-    return Fitted(chosen, _best_trades([chosen, *others]))
+    levels = (_Level(cases, number) for number in range(THRESHOLDS.index(chosen.threshold), -1, -1))
+    return _best_trades([chosen, *(point for level in levels for point in level.points_by_confidence())])
 
 
 def _best_level(cases: Sequence[Sweep]) -> int:

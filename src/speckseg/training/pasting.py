@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from speckseg.image import Array
+from speckseg.planning.resampling import resize
 
 _DIAMETER_SHARES = (0.04, 0.16)  # Of the patch's side.
 _MARGIN_SHARE = 0.5
@@ -40,8 +41,8 @@ def _box(cover: Array) -> tuple[slice, slice] | None:
 
 
 def _shrunk(planes: Array, factor: float) -> Array:
-    size = [max(1, round(side * factor)) for side in planes.shape[:0:-1]]
-    return np.stack([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes])
+    height, width = (max(1, round(side * factor)) for side in planes.shape[1:])
+    return resize(planes, (len(planes), height, width))
 
 
 def _opacity(lesion: Array) -> Array:

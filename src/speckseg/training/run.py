@@ -14,7 +14,7 @@ from speckseg import ranks
 from speckseg.catalogue import is_own_network
 from speckseg.datasets.cases import Case
 from speckseg.errors import InputError, raise_problems
-from speckseg.inference.card import CHECKPOINT_FILE, FORMAT_VERSION, RUN_FOLDER, ModelCard
+from speckseg.inference.card import CHECKPOINT_FILE, RUN_FOLDER, ModelCard
 from speckseg.inference.doubts import TrainingRange
 from speckseg.inference.operating_point import OperatingPoint
 from speckseg.inference.runtimes import batch_size
@@ -168,7 +168,6 @@ def _cached_cases(audit: Audit, plan: Plan) -> list[CachedCase]:
 
 def _card(audit: Audit, plan: Plan, settings: RunSettings) -> ModelCard:
     return ModelCard(
-        format_version=FORMAT_VERSION,
         network=plan.network,
         plan=plan,
         labels=audit.labels,

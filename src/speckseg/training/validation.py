@@ -32,7 +32,7 @@ from speckseg.planning.audit import Audit, read_case_classes
 from speckseg.planning.preprocessing import tiniest_working_voxels
 from speckseg.progress import track
 from speckseg.storage import scratch_folder
-from speckseg.training.operating_points import card_values
+from speckseg.training.operating_points import fit_curve, fit_points
 from speckseg.training.sweep import THRESHOLDS, Sweep, sweep_case
 
 _MAX_CHECKED_CASES = 8
@@ -50,7 +50,9 @@ class Validation:
     @cached_property
     def card_values(self) -> dict[str, Any]:
         """The operating points and curves, fitted on all the cases."""
-        return card_values(self.sweeps, self.tiniest_voxels)
+        points = fit_points(self.sweeps, self.tiniest_voxels)
+        curves = tuple(fit_curve([case[index] for case in self.sweeps], point) for index, point in enumerate(points))
+        return {"operating_points": points, "curves": curves}
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -121,13 +123,11 @@ class Validator:
         """For each case a card that was fitted without its patient, so that its score does not flatter."""
         patients = {name: number for number, name in enumerate(dict.fromkeys(c.group or c.name for c in cases))}
         parts = {case.name: patients[case.group or case.name] % _CROSS_FITS for case in cases}
-        cards = {
-            part: self._card.model_copy(
-                update=card_values([own for name, own in sweeps.items() if parts[name] != part], self._tiniest_voxels)
-            )
+        points = {
+            part: fit_points([own for name, own in sweeps.items() if parts[name] != part], self._tiniest_voxels)
             for part in set(parts.values())
         }
-        return {name: cards[part] for name, part in parts.items()}
+        return {name: self._card.model_copy(update={"operating_points": points[part]}) for name, part in parts.items()}
 
     def _writer(self, cases: Sequence[Case]) -> PredictionWriter:
         shutil.rmtree(self._folder, ignore_errors=True)
