@@ -128,8 +128,8 @@ def test_calls_that_wait_for_a_gpu_share_a_batch():
 
 def write_clip(path, times_ms, codec="libx264", **options):
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, 25, {"crf": "12"})
-        stream.width, stream.height, stream.bit_rate = 80, 64, 2_000_000
+        stream = container.add_stream(codec, 25, {"crf": "12"} if codec == "libx264" else {})
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.bit_rate = 80, 64, 2_000_000
         if path.suffix.lower() == ".mp4":
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         for number, time_ms in enumerate(times_ms):

@@ -110,3 +110,10 @@ def test_a_header_that_claims_too_much_is_refused(tmp_path):
     (tmp_path / "huge.nii").write_bytes(header.binaryblock + bytes(4))
     with pytest.raises(InputError, match="the limit is"):
         read_image(tmp_path / "huge.nii")
+
+
+def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
+    PIL.Image.new("L", (40, 30)).save(tmp_path / "a.jpg")
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 100)
+    assert read_image(tmp_path / "a.jpg").array.shape == (30, 40)
+    assert PIL.Image.MAX_IMAGE_PIXELS == 100

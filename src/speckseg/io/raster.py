@@ -1,33 +1,23 @@
 """PNG, JPEG and BMP."""
 
-from collections.abc import Callable
+import threading
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
-from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from speckseg.errors import InputError
 from speckseg.image import Image
 from speckseg.io.limits import check_size
 from speckseg.io.palette import indices_are_labels
 
-# PIL.Image.open would warn from 89 megapixels on, and refuse twice that. The limit here is the usual one.
-_BY_SIGNATURE: dict[bytes, Callable[[Path], PIL.Image.Image]] = {
-    b"\x89P": PngImagePlugin.PngImageFile,
-    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
-    b"BM": BmpImagePlugin.BmpImageFile,
-    **dict.fromkeys((b"II", b"MM"), TiffImagePlugin.TiffImageFile),
-}
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+_OPENING = threading.Lock()
 
 
 def read(path: Path, *, palette_indices: bool) -> Image:
-    with path.open("rb") as file:
-        signature = file.read(2)
-    if signature not in _BY_SIGNATURE:
-        raise ValueError("it is no PNG, JPEG or BMP")
-    with _BY_SIGNATURE[signature](path) as picture:
+    with _opened(path) as picture:
         check_size((*picture.size, len(picture.getbands())))
         PIL.ImageOps.exif_transpose(picture, in_place=True)
         if picture.mode == "P":
@@ -39,6 +29,18 @@ def read(path: Path, *, palette_indices: bool) -> Image:
         if picture.mode in ("CMYK", "YCbCr"):
             return Image(np.asarray(picture.convert("RGB")))
         return Image(np.asarray(picture.convert("L") if picture.mode == "1" else picture))
+
+
+def _opened(path: Path) -> PIL.Image.Image:
+    """Pillow's limit is lower than ours, and belongs to the whole process. It is lifted for the header alone."""
+    with _OPENING:
+        limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None
+        try:
+            return PIL.Image.open(path, formats=_FORMATS)
+        except PIL.UnidentifiedImageError:
+            raise ValueError("it is no PNG, JPEG or BMP") from None
+        finally:
+            PIL.Image.MAX_IMAGE_PIXELS = limit
 
 
 def write(image: Image, path: Path) -> None:

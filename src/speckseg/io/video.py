@@ -48,7 +48,7 @@ def read_video(path: str | Path) -> Iterator[VideoFrame]:
         if not container.streams.video:
             raise InputError("it holds no video.")
         stream, size_bytes, last_s = container.streams.video[0], path.stat().st_size, None
-        check_size((stream.width, stream.height, 3))
+        check_size((stream.codec_context.width, stream.codec_context.height, 3))
         for number, (frame, time_s) in enumerate(_decoded(container, stream)):
             if time_s is None or (last_s is not None and time_s <= last_s):
                 time_s = 0 if last_s is None else last_s + 1 / float(stream.average_rate or _USUAL_RATE)
@@ -82,14 +82,15 @@ def video_writer(path: Path) -> Iterator[Callable[[Array, float], None]]:
 
     with path.open("wb") as file, av.open(file, "w", "mp4") as container:
         stream = container.add_stream("libx264", _USUAL_RATE, {"preset": "ultrafast", "crf": "20"})
-        stream.time_base = stream.codec_context.time_base = tick = Fraction(1, _TICKS_A_SECOND)
-        stream.pix_fmt, is_sized = "yuv420p", False
+        codec = stream.codec_context
+        stream.time_base = codec.time_base = tick = Fraction(1, _TICKS_A_SECOND)
+        codec.pix_fmt, is_sized = "yuv420p", False
 
         def write(pixels: Array, time_s: float) -> None:
             nonlocal is_sized
             even = np.pad(pixels, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")
             if not is_sized:
-                stream.height, stream.width, is_sized = even.shape[0], even.shape[1], True
+                codec.height, codec.width, is_sized = even.shape[0], even.shape[1], True
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), "rgb24")
             frame.pts, frame.time_base = round(time_s * _TICKS_A_SECOND), tick
             container.mux(stream.encode(frame))
