@@ -103,6 +103,22 @@ def test_doubtful_components_are_dropped_if_none_was_a_lesion(card):
     assert np.array_equal(result_of(card, cases[0][0], point).mask > 0, cases[0][1])
 
 
+def test_a_few_clear_cases_do_not_make_a_model_blind_to_a_fainter_lesion(card):
+    lesion, other = ball(SHAPE, (30, 30), 8), ball(SHAPE, (70, 70), 8)
+    point = fit_point(sweeps_of(card, [(0.99 * lesion + 0.97 * other, lesion)] * 10), 200)
+    assert np.array_equal(result_of(card, 0.8 * lesion, point).mask > 0, lesion)
+
+
+@pytest.mark.parametrize("second_is_lesion", [False, True])
+def test_what_lags_a_cases_best_finding_is_dropped_unless_it_was_a_lesion(card, second_is_lesion):
+    first, second = ball(SHAPE, (30, 30), 8), ball(SHAPE, (70, 70), 8)
+    # One case's lesion is as faint as the others' second finding, so no threshold or confidence tells them apart.
+    cases = [(0.99 * first + 0.7 * second, first | (second & second_is_lesion))] * 3 + [(0.7 * first, first)] * 3
+    point = fit_point(sweeps_of(card, cases), 200)
+    assert (point.max_lag < 1, point.sensitivity, point.false_alarms_per_case) == (not second_is_lesion, 1, 0)
+    assert all(np.array_equal(result_of(card, found, point).mask > 0, truth) for found, truth in cases)
+
+
 def test_a_flooded_image_finds_nothing(card):
     found, truth = haloed_case(0)
     truth = truth | ball(SHAPE, (80, 80), 4)
@@ -121,7 +137,9 @@ def test_confidence_and_the_curve_hold_on_new_cases(card):
         hits = [truth[round(lesion.centre[1]), round(lesion.centre[0])] for lesion, truth in lesions]
         return np.array([lesion.confidence for lesion, _ in lesions]), np.array(hits)
 
-    confidences, hits = outcomes(unlimited := fit_point(sweeps, 50).model_copy(update={"min_confidence": 0}))
+    confidences, hits = outcomes(
+        unlimited := fit_point(sweeps, 50).model_copy(update={"min_confidence": 0, "max_lag": 1})
+    )
     raw, _ = outcomes(unlimited.model_copy(update={"calibration": None}))
     assert abs(confidences.mean() - hits.mean()) < 0.06 < 0.15 < raw.mean() - hits.mean()
     _, hits = outcomes(point_for(curve_of(sweeps), "disc", 0.9, None))

@@ -3,13 +3,19 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import ball, dice, picture, save, write_pictures
+from samples import TINY, ball, dice, picture, save, write_pictures
+from test_training import sampler_for
 
 import speckseg
-from speckseg import InputError
+from speckseg import Image, InputError, networks
 from speckseg.inference.card import read_card
 from speckseg.inference.operating_point import OperatingPoint
+from speckseg.io.files import write_image
+from speckseg.planning.audit import audit_dataset
+from speckseg.planning.fingerprint import Fingerprint
+from speckseg.planning.planner import make_plan
 from speckseg.training.cache import _spread_points
+from speckseg.training.degrading import degrade_frames
 from speckseg.training.lesion_regions import MAX_REGIONS, lesion_regions
 from speckseg.training.losses import lesion_dice, total_loss
 from speckseg.training.muon import Muon, orthogonalised
@@ -17,7 +23,7 @@ from speckseg.training.pasting import paste_lesions
 from speckseg.training.schedule import size_factor
 
 SHAPE = (96, 96)
-AIDS = ("first_scale", "paste_share", "lesion_dice_weight", "second_look_zoom")
+AIDS = ("first_scale", "paste_share", "lesion_dice_weight", "second_look_zoom", "second_look_doubt", "degraded_share")
 
 
 @given(st.integers(0, 1000))
@@ -39,6 +45,25 @@ def test_nothing_is_pasted_onto_a_blank_surround():
     paste_lesions(images, covers, 1, random)
     assert not images[1].any()
     assert not covers[1].any()
+
+
+@given(st.integers(0, 1000), st.integers(1, 4))
+def test_degrading_blurs_a_lesion_and_leaves_it_in_place(seed, channels):
+    disc = ball((64, 96), (20, 60), 12)
+    images = np.tile(disc.astype(np.float32), (2, channels, 1, 1))
+    images[1] = 0
+    degrade_frames(images, 1, np.random.default_rng(seed))
+    assert dice(images[0, -1] > np.quantile(images[0, -1], 1 - disc.mean()), disc) > 0.85
+    assert np.abs(np.diff(images[0], axis=1)).max() + np.abs(np.diff(images[0], axis=2)).max() < 1.9
+    assert not images[1].any()
+
+
+def test_the_coarse_map_has_its_own_loss_and_is_part_of_the_prediction():
+    network, image = networks.create(coarse_head=True, **TINY), torch.randn(2, 3, 64, 64)
+    fine, coarse = network(image)
+    with torch.no_grad():
+        network.coarse_head.bias += 2
+    assert all(torch.allclose(new, old + 2, atol=1e-4) for new, old in zip(network(image), (fine, coarse), strict=True))
 
 
 def test_missing_a_small_lesion_costs_as_much_as_missing_a_large_one():
@@ -116,13 +141,27 @@ def test_small_findings_get_a_closer_look_that_lands_on_them(picture_model, flip
     assert [view.sum() / runtime.seen[0].sum() for view in runtime.seen] == pytest.approx([1, 1.96][:passes], rel=0.15)
 
 
+@pytest.mark.parametrize(("level", "flip_axes", "passes"), [(255, (1, 2), 1), (155, (1, 2), 2), (155, (), 1)])
+def test_a_wide_finding_is_mirrored_only_if_doubtful(picture_model, level, flip_axes, passes):
+    card, runtime, disc = read_card(picture_model), Brightness(), ball((128, 192), (50, 60), 40)
+    image = np.where(disc, level, 1).astype(np.uint8)
+    image[-4:, -4:], image[:2, :2] = 255, 0  # These fix the scale.
+    update = {"patch": (1, 64, 96), "flip_axes": flip_axes, "second_look_doubt": 0.1}
+    card = card.model_copy(
+        update={"plan": card.plan.model_copy(update=update), "operating_points": (OperatingPoint(),)}
+    )
+    assert dice(speckseg.Model(card, runtime).predict(image).mask > 0, disc) > 0.9
+    assert len(runtime.seen) == passes
+    assert np.array_equal(np.flip(runtime.seen[-1]), runtime.seen[0]) == (passes == 2)
+
+
 def test_the_aids_serve_speck_on_frames_and_leave_the_papers_recipes_alone(tmp_path, volumes):
     data = write_pictures(tmp_path, 5, shape=(400, 400), radii=(30, 40))
     own, paper = (speckseg.inspect(data, recipe=recipe)["plan"] for recipe in ("auto", "caranet"))
-    assert [own[name] for name in AIDS] == [0.4, 0.5, 1, 1.4]
-    assert [paper[name] for name in AIDS] == [1, 0, 0, 1]
+    assert [own[name] for name in AIDS] == [0.4, 0.5, 1, 1.4, 0.1, 0.45]
+    assert [paper[name] for name in AIDS] == [1, 0, 0, 1, 1, 0]
     for name in AIDS:
-        with pytest.raises(InputError, match=f"{name} needs"):
+        with pytest.raises(InputError, match=f"{name}.* need"):
             speckseg.inspect(volumes, config={name: own[name]})
 
 
@@ -143,3 +182,16 @@ def test_frames_grow_to_their_full_size_before_the_end(picture_model):
 def test_sparse_lesions_weigh_up_the_cross_entropy(tmp_path, pictures):
     specks = speckseg.inspect(write_pictures(tmp_path, 5, shape=(600, 700), radii=(2, 3)))["plan"]
     assert (specks["entropy_weight"], speckseg.inspect(pictures)["plan"]["entropy_weight"]) == (50, 1)
+
+
+def test_one_speckled_case_neither_sets_the_view_nor_takes_over_the_batches(tmp_path):
+    shape = (72, 72, 72)
+    speckles = sum(ball(shape, (x, y, 36), 2) for x in range(8, 72, 14) for y in range(8, 72, 14))
+    for number, mask in enumerate([speckles, *(ball(shape, (36, 36, 30 + shift), 14) for shift in range(3))]):
+        write_image(Image((100 * mask + number).astype(np.int16), np.eye(4)), tmp_path / f"{number}.nii")
+        write_image(Image(mask.astype(np.uint8), np.eye(4)), tmp_path / f"{number}_seg.nii")
+    audit = audit_dataset(tmp_path, None, None, [], None)
+    assert make_plan(Fingerprint(list(audit.facts.values())), {}, 1).view == "slabs"
+    sampler, cases = sampler_for(tmp_path, lesion_share=1)
+    drawn = [case for case, _ in sampler._by_lesions(400, np.random.default_rng(0))]
+    assert [sum(one is case for one in drawn) for case in cases] == pytest.approx([100] * 4, abs=30)

@@ -55,6 +55,14 @@ def test_older_models_keep_their_threshold_and_say_why_they_cannot_aim():
         model.aimed_at(sensitivity=0.9)
 
 
+@pytest.mark.parametrize("network", [None, "speck"])
+def test_a_format_4_model_predicts_as_it_did(network):
+    folder = STORED.parent / "format-4"
+    model, stored = speckseg.load(folder / "model", "cpu", network), speckseg.read_image(folder / "probabilities.png")
+    assert (model.card.plan.eight_bit, model.card.plan.network_options) == (True, {"coarse_head": True})
+    assert np.abs(255 * model.predict(STORED / "data/images/disc.png").probabilities[0] - stored.array).max() < 12
+
+
 def test_a_format_3_model_predicts_as_it_did():
     folder = STORED.parent / "format-3"
     model = speckseg.load(folder / "model", "cpu", precision="float32")

@@ -29,7 +29,9 @@ _RESNET34 = "resnet34.tv_in1k"
 _CARANET_OPTIONS = {"cfp": True, "ara": True, "dilation": 8, "asymmetric": False, "width_twice": False}
 
 NETWORKS = {
-    "speck": NetworkEntry(None, "efficientnet_b0.ra_in1k", "dice-ce", 3e-3, 1e-3, has_3d_form=True),
+    "speck": NetworkEntry(
+        None, "efficientnet_b0.ra_in1k", "dice-ce", 3e-3, 1e-3, {"coarse_head": False}, has_3d_form=True
+    ),
     "cfanet": NetworkEntry("cfanet", _RESNET34, "soft-dice", options={"cff": True, "ecsa": True}),
     "caranet": NetworkEntry("caranet", "res2net101d.in1k", "structure", 2e-3, 5e-4, _CARANET_OPTIONS),
     "unet": NetworkEntry("cfanet"),

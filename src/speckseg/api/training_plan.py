@@ -3,7 +3,7 @@
 from typing import Any
 
 from speckseg.api.training_call import Request
-from speckseg.catalogue import is_own_network
+from speckseg.catalogue import is_own_network, network_entry
 from speckseg.errors import InputError
 from speckseg.inference.card import read_card
 from speckseg.inference.devices import cpu_minutes
@@ -23,7 +23,10 @@ def plan_and_budget(audit: Audit, request: Request, models: int, device: str) ->
     each_s = request.budget_s / models if request.budget_s else default_budget_s(audit.fingerprint)
     effort_minutes = request.steps / _NOMINAL_STEPS_A_MINUTE if request.steps else cpu_minutes(each_s, device)
     inherited = _inherited(audit, request)
-    plan = make_plan(audit.fingerprint, inherited | request.settings, effort_minutes)
+    settings = inherited | request.settings
+    if request.encoder_weights:  # The file is of one encoder, so the budget must not choose another.
+        settings.setdefault("encoder", network_entry(settings.get("network", "speck")).encoder)
+    plan = make_plan(audit.fingerprint, settings, effort_minutes)
     if request.start_from:
         rates = {"learning_rate", "encoder_learning_rate"} - request.settings.keys()
         reasons = dict.fromkeys(

@@ -112,7 +112,7 @@ def predict(
     fold: options.Fold = None,
     device: options.Device = "auto",
     network: Annotated[str | None, Option(help="The model's own module:callable, to run it on a GPU.")] = None,
-    precision: Annotated[str, Option(help="auto (bfloat16 where it is native and safe) or float32.")] = "auto",
+    precision: Annotated[str, Option(help="auto (8 bits or bfloat16 where that is safe) or float32.")] = "auto",
     resume: Annotated[bool, Option("--resume", help="Keep what this model has already written here.")] = False,
 ) -> None:
     """Write a mask for each case, and lesions.csv."""

@@ -23,9 +23,10 @@ def predict_batch(
     manifest, failures = writer.manifest, list[str]()
     own_cases = [case for case in ranks.share_of(cases) if writer.entry(case).lesions is None]
     own_videos = [video for video in ranks.share_of(list(videos)) if manifest.videos[videos[video]].frames is None]
+    for_cases = model.for_cases(len(cases))
 
     def predict_case(case: Case) -> None:
-        writer.write(case, model.predict(case), probabilities)
+        writer.write(case, for_cases.predict(case), probabilities)
 
     def predict_one_video(video: Path) -> None:
         entry, folder = manifest.videos[videos[video]], writer.folder / videos[video]

@@ -13,11 +13,12 @@ from speckseg.inference.operating_point import OperatingPoint, describe_point, p
 from speckseg.planning.plan import Plan, validation_text
 from speckseg.progress import log
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_MEMBERS = 100
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 ONNX_FILE = "network.onnx"
+EIGHT_BIT_FILE = "network-8bit.onnx"
 RUN_FOLDER = "run"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 SPLIT_FILE = "split.csv"

@@ -3,11 +3,12 @@
 from typing import Any
 
 from speckseg.inference.card import ModelCard
-from speckseg.inference.second_look import SUSPICIOUS, WIDEST_SHARE
+from speckseg.inference.second_look import FAINTEST, SUSPICIOUS, WIDEST_SHARE
 from speckseg.inference.tiling import BELL_WIDTH, OVERLAP
 from speckseg.planning.preprocessing import MAX_DEVIATIONS
 
-_SETTINGS = {"view", "slice_axis", "slab_offsets", "spacing", "patch", "windows", "second_look_zoom", "flip_axes"}
+_SETTINGS = {"view", "slice_axis", "slab_offsets", "spacing", "patch", "windows", "flip_axes"}
+_SECOND_LOOK = {"second_look_zoom", "second_look_doubt"}
 _RESAMPLING = "Average over each new voxel where the image shrinks, and interpolate linearly where it grows."
 
 
@@ -19,7 +20,7 @@ def describe(card: ModelCard) -> dict[str, Any]:
         "output": {"name": "logits", "type": "float32", "shape": ["batch", len(card.labels.classes), *space]},
         "channels": list(card.channels),
         "layers": list(card.layers),
-        **plan.model_dump(mode="json", include=_SETTINGS),
+        **plan.model_dump(mode="json", include=_SETTINGS | _SECOND_LOOK),
         "classes": [
             {
                 "name": entry.name,
@@ -65,11 +66,18 @@ def _steps_after(card: ModelCard) -> list[str]:
             "multiple of 'patch', cut a patch centred on the box, predict it mirrored along 'flip_axes' (1: rows, 2: "
             "columns), and average it into the first probabilities, resized to that grid."
         )
+    if card.plan.second_look_doubt < 1:
+        steps.append(
+            f"If the picture has had no second look, take the probabilities p that reach {FAINTEST}. If the mean of "
+            "1 - p, weighted by p, exceeds 'second_look_doubt': predict the whole picture mirrored along 'flip_axes' "
+            "(1: rows, 2: columns), and average the two."
+        )
     return [
         *steps,
         "Resize the probabilities to the image's grid. " + _RESAMPLING,
         "Where the classes together reach the likeliest one's threshold, write its value. Elsewhere write 0.",
-        "Erase each connected component that is smaller than its class's 'min_voxels', counted in resampled voxels.",
+        "Erase each connected component whose mean probability lies over 'max_lag' below the highest of its class, "
+        "and each that is smaller than its class's 'min_voxels', counted in resampled voxels.",
         "With a 'calibration' (a, b, c), a component's confidence is the sigmoid of a + b logit(its mean probability) "
         "+ c ln(1 + its size in resampled voxels). Erase those below 'min_confidence'.",
     ]

@@ -17,6 +17,7 @@ from speckseg.image import Array, Image
 from speckseg.inference.card import ModelCard, read_card
 from speckseg.inference.devices import resolve_device
 from speckseg.inference.maps import FLOOR, Maps
+from speckseg.inference.onnx_runtime import OnnxRuntime
 from speckseg.inference.result import Result
 from speckseg.inference.runtimes import open_runtime
 from speckseg.inference.second_look import look_again
@@ -26,6 +27,7 @@ from speckseg.progress import log
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
 _MAX_WARNED_CASES = 5
+_MANY_FRAMES = 50  # Fewer do not repay loading the graph again.
 
 
 class Model:
@@ -54,6 +56,13 @@ class Model:
         aimed.card = self.card.aimed_at(sensitivity, max_false_alarms)
         return aimed
 
+    def for_cases(self, count: int) -> Self:
+        """The same model, set up to predict that many cases, `cases_at_once` at a time."""
+        runtime, shared = self._runtime, copy.copy(self)
+        if isinstance(runtime, OnnxRuntime) and self.card.plan.view == "frames" and count >= _MANY_FRAMES:
+            shared._runtime = runtime.for_overlapping_calls()
+        return shared
+
     def stream(self, sources: Iterable[Source]) -> Iterator[Result]:
         """One result for each source, as it arrives."""
         return map(self.predict, sources)
@@ -73,7 +82,7 @@ class Model:
         lowest = min(point.threshold for point in self.card.operating_points)
         with self._turn:
             working = predict_slices(prepare_image(image, plan), plan, self._runtime)
-            if plan.second_look_zoom > 1:
+            if plan.looks_again:
                 working = (None if one is None else look_again(one, image, plan, self._runtime) for one in working)
             maps = Maps.gather(restore(working, image.grid, plan, FLOOR), image.grid.shape, plan.slice_axis, lowest)
         result = Result(image, maps, self.card, sources)

@@ -21,6 +21,8 @@ class OperatingPoint(BaseModel):
     """The foreground probability from which a voxel is kept."""
     min_voxels: float = Field(0, ge=0)
     min_confidence: Share = 0
+    max_lag: Share = 1
+    """How far a component's mean probability may lie below the highest of its case and class."""
     calibration: tuple[float, float, float] | None = None
     """The weights of `confidence_features` in a logistic model. Without them, confidence is the mean probability."""
     sensitivity: Share | None = None
@@ -32,8 +34,12 @@ class OperatingPoint(BaseModel):
             return mean_probabilities
         return logistic(confidence_features(mean_probabilities, voxels) @ self.calibration)
 
-    def keeps(self, confidences: Array, voxels: Array) -> Array:
-        return (confidences >= self.min_confidence) & (voxels >= self.min_voxels)
+    def keeps(self, confidences: Array, voxels: Array, lags: Array) -> Array:
+        return (confidences >= self.min_confidence) & (voxels >= self.min_voxels) & (lags <= self.max_lag)
+
+
+def lags_of(mean_probabilities: Array) -> Array:
+    return np.asarray(mean_probabilities.max(initial=0) - mean_probabilities)
 
 
 def confidence_features(mean_probabilities: Array, voxels: Array) -> Array:
@@ -76,6 +82,7 @@ def describe_point(point: OperatingPoint, label: str) -> str:
     rule = f"a threshold of {point.threshold:g}"
     rule += f", a minimum size of {point.min_voxels:.3g} working voxels" * bool(point.min_voxels)
     rule += f", a minimum confidence of {point.min_confidence:.2f}" * bool(point.min_confidence)
+    rule += f", nothing more than {point.max_lag:g} less likely than a case's best finding" * (point.max_lag < 1)
     if point.sensitivity is None:
         return f"'{label}' has {rule}: too few validation cases hold it to fit one."
     return f"With {rule}, the model finds {_figures(point, label)} on its validation cases."

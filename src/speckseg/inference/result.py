@@ -11,6 +11,7 @@ from speckseg.image import Array, Image
 from speckseg.inference.card import ModelCard
 from speckseg.inference.doubts import doubts
 from speckseg.inference.maps import Maps
+from speckseg.inference.operating_point import lags_of
 from speckseg.io.dicom_paths import DICOM_EXTENSIONS
 from speckseg.io.files import extension, write_image
 from speckseg.lesions import Components, Lesion, measure_lesions
@@ -86,7 +87,7 @@ class Result:
             components, means = self.maps.components(index, point.threshold)
             voxels = components.voxels * self.working_voxels_each
             confidences = point.confidences(means, voxels)
-            kept = point.keeps(confidences, voxels)
+            kept = point.keeps(confidences, voxels, lags_of(means))
             found.append((components.kept(kept), confidences[kept]))
         return found
 

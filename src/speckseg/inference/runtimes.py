@@ -11,7 +11,7 @@ import numpy as np
 from speckseg.catalogue import is_own_network
 from speckseg.errors import unknown_name
 from speckseg.image import Array
-from speckseg.inference.card import ONNX_FILE, WEIGHTS_FILE, ModelCard
+from speckseg.inference.card import EIGHT_BIT_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard
 from speckseg.inference.onnx_runtime import OnnxRuntime
 from speckseg.inference.openvino_runtime import OpenVinoRuntime, has_bfloat16
 from speckseg.inference.tiling import Runtime
@@ -42,6 +42,8 @@ def open_runtime(folder: Path, card: ModelCard, device: str, network: str | None
         device = "cpu"
     size = batch_size(card.plan, device)
     if device == "cpu" and not network:
+        if precision == "auto" and card.plan.eight_bit:
+            return OnnxRuntime(folder / EIGHT_BIT_FILE, size)
         if precision == "auto" and card.bears_bfloat16 and has_bfloat16():
             with suppress(OSError, RuntimeError):  # ONNX Runtime knows more operators, and names a damaged file.
                 return OpenVinoRuntime(folder / ONNX_FILE, size)

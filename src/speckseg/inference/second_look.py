@@ -1,4 +1,4 @@
-"""Look again at what a frame's first pass found or nearly found: closer, and mirrored."""
+"""Look again at what a frame's first pass found: closer if it is small, and mirrored if it is small or doubtful."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from speckseg.planning.preprocessing import prepare_image
 from speckseg.planning.resampling import resize
 
 SUSPICIOUS = 0.3
+FAINTEST = 0.05
 WIDEST_SHARE = 0.28  # Of the closer view. Wider findings gain too little for the time of a second pass.
 
 
@@ -18,14 +19,21 @@ def look_again(first: Array, image: Image, plan: Plan, runtime: Runtime) -> Arra
     foreground, sides = first.sum(axis=0), np.array(plan.patch[1:])
     box = bounding_box(foreground[None] >= min(SUSPICIOUS, foreground.max() / 2))[1:]
     low, high = np.array([(side.start, side.stop) for side in box]).T / sides
-    if (high - low).max() * plan.second_look_zoom > WIDEST_SHARE:
+    zoom = plan.second_look_zoom if (high - low).max() * plan.second_look_zoom <= WIDEST_SHARE else 1
+    mirrored = tuple(axis for axis in plan.flip_axes if axis)
+    if zoom == 1 and not (mirrored and _doubt(foreground) > plan.second_look_doubt):
         return first
-    finer = np.round(sides * plan.second_look_zoom).astype(int)
+    finer = np.round(sides * zoom).astype(int)
     corner = np.clip((low + high) / 2 * finer - sides / 2, 0, finer - sides).astype(int)
     window = (slice(None), *map(slice, corner, corner + sides))
     closer = prepare_image(image, plan.model_copy(update={"patch": (1, *finer.tolist())}))[:, 0][window]
-    mirrored = tuple(axis for axis in plan.flip_axes if axis)
     second = probabilities_of(runtime(np.ascontiguousarray(np.flip(closer, mirrored)[None])))[0]
     both = resize(first, (len(first), int(finer[0]), int(finer[1])))
     both[window] = (both[window] + np.flip(second, mirrored)) / 2
     return both
+
+
+def _doubt(foreground: Array) -> float:
+    """The mean of 1 - p, weighted by p."""
+    marked = foreground[foreground >= FAINTEST]
+    return float(np.average(1 - marked, weights=marked)) if len(marked) else 0

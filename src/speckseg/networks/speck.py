@@ -9,10 +9,12 @@ from speckseg.networks.encoder import Encoder, EncoderSource
 
 _STRIDES = (2, 4, 8, 16, 32)
 _WIDTHS = (16, 32, 48, 64, 96)
+_COARSE_LEVEL = _STRIDES.index(8)
 
 
 class Speck(AnySize):
-    def __init__(self, source: EncoderSource, classes: int) -> None:
+    def __init__(self, source: EncoderSource, classes: int, coarse_head: bool) -> None:
+        """With `coarse_head`, the output corrects a map at an eighth of the resolution, which has its own loss."""
         super().__init__()
         self.encoder = Encoder(source, _STRIDES)
         self.skips = nn.ModuleList(
@@ -21,10 +23,15 @@ class Speck(AnySize):
         self.steps = nn.ModuleList(conv_norm_relu(coarse, fine) for fine, coarse in itertools.pairwise(_WIDTHS))
         self.refine = conv_norm_relu(_WIDTHS[0], _WIDTHS[0])
         self.head = nn.Conv2d(_WIDTHS[0], classes, 1)
-        start_as_background(self.head)
+        self.coarse_head = nn.Conv2d(_WIDTHS[_COARSE_LEVEL], classes, 3, padding=1) if coarse_head else None
+        start_as_background(self.coarse_head or self.head)
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
-        *skips, features = (skip(level) for skip, level in zip(self.skips, self.encoder(image), strict=True))
-        for step, skip in zip(reversed(self.steps), reversed(skips), strict=True):
-            features = rescale(step(features), 2) + skip
-        return (rescale(self.head(self.refine(features)).float(), 2),)
+        levels = [skip(level) for skip, level in zip(self.skips, self.encoder(image), strict=True)]
+        for number in reversed(range(len(self.steps))):
+            levels[number] = rescale(self.steps[number](levels[number + 1]), 2) + levels[number]
+        fine = self.head(self.refine(levels[0])).float()
+        if self.coarse_head is None:
+            return (rescale(fine, 2),)
+        coarse = rescale(self.coarse_head(levels[_COARSE_LEVEL]).float(), _STRIDES[_COARSE_LEVEL] // _STRIDES[0])
+        return rescale(coarse + fine, 2), rescale(coarse, 2)

@@ -7,25 +7,29 @@ import numpy as np
 
 from speckseg.image import axes_with_first
 from speckseg.planning.fingerprint import Fingerprint
+from speckseg.planning.own_frames import LIGHT_SIDE_PX, Table
 from speckseg.planning.plan import View
 
 Value = TypeVar("Value")
 
+_AMPLE_EFFORT_MINUTES = 120
 _THICK_SLICE_RATIO = 2.5
 _WHOLE_VOLUME_VOXELS = 64**3
 _COMPACT_LESION_VOXELS = 12
 
 
 class Choices:
-    def __init__(self, data: Fingerprint, overrides: Mapping[str, Any], ample: bool) -> None:
-        self.data, self.overrides, self.ample = data, overrides, ample
+    def __init__(self, data: Fingerprint, overrides: Mapping[str, Any], effort_minutes: float) -> None:
+        self.data, self.overrides, self.effort_minutes = data, overrides, effort_minutes
+        self.ample = effort_minutes >= _AMPLE_EFFORT_MINUTES
         self.values: dict[str, Any] = {}
         self.reasons: dict[str, str] = {}
-        self.recipe: dict[str, Any] = {}
+        self.preset: Table = {}
+        """Values, with their reasons, that take the place of the general rules'."""
+        self.preset_side_px: int | None = None
 
     def choose(self, name: str, value: Value, reason: str) -> Value:
-        if name in self.recipe:
-            value, reason = self.recipe[name], f"From the recipe {self.values['recipe']}."
+        value, reason = self.preset.get(name, (value, reason))
         self.values[name] = self.overrides.get(name, value)
         self.reasons[name] = "Set by you." if name in self.overrides else reason
         return cast(Value, self.values[name])
@@ -35,17 +39,17 @@ class Choices:
         return cast(View, self.values["view"])
 
     @property
-    def is_own_method(self) -> bool:
-        """Some rules were measured with speck alone, and leave other networks and the papers' recipes as they are."""
-        return self.values["network"] == "speck" and not self.recipe
+    def has_recipe(self) -> bool:
+        return bool(self.values["recipe"] != "auto")
 
     @property
-    def is_own_on_frames(self) -> bool:
-        return self.is_own_method and self.view == "frames"
+    def is_own_method(self) -> bool:
+        """Some rules were measured with speck alone, and leave other networks and the papers' recipes as they are."""
+        return self.values["network"] == "speck" and not self.has_recipe
 
     @property
     def frame_side(self) -> int:
-        return 352 if self.ample else 320 if self.is_own_method else 256
+        return 352 if self.ample else self.preset_side_px or (LIGHT_SIDE_PX if self.is_own_method else 256)
 
     @property
     def axes(self) -> list[int]:
@@ -61,7 +65,9 @@ class Choices:
 
     @property
     def compact_lesions(self) -> bool:
-        return bool(np.median(self.data.diameters) <= _COMPACT_LESION_VOXELS * self.data.spacing.min())
+        return bool(
+            self.data.low_percentile(self.data.diameters, 50) <= _COMPACT_LESION_VOXELS * self.data.spacing.min()
+        )
 
     @property
     def patch_holds_scan(self) -> bool:

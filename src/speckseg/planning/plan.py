@@ -14,6 +14,7 @@ View = Literal["frames", "tiles", "slices", "slabs", "patches"]
 OptimiserName = Literal["muon", "adamw", "adam", "nadam", "sgd"]
 ScheduleName = Literal["linear", "constant", "exponential", "polynomial", "cosine"]
 WHOLE_VIEWS = ("frames", "slices")
+_PLANAR_SETTINGS = ("scales", "first_scale", "degraded_share", "paste_share", "lesion_dice_weight")
 Axis = Literal[0, 1, 2]
 _Side = Annotated[int, Field(ge=1, le=4096)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -35,11 +36,15 @@ class Plan(BaseModel):
     """For each channel a fixed (low, high) range, or nothing to standardise each case by itself."""
     second_look_zoom: float = Field(1, ge=1, le=4)
     """How much closer a frame's small findings are predicted again. At 1 they are not."""
+    second_look_doubt: Share = 1
+    """A frame whose findings are more doubtful than this is predicted again, mirrored. At 1 none is."""
 
     network: str
     encoder: str | None
     pretrained: bool
     network_options: dict[str, NetworkOption] = Field(default_factory=dict)
+    eight_bit: bool = False
+    """Whether a processor predicts with 8-bit weights in the dense layers."""
 
     recipe: str = "auto"
     loss: LossName
@@ -57,6 +62,8 @@ class Plan(BaseModel):
     """How long to train if neither a budget nor steps are given."""
     learning_rate: PositiveFloat
     encoder_learning_rate: float = Field(ge=0)
+    frozen_stride: int = Field(0, ge=0)
+    """The encoder's layers up to this stride keep their weights."""
     weight_decay: float = Field(ge=0)
     clip_value: float = Field(0, ge=0)
     """The bound on each element of the gradient, or 0 for none."""
@@ -72,6 +79,8 @@ class Plan(BaseModel):
     shift: Share = 0.08
     """How far a patch may hang over the image's edge, as a share of its side."""
     intensity_jitter: Share
+    degraded_share: Share = 0
+    """The share of patches that are unevenly lit, and that of those that are strongly blurred."""
     paste_share: Share = 0
     """The share of patches that receive a shrunk copy of another's lesion."""
 
@@ -84,6 +93,10 @@ class Plan(BaseModel):
     @property
     def resizes_whole(self) -> bool:
         return self.view in WHOLE_VIEWS
+
+    @property
+    def looks_again(self) -> bool:
+        return self.second_look_zoom > 1 or self.second_look_doubt < 1
 
     @property
     def network_dims(self) -> int:
@@ -99,11 +112,11 @@ class Plan(BaseModel):
             raise ValueError(f"the view '{self.view}' needs a patch of depth 1, such as [1, 256, 256]")
         if self.view != "slabs" and self.slab_offsets != (0,):
             raise ValueError("slab_offsets needs the view 'slabs'")
-        for name in ("scales", "first_scale", "paste_share", "lesion_dice_weight") if self.view == "patches" else ():
+        for name in _PLANAR_SETTINGS if self.view == "patches" else ():
             if getattr(self, name) != Plan.model_fields[name].default:
                 raise ValueError(f"{name} needs a 2D network")
-        if self.view != "frames" and self.second_look_zoom > 1:
-            raise ValueError("second_look_zoom needs the view 'frames'")
+        if self.view != "frames" and self.looks_again:
+            raise ValueError("second_look_zoom and second_look_doubt need the view 'frames'")
         if self.image_dims == 2 and self.slice_axis:
             raise ValueError("pictures have no slice_axis but 0")
         if len(self.windows) != self.channels:

@@ -11,11 +11,11 @@ from speckseg.catalogue import is_own_network, network_entry, network_options
 from speckseg.errors import InputError
 from speckseg.image import Array
 from speckseg.planning.fingerprint import Fingerprint, looks_like_ct
+from speckseg.planning.own_frames import own_frame_values
 from speckseg.planning.plan import WHOLE_VIEWS, Plan, View, validation_text
 from speckseg.planning.recipes import recipe_name, recipe_values
 from speckseg.planning.training_rules import TrainingRules
 
-_AMPLE_EFFORT_MINUTES = 120
 _MIN_FRAME_LESION_PX = 8
 _MIN_WORKING_LESION_VOXELS = {2: 5, 3: 10}
 _MAX_COARSENING = {2: 4, 3: 2}
@@ -28,7 +28,7 @@ def default_budget_s(fingerprint: Fingerprint) -> float:
 
 def make_plan(fingerprint: Fingerprint, overrides: Mapping[str, Any], effort_minutes: float) -> Plan:
     """`effort_minutes` is the budget in minutes of two CPU cores. Later choices follow from overridden ones."""
-    planner = _Planner(fingerprint, overrides, ample=effort_minutes >= _AMPLE_EFFORT_MINUTES)
+    planner = _Planner(fingerprint, overrides, effort_minutes)
     planner.choose_method()
     planner.choose_view()
     planner.choose_spacing()
@@ -49,9 +49,8 @@ class _Planner(TrainingRules):
     def choose_method(self) -> None:
         network = self.choose("network", "speck", "The default network.")
         self.values["recipe"] = recipe_name(self.choose("recipe", "auto", "The rules below."), network)
-        self.recipe = recipe_values(self.values["recipe"], self.data.dims)
-        given = self.choose("network_options", dict[str, Any](), "The network as published.")
-        self.values["network_options"] = network_options(network, given)
+        for name, value in recipe_values(self.values["recipe"], self.data.dims).items():
+            self.preset[name] = value, f"From the recipe {self.values['recipe']}."
 
     def choose_view(self) -> None:
         view = self.choose("view", *(self._picture_view() if self.data.dims == 2 else self._volume_view()))
@@ -60,6 +59,10 @@ class _Planner(TrainingRules):
         takes_3d = self._has_3d_form() or is_own_network(self.values["network"])
         if view == "patches" and (self.overrides.get("encoder") or not takes_3d):
             raise InputError("3D patches need the network speck, with no encoder. Use the view 'slabs'.")
+        if view == "frames" and self.is_own_method:
+            self.preset, self.preset_side_px = own_frame_values(
+                self.data, self.overrides, self.effort_minutes, self.ample
+            )
         if self.thick_slices:
             self.choose("slice_axis", int(self.data.spacing.argmax()), "The axis along which the slices were taken.")
         else:
@@ -149,6 +152,9 @@ class _Planner(TrainingRules):
 
     def choose_network(self) -> None:
         network = self.values["network"]
+        given = self.choose("network_options", dict[str, Any](), "The network's defaults.")
+        self.values["network_options"] = network_options(network, given)
+        self.choose("eight_bit", False, "It pays only for encoders made of dense layers.")
         if self.view != "patches" and (encoder := network_entry(network).encoder):
             self.choose("encoder", encoder, "The network's default.")
             self.choose("pretrained", True, "ImageNet weights save most of the training time.")

@@ -13,6 +13,7 @@ _SPARSE_COVER = 0.025
 _ENTROPY_BALANCE = 0.2
 _MAX_ENTROPY_WEIGHT = 50
 _FIRST_FRAME_SIDE_PX = 128
+_AIDS = ("first_scale", "degraded_share", "paste_share", "lesion_dice_weight", "second_look_zoom", "second_look_doubt")
 
 
 class TrainingRules(Choices):
@@ -34,17 +35,18 @@ class TrainingRules(Choices):
         self.choose("schedule", "linear", "The rate ends at 0, so the last weights are the best.")
         self.choose("epochs", None, "The budget sets the length.")
         rate = self.choose("learning_rate", 6e-3 if self.view == "patches" else entry.learning_rate, "For short runs.")
-        if self.recipe:
+        if self.has_recipe:
             self.choose("encoder_learning_rate", rate, "The papers use one rate throughout.")
         elif not self.values["pretrained"]:
             self.choose("encoder_learning_rate", rate, "The encoder starts from scratch too.")
         else:
-            lower = entry.encoder_learning_rate / (2 if self.is_own_on_frames else 1)
+            lower = entry.encoder_learning_rate / (2 if self.is_own_method and self.view == "frames" else 1)
             self.choose("encoder_learning_rate", lower, "Lower, to keep what it has learnt.")
+        self.choose("frozen_stride", 0, "Every layer trains.")
         self.choose("weight_decay", 0.01, "AdamW's usual value.")
         self.choose("clip_value", 0.0, "Gradients are not clipped.")
         self.choose("scales", (1.0,), "Zoom varies the size at less cost.")
-        self.choose("sampling", "lesions", "A small lesion is seen as often as a large one.")
+        self.choose("sampling", "lesions", "Each diseased case is seen equally often, as is each of its lesions.")
 
     def choose_balance(self) -> None:
         """Dice alone rewards certainty. Where lesions are sparse, it drowns the cross-entropy that ranks them."""
@@ -52,9 +54,10 @@ class TrainingRules(Choices):
         sizes = np.prod(self.data.diameters[:, None] / self.values["spacing"][-dims:], axis=1) * math.pi / (2 * dims)
         cover = _LESION_SHARE * np.minimum(1, sizes / math.prod(self.values["patch"])).mean()
         is_sparse = cover < _SPARSE_COVER and self.view not in WHOLE_VIEWS and not self.patch_holds_scan
-        reason = "These patches hold a lesion, each equally often; the rest lie anywhere."
+        reason = "These patches hold a lesion, whatever its size; the rest lie anywhere."
         self.choose("lesion_share", _SPARSE_LESION_SHARE if is_sparse else _LESION_SHARE, reason)
-        if is_sparse and self.values["loss"] == "dice-ce":
+        # Only speck starts as background. From a half-lit start, the weight drives a network to mark nothing.
+        if is_sparse and self.values["loss"] == "dice-ce" and self.is_own_method:
             weight = float(round(min(_MAX_ENTROPY_WEIGHT, _ENTROPY_BALANCE / cover)))
             self.choose(
                 "entropy_weight", weight, f"Lesions cover about {cover:.2%} of a batch, so their mean is faint."
@@ -72,23 +75,16 @@ class TrainingRules(Choices):
         else:
             self.choose("rotation_degrees", 15.0, "The anatomy has a usual position.")
         if self.view == "frames":
-            self.choose("zoom", (0.55, 1.5) if self.is_own_on_frames else (0.7, 1.4), "The camera's distance varies.")
+            self.choose("zoom", (0.7, 1.4), "The camera's distance varies.")
         else:
             self.choose("zoom", (0.85, 1.2), "The scale is nearly fixed.")
         self.choose("shift", 0.08, "Lesions at the edge are then seen away from it too.")
-        jitter = 0.5 if self.is_own_on_frames else 0.25 if self.view == "frames" else 0.15
+        jitter = 0.25 if self.view == "frames" else 0.15
         self.choose("intensity_jitter", jitter, "Cameras and scanners differ.")
 
     def choose_small_lesion_aids(self) -> None:
-        if not self.is_own_on_frames:
-            for name in ("first_scale", "paste_share", "lesion_dice_weight", "second_look_zoom"):
-                self.choose(name, Plan.model_fields[name].default, "Used by speck on whole frames.")
-            return
-        first_scale = round(min(1, _FIRST_FRAME_SIDE_PX / min(self.values["patch"][1:])), 2)
-        self.choose("first_scale", first_scale, "Small frames are cheap, and show large lesions as small ones.")
-        if self.data.one_sided_axes():
-            self.choose("paste_share", 0.0, "A class keeps to one side, so a copy elsewhere would mislead.")
-        else:
-            self.choose("paste_share", 0.5, "Small lesions are the rarest, so shrunk copies of others stand in.")
-        self.choose("lesion_dice_weight", 1.0, "A small lesion counts as much as a large one beside it.")
-        self.choose("second_look_zoom", 1.4, "A closer, mirrored view confirms and outlines small findings.")
+        for name in _AIDS:
+            self.choose(name, Plan.model_fields[name].default, "Used by speck on whole frames.")
+        if self.is_own_method and self.view == "frames":
+            first_scale = round(min(1, _FIRST_FRAME_SIDE_PX / min(self.values["patch"][1:])), 2)
+            self.choose("first_scale", first_scale, "Small frames are cheap, and show large lesions as small ones.")

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from speckseg.api.evaluate import evaluate
 from speckseg.api.predict import predict
@@ -140,6 +140,9 @@ class _ByCase(Model):
     def __init__(self, models: Mapping[str, Model]) -> None:
         first = next(iter(models.values()))
         self._models, self.card, self.cases_at_once = models, first.card, first.cases_at_once
+
+    def for_cases(self, count: int) -> Self:
+        return self
 
     def predict(self, source: Source) -> Result:
         assert isinstance(source, Case)

@@ -11,6 +11,7 @@ from speckseg.catalogue import is_own_network
 from speckseg.image import Array
 from speckseg.inference.torch_runtime import TorchRuntime
 from speckseg.planning.plan import Plan
+from speckseg.training.freezing import freeze_first_layers
 from speckseg.training.losses import lesion_dice, total_loss
 from speckseg.training.optimiser import make_optimiser
 from speckseg.training.sampler import Batch
@@ -22,6 +23,7 @@ _SIDE_STEP_PX = 32
 class Learner:
     def __init__(self, runtime: TorchRuntime, plan: Plan, seed: int) -> None:
         self.runtime, self.network, self._plan, self._seed = runtime, runtime.network, plan, seed
+        freeze_first_layers(self.network, plan.frozen_stride)
         self.optimiser, self._shared = make_optimiser(self.network, plan, runtime.bfloat16), self.network
         if ranks.count() > 1:
             with ranks.together():

@@ -12,9 +12,11 @@ from speckseg.training.sweep import THRESHOLDS, Sweep, joined_parts
 _FEWEST_CASES = 3
 _USUAL = THRESHOLDS.index(0.5)
 _DICE_THRESHOLDS = slice(THRESHOLDS.index(0.1), THRESHOLDS.index(0.95) + 1)
-_TOLERATED_ERRORS = 0.5
 _MIN_SIZE_SHARES = (0, 1 / 64, 1 / 32, 1 / 16)
-_MIN_CONFIDENCES = (0, 0.1, 0.25, 0.5)
+# One or the other. Added to a lag, a minimum confidence would only empty the hard cases.
+_LAG_CUTS = tuple({"max_lag": lag} for lag in (1, 0.2, 0.15, 0.1))
+_CONFIDENCE_CUTS = tuple({"min_confidence": low} for low in (0.1, 0.25, 0.5))
+_FEWEST_LESIONS_TO_CUT_BY_CONFIDENCE = 30  # Fewer do not show how faint a true lesion can be.
 _KEPT_SHARE = 0.99
 _UNCALIBRATED = np.array([0.0, 1.0, 0.0])
 _CURVE_POINTS = 60
@@ -30,9 +32,10 @@ def fit_point(cases: Sequence[Sweep], tiniest_voxels: float) -> OperatingPoint:
     if sum(case.lesions > 0 for case in cases) < _FEWEST_CASES:
         return OperatingPoint()
     level = _Level(cases, _best_level(cases))
+    has_many = sum(case.lesions for case in cases) >= _FEWEST_LESIONS_TO_CUT_BY_CONFIDENCE
     limited = [
-        level.point(min_voxels=share * tiniest_voxels, min_confidence=confidence)
-        for share, confidence in itertools.product(_MIN_SIZE_SHARES, _MIN_CONFIDENCES)
+        level.point(min_voxels=share * tiniest_voxels, **cut)
+        for share, cut in itertools.product(_MIN_SIZE_SHARES, _LAG_CUTS + _CONFIDENCE_CUTS * has_many)
     ]
     harmless = [point for point in limited if (point.sensitivity or 0) >= _KEPT_SHARE * (limited[0].sensitivity or 0)]
     return min(harmless, key=lambda point: point.false_alarms_per_case or 0)
@@ -55,7 +58,7 @@ def _best_level(cases: Sequence[Sweep]) -> int:
     dice = np.array([2 * case.shared_voxels / (case.true_voxels + case.marked_voxels + burden) for case in diseased])
     levels = np.arange(len(THRESHOLDS))[_DICE_THRESHOLDS]
     losses = dice[:, [levels[dice[:, levels].mean(axis=0).argmax()]]] - dice[:, levels]
-    good = levels[losses.mean(axis=0) <= _TOLERATED_ERRORS * losses.std(axis=0, ddof=1) / np.sqrt(len(dice))]
+    good = levels[losses.mean(axis=0) <= losses.std(axis=0, ddof=1) / np.sqrt(len(dice))]
     return int(good[np.abs(good - _USUAL).argmin()])
 
 
@@ -72,7 +75,8 @@ class _Level:
 
     def point(self, **limits: float) -> OperatingPoint:
         point = self._base.model_copy(update=limits)
-        kept, (lesions, parts) = point.keeps(self._confidences, self._parts.voxels), self._parts.links.T
+        kept = point.keeps(self._confidences, self._parts.voxels, self._parts.lags)
+        lesions, parts = self._parts.links.T
         measured = {
             "sensitivity": len(np.unique(lesions[kept[parts]])) / self._lesions,
             "false_alarms_per_case": int((kept & ~self._is_true).sum()) / self._cases,

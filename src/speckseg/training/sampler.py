@@ -1,7 +1,7 @@
 """Draw training patches.
 
-By lesions, every lesion is drawn equally often, whatever its size, and lies anywhere in its patch. By epochs, as in
-the papers, every picture is drawn once an epoch, or every slice that holds the target.
+By lesions, a diseased case is drawn and then one of its lesions, whatever its size, which lies anywhere in its patch.
+By epochs, as in the papers, every picture is drawn once an epoch, or every slice that holds the target.
 """
 
 import functools
@@ -19,6 +19,7 @@ from speckseg.inference.tiling import slab_slices
 from speckseg.planning.plan import Plan
 from speckseg.training.augmentation import jitter_intensities, random_plane_map, warp_planes
 from speckseg.training.cache import CachedCase
+from speckseg.training.degrading import degrade_frames
 from speckseg.training.lesion_regions import lesion_regions
 from speckseg.training.pasting import paste_lesions
 
@@ -46,7 +47,7 @@ class Sampler:
         self.batch_size, self._rank, self._ranks = plan.batch_size, ranks.rank(), ranks.count()
         """Of all processes together. Each draws its own part."""
         self._open = functools.lru_cache(_OPEN_CASES)(CachedCase.open)
-        self._lesions = [(case, points) for case in cases for points in case.lesion_points]
+        self._diseased = [case for case in cases if len(case.lesion_points)]
         self._epoch_order = functools.lru_cache(2)(self._shuffled_slices)
 
     @functools.cached_property
@@ -68,15 +69,19 @@ class Sampler:
         covers = np.stack([cover for _, cover in samples]).reshape(size, -1, *space)
         if plan.paste_share:
             paste_lesions(images, covers, plan.paste_share, random)
+        if plan.degraded_share:
+            degrade_frames(images, plan.degraded_share, random)
         targets, ignored = covers[:, :-1], covers[:, -1:]
         regions = lesion_regions(targets) if plan.lesion_dice_weight else None
         return Batch(images, targets, 1 - ignored if ignored.any() else None, regions)
 
     def _by_lesions(self, size: int, random: np.random.Generator) -> Iterator[tuple[CachedCase, Array]]:
         # Rounding at random, not drawing each patch at random, leaves no batch without a lesion.
-        with_lesion = int(self._plan.lesion_share * size + random.random()) if self._lesions else 0
+        with_lesion = int(self._plan.lesion_share * size + random.random()) if self._diseased else 0
         for _ in range(with_lesion):
-            case, points = self._lesions[random.integers(len(self._lesions))]
+            # By case first, so that the pieces of one ragged tumour do not crowd out the other cases.
+            case = self._diseased[int(random.integers(len(self._diseased)))]
+            points = case.lesion_points[random.integers(len(case.lesion_points))]
             yield case, points[random.integers(len(points))]
         for _ in range(size - with_lesion):
             case = self._cases[int(random.integers(len(self._cases)))]

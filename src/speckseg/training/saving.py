@@ -11,9 +11,10 @@ from safetensors.torch import save
 from torch import nn
 from torch.onnx.utils import register_custom_op_symbolic
 
-from speckseg.inference.card import CARD_FILE, FORMAT_VERSION, ONNX_FILE, WEIGHTS_FILE, ModelCard
+from speckseg.inference.card import CARD_FILE, EIGHT_BIT_FILE, FORMAT_VERSION, ONNX_FILE, WEIGHTS_FILE, ModelCard
 from speckseg.planning.plan import Plan
 from speckseg.storage import atomic, write_json
+from speckseg.training.quantising import write_quantised
 
 MAX_WEIGHTS = 500_000_000
 """An ONNX file holds 2 GB."""
@@ -37,6 +38,10 @@ def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
         weights_file.write_bytes(content := save(tensors))
         _export(network, card.plan, onnx_file)
         (folder / CARD_FILE).unlink(missing_ok=True)
+    (folder / EIGHT_BIT_FILE).unlink(missing_ok=True)
+    if card.plan.eight_bit:
+        with atomic(folder / EIGHT_BIT_FILE, durable=True) as quantised_file:
+            write_quantised(folder / ONNX_FILE, quantised_file)
     has_depthwise = any(
         getattr(layer, "groups", 1) == getattr(layer, "in_channels", 0) > 2 for layer in network.modules()
     )

@@ -8,6 +8,7 @@ import numpy as np
 from speckseg.datasets.labels import IGNORED
 from speckseg.evaluation.matching import is_flood, overlap_links
 from speckseg.image import Array
+from speckseg.inference.operating_point import lags_of
 from speckseg.inference.result import Result
 from speckseg.lesions import Components
 from speckseg.planning.fingerprint import whole_lesions
@@ -20,6 +21,7 @@ class Parts:
     """The predicted components at one threshold."""
 
     mean_probabilities: Array
+    lags: Array
     voxels: Array
     """Of the working grid."""
     links: Array
@@ -51,7 +53,7 @@ def _sweep(result: Result, true_classes: Array, index: int, truth: Components) -
         marked.append(np.count_nonzero(under != IGNORED))
         shared.append(np.count_nonzero(under == index + 1))
         links = np.empty((0, 2), int) if is_flood(truth, found) else overlap_links(truth, found.kept(judged))
-        parts.append(Parts(means[judged], scale * found.voxels[judged], links))
+        parts.append(Parts(means[judged], lags_of(means)[judged], scale * found.voxels[judged], links))
     return Sweep(
         truth.count, scale * len(truth.flat_indices), scale * np.array(marked), scale * np.array(shared), parts
     )
@@ -63,6 +65,7 @@ def joined_parts(cases: Sequence[Sweep], level: int) -> Parts:
     counts = np.array([(case.lesions, len(parts.voxels)) for case, parts in zip(cases, own, strict=True)])
     return Parts(
         np.concatenate([parts.mean_probabilities for parts in own]),
+        np.concatenate([parts.lags for parts in own]),
         np.concatenate([parts.voxels for parts in own]),
         np.concatenate([parts.links + first for parts, first in zip(own, counts.cumsum(axis=0) - counts, strict=True)]),
     )
