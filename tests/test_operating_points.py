@@ -98,14 +98,16 @@ def test_doubtful_components_are_dropped_if_none_was_a_lesion(card):
     cases = [haloed_case(0) for _ in range(4)]
     for found, _ in cases:
         found[70:90, 70:90] = 0.97
-    point = fit_point(sweeps_of(card, cases * 10), 200)
+    point = fit_point(sweeps_of(card, [*cases * 10, (np.zeros(SHAPE), np.zeros(SHAPE, bool))]), 200)
     assert (point.threshold, point.sensitivity, point.false_alarms_per_case) == (0.5, 1, 0)
     assert np.array_equal(result_of(card, cases[0][0], point).mask > 0, cases[0][1])
 
 
-def test_a_few_clear_cases_do_not_make_a_model_blind_to_a_fainter_lesion(card):
+@pytest.mark.parametrize(("diseased", "healthy"), [(10, 1), (40, 0)])
+def test_few_or_only_diseased_cases_do_not_make_a_model_blind_to_a_fainter_lesion(card, diseased, healthy):
     lesion, other = ball(SHAPE, (30, 30), 8), ball(SHAPE, (70, 70), 8)
-    point = fit_point(sweeps_of(card, [(0.99 * lesion + 0.97 * other, lesion)] * 10), 200)
+    cases = [(0.99 * lesion + 0.97 * other, lesion)] * diseased + [(np.zeros(SHAPE), np.zeros(SHAPE, bool))] * healthy
+    point = fit_point(sweeps_of(card, cases), 200)
     assert np.array_equal(result_of(card, 0.8 * lesion, point).mask > 0, lesion)
 
 

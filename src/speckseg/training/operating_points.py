@@ -32,10 +32,12 @@ def fit_point(cases: Sequence[Sweep], tiniest_voxels: float) -> OperatingPoint:
     if sum(case.lesions > 0 for case in cases) < _FEWEST_CASES:
         return OperatingPoint()
     level = _Level(cases, _best_level(cases))
-    has_many = sum(case.lesions for case in cases) >= _FEWEST_LESIONS_TO_CUT_BY_CONFIDENCE
+    # Another camera lowers every confidence. Only healthy cases, where a lag cannot help, are worth that risk.
+    counts = [case.lesions for case in cases]
+    by_confidence = 0 in counts and sum(counts) >= _FEWEST_LESIONS_TO_CUT_BY_CONFIDENCE
     limited = [
         level.point(min_voxels=share * tiniest_voxels, **cut)
-        for share, cut in itertools.product(_MIN_SIZE_SHARES, _LAG_CUTS + _CONFIDENCE_CUTS * has_many)
+        for share, cut in itertools.product(_MIN_SIZE_SHARES, _LAG_CUTS + _CONFIDENCE_CUTS * by_confidence)
     ]
     harmless = [point for point in limited if (point.sensitivity or 0) >= _KEPT_SHARE * (limited[0].sensitivity or 0)]
     return min(harmless, key=lambda point: point.false_alarms_per_case or 0)
