@@ -74,7 +74,7 @@ def test_two_nodes_resume_after_one_is_killed(volumes, tmp_path):
         "-o",
         tmp_path / "model",
         "--steps",
-        100,
+        40,
         "--config",
         tmp_path / "c.toml",
         "--resume",

@@ -40,7 +40,7 @@ def own_frame_values(
     values |= {
         "encoder": (_LARGE_ENCODER, f"From {_LARGE_EFFORT_MINUTES} minutes on, it carries over better to new cameras."),
         "encoder_learning_rate": (round(rate, 6), "Low, and lower in long runs, to keep what it has learnt."),
-        "eight_bit": (True, "This encoder then predicts three times as fast on a processor."),
+        "eight_bit": (True, "This encoder then predicts up to three times as fast on a processor."),
         "second_look_zoom": (1.8, "A closer, mirrored view confirms and outlines the smallest findings."),
         "second_look_doubt": (0.15, "A mirrored view settles the most doubtful findings."),
     }
