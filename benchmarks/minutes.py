@@ -17,5 +17,5 @@ for axes, title in zip(figure.subplots(1, len(titles)), titles, strict=True):
         axes.plot(minutes, dice, marker=marker, label=network)
     axes.set(title=title, xlabel="Minutes x cores", ylabel="Dice", xlim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
-figure.axes[0].legend(frameon=False, loc="lower right")
+figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(networks))
 figure.savefig(HERE.parent / "docs/minutes.png", dpi=100)
