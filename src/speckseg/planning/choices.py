@@ -48,6 +48,10 @@ class Choices:
         return self.values["network"] == "speck" and not self.has_recipe
 
     @property
+    def is_own_on_frames(self) -> bool:
+        return self.is_own_method and self.view == "frames"
+
+    @property
     def frame_side(self) -> int:
         return 352 if self.ample else self.preset_side_px or (LIGHT_SIDE_PX if self.is_own_method else 256)
 

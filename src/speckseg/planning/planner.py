@@ -59,7 +59,7 @@ class _Planner(TrainingRules):
         takes_3d = self._has_3d_form() or is_own_network(self.values["network"])
         if view == "patches" and (self.overrides.get("encoder") or not takes_3d):
             raise InputError("3D patches need the network speck, with no encoder. Use the view 'slabs'.")
-        if view == "frames" and self.is_own_method:
+        if self.is_own_on_frames:
             self.preset, self.preset_side_px = own_frame_values(
                 self.data, self.overrides, self.effort_minutes, self.ample
             )

@@ -40,7 +40,7 @@ class TrainingRules(Choices):
         elif not self.values["pretrained"]:
             self.choose("encoder_learning_rate", rate, "The encoder starts from scratch too.")
         else:
-            lower = entry.encoder_learning_rate / (2 if self.is_own_method and self.view == "frames" else 1)
+            lower = entry.encoder_learning_rate / (2 if self.is_own_on_frames else 1)
             self.choose("encoder_learning_rate", lower, "Lower, to keep what it has learnt.")
         self.choose("frozen_stride", 0, "Every layer trains.")
         self.choose("weight_decay", 0.01, "AdamW's usual value.")
@@ -85,6 +85,6 @@ class TrainingRules(Choices):
     def choose_small_lesion_aids(self) -> None:
         for name in _AIDS:
             self.choose(name, Plan.model_fields[name].default, "Used by speck on whole frames.")
-        if self.is_own_method and self.view == "frames":
+        if self.is_own_on_frames:
             first_scale = round(min(1, _FIRST_FRAME_SIDE_PX / min(self.values["patch"][1:])), 2)
             self.choose("first_scale", first_scale, "Small frames are cheap, and show large lesions as small ones.")
