@@ -29,6 +29,8 @@ class Case:
     fold: int | None = None
     layers: tuple[int, ...] = ()
     """The channels to keep of a file that holds several. All, if empty."""
+    further_masks: tuple[Path, ...] = ()
+    """Files that hold more lesions of the case, beside those of `mask`."""
 
     @property
     def first_image(self) -> Path:
