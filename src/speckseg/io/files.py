@@ -1,13 +1,17 @@
 """Read and write any supported file, by its extension."""
 
 import importlib
+from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Protocol, cast
 
 from speckseg.errors import InputError
 from speckseg.image import Image
 from speckseg.io.dicom_paths import DICOM_EXTENSIONS, is_dicom_file, is_series
 from speckseg.io.failures import naming_file
+from speckseg.io.itk_header import read_text_header
+from speckseg.io.orientation import UPRIGHT
 from speckseg.io.segments import Segmentation
 from speckseg.io.walk import walk
 from speckseg.storage import atomic
@@ -61,6 +65,27 @@ def is_lossy(path: Path) -> bool:
     return extension(path) in (".jpg", ".jpeg")
 
 
+def stored_orientation(path: Path) -> int:
+    """The EXIF value, from 1 to 8, by which `read_image` turns a picture. It is 1 for any other file."""
+    if extension(path) not in PICTURE_EXTENSIONS:
+        return UPRIGHT
+    with naming_file(path):
+        return cast(int, _module(_MODULES[extension(path)]).stored_orientation(path))
+
+
+def files_behind(path: Path) -> list[Path]:
+    """Every existing file whose bytes make up the image at `path`. No pixel is decoded, and no damage is reported."""
+    if is_series(path):
+        return cast(list[Path], _module("dicom.series").series_files(path))
+    files, module = [path], _MODULES.get(extension(path))
+    with suppress(InputError), naming_file(path):  # Reading the image will name the damage.
+        if module == "itk":
+            files += [path.parent / name for name in read_text_header(path).data_files]
+        elif module == "tiff":
+            files += _module(module).companion_files(path)
+    return [file for file in dict.fromkeys(files) if file.is_file()]
+
+
 def read_image(path: str | Path, *, palette_indices: bool = False) -> Image:
     """Read a file or a DICOM series. With `palette_indices`, a palette picture gives its indices, as a mask needs."""
     path = Path(path)
@@ -77,7 +102,7 @@ def read_segments(path: Path) -> Segmentation | None:
     if not module or not path.is_file():
         return None
     with naming_file(path):
-        return cast(Segmentation | None, importlib.import_module(f"speckseg.io.{module}").read_segments(path))
+        return cast(Segmentation | None, _module(module).read_segments(path))
 
 
 def write_image(image: Image, path: Path) -> None:
@@ -94,4 +119,8 @@ def write_image(image: Image, path: Path) -> None:
 def _format(path: Path, ending: str) -> _Format:
     if not ending:
         raise InputError(f"{path}: not a supported format. Use one of {', '.join(_MODULES)}.")
-    return cast(_Format, importlib.import_module(f"speckseg.io.{_MODULES[ending]}"))
+    return cast(_Format, _module(_MODULES[ending]))
+
+
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"speckseg.io.{name}")

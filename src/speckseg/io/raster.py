@@ -10,7 +10,9 @@ import PIL.ImageOps
 from speckseg.errors import InputError
 from speckseg.image import Image
 from speckseg.io.limits import check_size
+from speckseg.io.orientation import ORIENTATION_TAG, UPRIGHT, valid_orientation
 from speckseg.io.palette import indices_are_labels
+from speckseg.io.picture_headers import png_has_exif
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 _OPENING = threading.Lock()
@@ -29,6 +31,14 @@ def read(path: Path, *, palette_indices: bool) -> Image:
         if picture.mode in ("CMYK", "YCbCr"):
             return Image(np.asarray(picture.convert("RGB")))
         return Image(np.asarray(picture.convert("L") if picture.mode == "1" else picture))
+
+
+def stored_orientation(path: Path) -> int:
+    with _opened(path) as picture:
+        # Pillow decodes a whole PNG to look for EXIF data behind the pixels.
+        if picture.format == "PNG" and not png_has_exif(path):
+            return UPRIGHT
+        return valid_orientation(picture.getexif().get(ORIENTATION_TAG))
 
 
 def _opened(path: Path) -> PIL.Image.Image:

@@ -8,7 +8,9 @@ import tifffile
 from speckseg.errors import InputError
 from speckseg.image import Array, Image
 from speckseg.io.limits import check_size
+from speckseg.io.orientation import ORIENTATION_TAG, valid_orientation
 from speckseg.io.palette import indices_are_labels
+from speckseg.io.spacing_file import find_spacing_file
 
 _MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "\\u00B5m": 1e-3}
 
@@ -43,6 +45,19 @@ def read(path: Path, *, palette_indices: bool) -> Image:
     if mm_per_unit:
         spacing = mm_per_unit * np.array([1 / resolution[0], 1 / resolution[1], calibration.get("spacing", 1)])
     return Image(array.swapaxes(0, 2), np.diag([*spacing, 1]), in_mm=bool(mm_per_unit))
+
+
+def stored_orientation(path: Path) -> int:
+    with tifffile.TiffFile(path) as file:
+        return valid_orientation(file.pages.first.tags.valueof(ORIENTATION_TAG))
+
+
+def companion_files(path: Path) -> list[Path]:
+    """The spacing file, and the other files of an OME-TIFF that is spread over several."""
+    with tifffile.TiffFile(path) as file:
+        pages = [page for series in file.series for page in series.pages if page] if file.is_ome else []
+        parts = {Path(page.parent.filehandle.path) for page in pages if page.parent is not file}
+    return [*filter(None, [find_spacing_file(path)]), *sorted(parts)]
 
 
 def write(image: Image, path: Path) -> None:

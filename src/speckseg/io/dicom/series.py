@@ -67,6 +67,13 @@ def series_headers(path: Path, opened: dict[Path, Dataset]) -> Sequence[Header]:
     return headers
 
 
+def series_files(path: Path) -> list[Path]:
+    """The slices of the series at `path` or, where it names no one series, every DICOM file that might be meant."""
+    contents = scan(path if path.is_dir() else path.parent)
+    stacks = [contents.series[path]] if path in contents.series else contents.series.values() or [contents.singles]
+    return [header.path for stack in stacks for header in stack]
+
+
 def _sorted(headers: Sequence[Header]) -> Contents:
     stacks = [stack for stack in _stacks([header for header in headers if header.kind == "slice"]) if len(stack) > 1]
     homes = [Path(os.path.commonpath([header.path.parent for header in stack])) for stack in stacks]
