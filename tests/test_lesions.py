@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -30,6 +32,19 @@ def test_the_surface_is_what_erosion_removes(mask):
     squeezed = np.atleast_1d(mask.squeeze())
     inner = ndimage.binary_erosion(squeezed) if mask.size > 1 else squeezed
     assert np.array_equal(surface(mask.shape, np.flatnonzero(mask)), ~inner[squeezed])
+
+
+@given(masks)
+def test_a_flood_is_labelled_and_measured_as_a_sparse_mask_is(mask):
+    def measured():
+        found = find_components(mask)
+        lesions = measure_lesions(found, np.ones(found.count), Image(mask.T, np.eye(4)).grid, "lesion")
+        figures = [(lesion.voxels, lesion.longest_diameter, *lesion.centre) for lesion in lesions]
+        return found.owners.tolist(), surface(mask.shape, found.flat_indices).tolist(), np.round(figures, 6).tolist()
+
+    sparse = measured()
+    with mock.patch.multiple("speckseg.lesions", _DENSE_FROM_VOXELS=1, _VOXELS_A_CHUNK=7):
+        assert measured() == sparse
 
 
 def test_fragments_join_their_lesion_and_distant_specks_stay():

@@ -1,6 +1,7 @@
 """Connected components and their measurements."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,8 @@ from speckseg.image import Array, Grid
 _FRAGMENT_SHARE = 0.05
 _FRAGMENT_HOSTS = 64
 _DUST_VOXELS = 8
+_VOXELS_A_CHUNK = 2**21  # A flooded scan is worked on in parts, so that no temporary array has its size.
+_DENSE_FROM_VOXELS = 2**22
 _HULL_FROM_POINTS = 60
 _SOLID_HULL_FROM_POINTS = 2000
 _POINTS_A_QUERY = 2048
@@ -38,14 +41,31 @@ class Components:
 
     @cached_property
     def voxels(self) -> Array:
-        return np.bincount(self.owners, minlength=self.count)
+        return self._sums(lambda _: None).astype(np.int64)
 
     @cached_property
     def centres(self) -> Array:
-        return np.stack([self.means(axis) for axis in self.points.T], axis=1)
+        _, height, width = self.shape
+        depths = self._sums(lambda chunk: self.flat_indices[chunk] // (height * width))
+        rows = self._sums(lambda chunk: self.flat_indices[chunk] // width % height)
+        columns = self._sums(lambda chunk: self.flat_indices[chunk] % width)
+        return np.asarray(np.stack([depths, rows, columns], axis=1) / self.voxels[:, None])
 
     def means(self, per_voxel: Array) -> Array:
-        return np.bincount(self.owners, per_voxel, minlength=self.count) / self.voxels
+        return np.asarray(self._sums(lambda chunk: per_voxel[chunk]) / self.voxels)
+
+    def row_ends(self) -> "Components":
+        """Only the first and last voxel that each component has in each row. They include its hull's corners."""
+        kept = [np.empty(0, np.int64)]
+        for chunk in _chunks(len(self.flat_indices)):
+            keys = (self.flat_indices[chunk] // self.shape[2]).astype(np.int64) * self.count + self.owners[chunk]
+            changes = np.diff(keys) != 0
+            run_ends = np.flatnonzero(np.append(True, changes) | np.append(changes, True))
+            firsts = np.unique(keys[run_ends], return_index=True)[1]
+            lasts = len(run_ends) - 1 - np.unique(keys[run_ends][::-1], return_index=True)[1]
+            kept.append(chunk.start + run_ends[np.union1d(firsts, lasts)])
+        positions = np.concatenate(kept)
+        return Components(self.shape, self.flat_indices[positions], self.owners[positions], self.count)
 
     def split(self, per_voxel: Array) -> list[Array]:
         """One array for each component."""
@@ -55,11 +75,17 @@ class Components:
     def regrouped(self, groups: Array) -> "Components":
         """Join the components that `groups` gives one number, and drop those that it gives -1."""
         numbers, renumbered = np.unique(np.append(-1, groups), return_inverse=True)
-        owners = renumbered[1:][self.owners] - 1
+        owners = (renumbered[1:] - 1).astype(self.owners.dtype)[self.owners]
         return Components(self.shape, self.flat_indices[owners >= 0], owners[owners >= 0], len(numbers) - 1)
 
     def kept(self, chosen: Array) -> "Components":
         return self if chosen.all() else self.regrouped(np.where(chosen, np.arange(self.count), -1))
+
+    def _sums(self, weights: Callable[[slice], Array | None]) -> Array:
+        sums = np.zeros(self.count)
+        for chunk in _chunks(len(self.owners)):
+            sums += np.bincount(self.owners[chunk], weights(chunk), minlength=self.count)
+        return sums
 
 
 @dataclass(frozen=True)
@@ -78,14 +104,30 @@ class Lesion:
     unit: str
 
 
+def foreground_indices(mask: Array) -> Array:
+    """Like `np.flatnonzero`, but in 32 bits where there are many. No image has more voxels than those can count."""
+    count = np.count_nonzero(mask)
+    if count < _DENSE_FROM_VOXELS:
+        return np.flatnonzero(mask)
+    flat, indices, filled = mask.ravel(), np.empty(count, np.int32), 0
+    for chunk in _chunks(flat.size):
+        found = np.flatnonzero(flat[chunk])
+        indices[filled : filled + len(found)] = found + chunk.start
+        filled += len(found)
+    return indices
+
+
 def find_components(mask: Array) -> Components:
-    return label_voxels(mask.shape, np.flatnonzero(mask))
+    return label_voxels(mask.shape, foreground_indices(mask))
 
 
 def label_voxels(shape: tuple[int, ...], flat_indices: Array) -> Components:
     """Label the runs of each row, and link those that touch. Empty space, which is most of a scan, costs nothing."""
     if not flat_indices.size:
         return Components(shape, flat_indices, flat_indices, 0)
+    if len(flat_indices) >= _DENSE_FROM_VOXELS:
+        return _label_densely(shape, flat_indices)
+    flat_indices = flat_indices.astype(np.int64, copy=False)
     depth, height, width = shape
     rows = flat_indices // width
     firsts = np.flatnonzero(np.append(True, (np.diff(flat_indices) > 1) | (np.diff(rows) > 0)))
@@ -103,16 +145,39 @@ def label_voxels(shape: tuple[int, ...], flat_indices: Array) -> Components:
     return Components(shape, flat_indices, np.repeat(groups, lengths), int(groups.max()) + 1)
 
 
-def surface(shape: tuple[int, ...], flat_indices: Array) -> Array:
-    """Which of the voxels have a face on the background or on the image's edge."""
+def _label_densely(shape: tuple[int, ...], flat_indices: Array) -> Components:
+    """Five bytes for each voxel of the scan, where linking the runs of a speckled flood would take hundreds."""
+    from scipy import ndimage
+
+    numbers, count = ndimage.label(_mask_of(shape, flat_indices).reshape(shape), np.ones((3, 3, 3)))
+    owners = numbers.ravel()
+    for chunk in _chunks(len(flat_indices)):  # In place, as no voxel lies before its position in the list.
+        owners[chunk] = owners[flat_indices[chunk]] - 1
+    owners = owners[: len(flat_indices)]
+    return Components(shape, flat_indices, owners.copy() if 2 * owners.size < numbers.size else owners, count)
+
+
+def _chunks(length: int) -> Iterator[slice]:
+    return (slice(start, min(length, start + _VOXELS_A_CHUNK)) for start in range(0, length, _VOXELS_A_CHUNK))
+
+
+def _mask_of(shape: tuple[int, ...], flat_indices: Array) -> Array:
     mask = np.zeros(math.prod(shape), bool)
     mask[flat_indices] = True
+    return mask
+
+
+def surface(shape: tuple[int, ...], flat_indices: Array) -> Array:
+    """Which of the voxels have a face on the background or on the image's edge."""
+    mask = _mask_of(shape, flat_indices)
     inner = np.ones(len(flat_indices), bool)
-    for size, stride in zip(shape, (shape[1] * shape[2], shape[2], 1), strict=True):
-        if size > 1:
-            position = flat_indices // stride % size
-            inner &= (position > 0) & (position < size - 1)
-            inner &= mask.take(flat_indices - stride, mode="clip") & mask.take(flat_indices + stride, mode="clip")
+    for chunk in _chunks(len(flat_indices)):
+        indices = flat_indices[chunk].astype(np.int64, copy=False)
+        for size, stride in zip(shape, (shape[1] * shape[2], shape[2], 1), strict=True):
+            if size > 1:
+                position = indices // stride % size
+                inner[chunk] &= (position > 0) & (position < size - 1)
+                inner[chunk] &= mask.take(indices - stride, mode="clip") & mask.take(indices + stride, mode="clip")
     return ~inner
 
 
@@ -123,7 +188,7 @@ def join_nearby(components: Components, grid: Grid, distance: float) -> Componen
     if components.count < 2 or distance <= 0:
         return components
     outer = surface(components.shape, components.flat_indices)
-    points, owners = grid.world(components.points[outer]), components.owners[outer]
+    points, owners = grid.world(components.points[outer]), components.owners[outer].astype(np.int64)
     tree, links = KDTree(points), []
     for start in range(0, len(points), _POINTS_A_QUERY):  # In parts, since all pairs at once may not fit in memory.
         near = KDTree(points[start : start + _POINTS_A_QUERY]).sparse_distance_matrix(
@@ -167,9 +232,7 @@ def equivalent_diameters(voxels: Array, grid: Grid) -> Array:
 
 def longest_diameter(points: Array, grid: Grid) -> float:
     """The greatest distance between the centres of two voxels, plus one voxel. `points` come in array order."""
-    # The ends of each row include every corner of the hull, and so do the corners of each slice's own hull.
-    new_row = (points[1:, :2] != points[:-1, :2]).any(axis=1)
-    points = points[np.append(True, new_row) | np.append(new_row, True)]
+    # The corners of each slice's own hull include every corner of the whole.
     if len(points) > _HULL_FROM_POINTS:
         planes = np.split(points, np.flatnonzero(np.diff(points[:, 0])) + 1)
         hulls = (cv2.convexHull(plane[:, 1:].astype(np.int32))[:, 0] for plane in planes)
@@ -185,16 +248,18 @@ def longest_diameter(points: Array, grid: Grid) -> float:
 
 
 def measure_lesions(components: Components, confidences: Array, grid: Grid, label: str) -> list[Lesion]:
-    columns = components.split(components.points), grid.world(components.centres).tolist(), confidences.tolist()
+    ends = components.row_ends()
+    centres = grid.world(components.centres).tolist()
+    columns = ends.split(ends.points), components.voxels.tolist(), centres, confidences.tolist()
     return [
         Lesion(
             label=label,
             centre=(centre[0], centre[1], centre[2]),
-            voxels=len(points),
-            size=len(points) * grid.voxel_size,
+            voxels=voxels,
+            size=voxels * grid.voxel_size,
             longest_diameter=longest_diameter(points, grid),
             confidence=confidence,
             unit=grid.unit,
         )
-        for points, centre, confidence in zip(*columns, strict=True)
+        for points, voxels, centre, confidence in zip(*columns, strict=True)
     ]
