@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.encaps import encapsulate
 
 LPS = np.diag([-1.0, -1, 1, 1])
 AFFINE = LPS @ np.array([[1.0, 0, 0, -10], [0, 1, 0, 5], [0, 0, 1.5, 30], [0, 0, 0, 1]])
@@ -133,3 +134,13 @@ def rtstruct(outlines, source=None, affine=AFFINE):
 
 def box(low, high, slice_number):
     return [(x, y, slice_number) for x, y in ((low, low), (high, low), (high, high), (low, high))]
+
+
+def same_in_the_world(first, second):
+    return first.grid.matches(second.grid) and np.array_equal(first.upright(), second.upright())
+
+
+def encapsulated(dataset, syntax, frame):
+    dataset.file_meta.TransferSyntaxUID, dataset.PixelData = syntax, encapsulate([bytes(frame)])
+    dataset["PixelData"].VR, dataset["PixelData"].is_undefined_length = "OB", True
+    return dataset

@@ -5,21 +5,28 @@ import imagecodecs
 import numpy as np
 import pytest
 import SimpleITK
-from dicom_samples import AFFINE, enhanced, identity, instance, item, save, slices, with_pixels, write_series
+from dicom_samples import (
+    AFFINE,
+    encapsulated,
+    enhanced,
+    identity,
+    instance,
+    item,
+    same_in_the_world,
+    save,
+    slices,
+    with_pixels,
+    write_series,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom import uid
-from pydicom.encaps import encapsulate
 from scipy.spatial.transform import Rotation
 
 from speckseg import Image, InputError, read_image
 from speckseg.datasets.discovery import find_inputs
 
 VOLUME = np.random.default_rng(0).integers(-1000, 1000, (9, 7, 6)).astype(np.int16)
-
-
-def same_in_the_world(first, second):
-    return first.grid.matches(second.grid) and np.array_equal(first.upright(), second.upright())
 
 
 def random_affine(random):
@@ -58,12 +65,6 @@ def test_each_slice_has_its_own_rescale_and_nothing_wraps(tmp_path):
     datasets = slices(stored, RescaleIntercept=-1024, RescaleSlope=1)
     datasets[1].RescaleSlope, datasets[2].RescaleIntercept = 0.5, -40000
     assert read_image(write_series(tmp_path, datasets)).array[0, 0].tolist() == [58976, 28976, 20000]
-
-
-def encapsulated(dataset, syntax, frame):
-    dataset.file_meta.TransferSyntaxUID, dataset.PixelData = syntax, encapsulate([bytes(frame)])
-    dataset["PixelData"].VR, dataset["PixelData"].is_undefined_length = "OB", True
-    return dataset
 
 
 @pytest.mark.parametrize("syntax", [uid.RLELossless, uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.JPEGLosslessSV1])

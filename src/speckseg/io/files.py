@@ -7,26 +7,26 @@ from types import ModuleType
 from typing import Protocol, cast
 
 from speckseg.errors import InputError
-from speckseg.image import Image
+from speckseg.image import Grid, Image
 from speckseg.io.dicom_paths import DICOM_EXTENSIONS, is_dicom_file, is_series
 from speckseg.io.failures import naming_file
-from speckseg.io.itk_header import read_text_header
+from speckseg.io.itk_header import is_nrrd, read_text_header
 from speckseg.io.orientation import UPRIGHT
 from speckseg.io.segments import Segmentation
 from speckseg.io.walk import walk
 from speckseg.storage import atomic
 
+_JPEG_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".jif")
+_READ_ONLY_PICTURES = (*_JPEG_EXTENSIONS, ".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx", ".webp", ".gif")
 # Modules are named, not imported, so that a format's library loads only when a file needs it.
 _MODULES = {
-    ".png": "raster",
-    ".jpg": "raster",
-    ".jpeg": "raster",
-    ".bmp": "raster",
+    **dict.fromkeys((".png", ".bmp", *_READ_ONLY_PICTURES), "raster"),
     ".tif": "tiff",
     ".tiff": "tiff",
     ".nii.gz": "nifti",
     ".nii": "nifti",
     ".nrrd": "itk",
+    ".nhdr": "itk",
     ".mha": "itk",
     ".mhd": "itk",
     ".spheres": "spheres",
@@ -62,7 +62,12 @@ def image_files(root: Path) -> list[Path]:
 
 
 def is_lossy(path: Path) -> bool:
-    return extension(path) in (".jpg", ".jpeg")
+    """Whether compression may have changed a picture's values."""
+    ending = extension(path)
+    if ending in _JPEG_EXTENSIONS or ending not in PICTURE_EXTENSIONS:
+        return ending in _JPEG_EXTENSIONS
+    with naming_file(path):
+        return cast(bool, _module(_MODULES[ending]).is_lossy(path))
 
 
 def stored_orientation(path: Path) -> int:
@@ -96,9 +101,18 @@ def read_image(path: str | Path, *, palette_indices: bool = False) -> Image:
         return reader.read(path, palette_indices=palette_indices)
 
 
+def read_calibrated_grid(path: Path) -> Grid | None:
+    """From the header alone, the grid of an image that knows more than its masks may: a TIFF or a DICOM picture."""
+    module = "dicom.images" if is_dicom(path) else _MODULES.get(extension(path))
+    if module not in ("tiff", "dicom.images") or not path.exists():
+        return None
+    with naming_file(path):
+        return cast(Grid | None, _module(module).read_grid(path))
+
+
 def read_segments(path: Path) -> Segmentation | None:
     """The named segments of a DICOM-SEG, RTSTRUCT or Slicer file. None for any other."""
-    module = "slicer" if extension(path) == ".nrrd" else "dicom.masks" if is_dicom(path) else None
+    module = "slicer" if is_nrrd(path) else "dicom.masks" if is_dicom(path) else None
     if not module or not path.is_file():
         return None
     with naming_file(path):
@@ -107,9 +121,9 @@ def read_segments(path: Path) -> Segmentation | None:
 
 def write_image(image: Image, path: Path) -> None:
     writer = _format(path, extension(path))
-    if is_lossy(path):
-        raise InputError(f"{path}: JPEG would change the values. Write a .png.")
-    if extension(path) == ".mhd":  # Two files, which the format's module writes atomically itself.
+    if extension(path) in _READ_ONLY_PICTURES:
+        raise InputError(f"{path}: this format could change the values. Write a .png.")
+    if _MODULES[extension(path)] == "itk":  # It may be two files, which the module writes atomically itself.
         writer.write(image, path)
         return
     with atomic(path) as partial:

@@ -18,6 +18,15 @@ class TextHeader:
     """Of each axis of space, as far as they are stated."""
 
 
+@dataclass(frozen=True)
+class SourceHeader:
+    """What a mask repeats of its image's file."""
+
+    ndim: int
+    units: tuple[str, ...]
+    """One for each axis of space, or none."""
+
+
 def is_nrrd(path: Path) -> bool:
     return path.suffix.lower() in (".nrrd", ".nhdr")
 
@@ -37,10 +46,10 @@ def read_text_header(path: Path) -> TextHeader:
             if key == "elementdatafile":  # A MetaImage's last field.
                 break
     if is_nrrd(path):
-        units = re.findall(r'"([^"]+)"', fields.get("spaceunits") or fields.get("units", ""))
+        units = re.findall(r'"([^"]*)"', fields.get("spaceunits") or fields.get("units", ""))
     else:
         units = fields.get("distanceunits", "").strip("?").split()
-    return TextHeader(tuple(data_files), tuple(units))
+    return TextHeader(tuple(data_files), tuple(filter(None, units)))
 
 
 def _named_files(value: str) -> list[str]:

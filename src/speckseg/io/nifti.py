@@ -10,7 +10,7 @@ import numpy as np
 from nibabel import Nifti1Header, Nifti1Image, Nifti2Header, Nifti2Image
 
 from speckseg.errors import InputError
-from speckseg.image import Image
+from speckseg.image import Array, Grid, Image
 from speckseg.io.limits import check_size
 from speckseg.progress import log
 
@@ -53,9 +53,9 @@ def _warn_of_two_places(path: Path) -> None:
 def write(image: Image, path: Path) -> None:
     source = image.header
     if not isinstance(source, Nifti1Header):
-        # A picture gets the grid that it has in memory: x along its rows.
         array = image.array if image.affine is not None else image.array.swapaxes(0, 1)[:, :, None]
-        file = Nifti1Image(array, np.eye(4) if image.affine is None else image.affine, dtype=array.dtype)
+        affine = _picture_affine(image.grid) if image.affine is None else image.affine
+        file = Nifti1Image(array, affine, dtype=array.dtype)
         file.header.set_xyzt_units("mm" if image.grid.in_mm else "unknown")
     else:
         array = image.array[:, :, 0] if source["dim"][0] == 2 else image.array
@@ -65,3 +65,8 @@ def write(image: Image, path: Path) -> None:
         for name in _GEOMETRY_FIELDS:
             file.header[name] = source[name]
     nibabel.save(file, path)
+
+
+def _picture_affine(grid: Grid) -> Array:
+    """From (column, row, 0) to a DICOM slice's place in the patient, or else to x along the rows."""
+    return (grid.affine if grid.plane_affine is None else grid.plane_affine)[:, [2, 1, 0, 3]]

@@ -5,6 +5,7 @@ import numpy as np
 from speckseg.image import Array
 
 ORIENTATION_TAG = 274
+ORIENTATIONS = range(1, 9)
 UPRIGHT = 1
 
 _TRANSPOSED = (5, 6, 7, 8)
@@ -14,11 +15,21 @@ _COLUMNS_REVERSED = (2, 3, 6, 7)
 
 def valid_orientation(tag_value: object) -> int:
     """Viewers leave a picture as it is if the tag is absent or out of range."""
-    return int(tag_value) if isinstance(tag_value, int) and 1 <= tag_value <= 8 else UPRIGHT
+    return int(tag_value) if isinstance(tag_value, int) and int(tag_value) in ORIENTATIONS else UPRIGHT
 
 
 def is_transposed(orientation: int) -> bool:
     return orientation in _TRANSPOSED
+
+
+def orientation_of(*, transposed: bool, rows_reversed: bool, columns_reversed: bool) -> int:
+    """The reversals come after the transposition."""
+    wanted = transposed, rows_reversed, columns_reversed
+    return next(
+        value
+        for value in ORIENTATIONS
+        if (value in _TRANSPOSED, value in _ROWS_REVERSED, value in _COLUMNS_REVERSED) == wanted
+    )
 
 
 def as_displayed(stored: Array, orientation: int, row_axis: int = 0) -> Array:

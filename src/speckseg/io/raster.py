@@ -1,44 +1,100 @@
-"""PNG, JPEG and BMP."""
+"""PNG, JPEG, JPEG 2000, WebP, GIF and BMP."""
 
+import io
 import threading
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
 from speckseg.errors import InputError
-from speckseg.image import Image
+from speckseg.image import Array, Image
 from speckseg.io.limits import check_size
-from speckseg.io.orientation import ORIENTATION_TAG, UPRIGHT, valid_orientation
+from speckseg.io.orientation import ORIENTATION_TAG, UPRIGHT, as_displayed, valid_orientation
 from speckseg.io.palette import indices_are_labels
-from speckseg.io.picture_headers import png_has_exif
+from speckseg.io.picture_headers import jpeg_2000_is_lossy, png_has_16_bit_channels, png_has_exif, webp_is_lossy
 
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "JPEG2000", "TIFF")
+_JPEG_FORMATS = ("JPEG", "MPO")  # A camera's MPO is a JPEG, whose further frames are previews.
 _OPENING = threading.Lock()
 
 
 def read(path: Path, *, palette_indices: bool) -> Image:
     with _opened(path) as picture:
         check_size((*picture.size, len(picture.getbands())))
-        PIL.ImageOps.exif_transpose(picture, in_place=True)
-        if picture.mode == "P":
-            indices = np.asarray(picture)
-            colours = np.array(picture.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
-            if palette_indices and indices_are_labels(indices, colours):
-                return Image(indices)
-            return Image(colours[indices])
-        if picture.mode in ("CMYK", "YCbCr"):
-            return Image(np.asarray(picture.convert("RGB")))
-        return Image(np.asarray(picture.convert("L") if picture.mode == "1" else picture))
+        if picture.format not in _JPEG_FORMATS and getattr(picture, "is_animated", False):
+            raise InputError(
+                f"it holds {getattr(picture, 'n_frames', 'several')} frames. "
+                "Save them as separate pictures, as a video such as .mp4, or as a TIFF stack."
+            )
+        # Pillow would cut these to 8 bits, or stretch 12 bits to 16.
+        if picture.format == "PNG" and png_has_16_bit_channels(path):
+            stored = imagecodecs.png_decode(path.read_bytes())
+        elif picture.format == "JPEG2000" and picture.mode not in ("P", "PA", "CMYK"):
+            stored = imagecodecs.jpeg2k_decode(path.read_bytes())
+        else:
+            return Image(_pillow_pixels(picture, palette_indices))
+        pixels = as_displayed(stored, _orientation(picture, path))
+    if pixels.itemsize == 1 or pixels.ndim == 2:
+        return Image(pixels)
+    return Image(_deep_mask(pixels) if palette_indices else _colour_channels(pixels))
 
 
 def stored_orientation(path: Path) -> int:
     with _opened(path) as picture:
-        # Pillow decodes a whole PNG to look for EXIF data behind the pixels.
-        if picture.format == "PNG" and not png_has_exif(path):
-            return UPRIGHT
-        return valid_orientation(picture.getexif().get(ORIENTATION_TAG))
+        return _orientation(picture, path)
+
+
+def is_lossy(path: Path) -> bool:
+    """By its content, since downloads often carry another format's extension."""
+    with _opened(path) as picture:
+        if picture.format == "WEBP":
+            return webp_is_lossy(path)
+        if picture.format == "JPEG2000":
+            return jpeg_2000_is_lossy(path)
+        return picture.format in _JPEG_FORMATS
+
+
+def write(image: Image, path: Path) -> None:
+    if image.affine is not None:
+        raise InputError("A volume cannot be written as a picture. Use .nii.gz, .nrrd or .mha.")
+    encoded = io.BytesIO()  # Given a file, Pillow overlooks a write that a full disk cuts short.
+    PIL.Image.fromarray(image.array).save(encoded, path.suffix[1:].upper(), compress_level=1)
+    path.write_bytes(encoded.getbuffer())
+
+
+def _pillow_pixels(picture: PIL.Image.Image, palette_indices: bool) -> Array:
+    PIL.ImageOps.exif_transpose(picture, in_place=True)
+    if picture.mode == "P":
+        indices = np.asarray(picture)
+        colours = np.array(picture.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
+        return indices if palette_indices and indices_are_labels(indices, colours) else colours[indices]
+    if picture.mode in ("CMYK", "YCbCr", "PA"):
+        return np.asarray(picture.convert("RGB"))
+    return np.asarray(picture.convert("L") if picture.mode == "1" else picture)
+
+
+def _colour_channels(pixels: Array) -> Array:
+    """Later steps drop alpha at 8 bits alone, since a deeper fourth channel may be a measurement."""
+    return pixels[..., :-1] if pixels.shape[-1] in (2, 4) else pixels
+
+
+def _deep_mask(pixels: Array) -> Array:
+    """Grey labels keep their values. Colours name classes, which they do at 8 bits."""
+    colours = _colour_channels(pixels)
+    if (colours == colours[..., :1]).all():
+        return pixels
+    shifts = np.where(pixels.max(axis=(0, 1)) > 255, 8, 0).astype(pixels.dtype)
+    return np.asarray(pixels >> shifts, np.uint8)
+
+
+def _orientation(picture: PIL.Image.Image, path: Path) -> int:
+    # Pillow decodes a whole PNG to look for EXIF data behind the pixels.
+    if picture.format == "PNG" and not png_has_exif(path):
+        return UPRIGHT
+    return valid_orientation(picture.getexif().get(ORIENTATION_TAG))
 
 
 def _opened(path: Path) -> PIL.Image.Image:
@@ -48,12 +104,6 @@ def _opened(path: Path) -> PIL.Image.Image:
         try:
             return PIL.Image.open(path, formats=_FORMATS)
         except PIL.UnidentifiedImageError:
-            raise ValueError("it is no PNG, JPEG or BMP") from None
+            raise ValueError("it is no PNG, JPEG, JPEG 2000, WebP, GIF or BMP") from None
         finally:
             PIL.Image.MAX_IMAGE_PIXELS = limit
-
-
-def write(image: Image, path: Path) -> None:
-    if image.affine is not None:
-        raise InputError("A volume cannot be written as a picture. Use .nii.gz, .nrrd or .mha.")
-    PIL.Image.fromarray(image.array).save(path, compress_level=1)

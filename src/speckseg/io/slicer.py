@@ -9,6 +9,7 @@ import numpy as np
 from speckseg.image import Array, Grid, Image
 from speckseg.io import itk
 from speckseg.io.segments import Segment, Segmentation, joined, plane_voxels
+from speckseg.io.single_slices import as_picture_on
 
 
 def read_segments(path: Path) -> Segmentation | None:
@@ -30,6 +31,7 @@ def read_segments(path: Path) -> Segmentation | None:
 
 
 def _voxels(image: Image, layer: int, value: int, grid: Grid) -> Array:
+    image = as_picture_on(image, grid)
     labels = image.upright()[layer]
     inside = labels == value if value else labels != 0
     if image.grid.matches(grid):

@@ -1,4 +1,4 @@
-"""TIFF pictures and stacks. Only ImageJ's calibration counts as spacing: a plain TIFF's dots per inch mean print."""
+"""TIFF pictures and stacks."""
 
 from pathlib import Path
 
@@ -6,50 +6,38 @@ import numpy as np
 import tifffile
 
 from speckseg.errors import InputError
-from speckseg.image import Array, Image
+from speckseg.image import Array, Grid, Image
 from speckseg.io.limits import check_size
-from speckseg.io.orientation import ORIENTATION_TAG, valid_orientation
-from speckseg.io.palette import indices_are_labels
-from speckseg.io.spacing_file import find_spacing_file
+from speckseg.io.orientation import ORIENTATION_TAG, as_displayed, is_transposed, valid_orientation
+from speckseg.io.tiff_colours import decoded, is_jpeg, shown_values
+from speckseg.io.tiff_spacing import find_spacing_file, spacing_mm
 
-_MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "\\u00B5m": 1e-3}
+_CHANNEL_AXES = "SC"
 
 
 def read(path: Path, *, palette_indices: bool) -> Image:
     with tifffile.TiffFile(path) as file:
-        series = file.series[0]
-        check_size(series.shape)
-        array, axes, page = series.asarray(), series.axes, series.keyframe
-        # Writers that store slices one by one leave each as a series of its own.
-        if len(file.series) > 1 and all(other.shape == series.shape for other in file.series):
-            check_size((len(file.series), *series.shape))
-            array, axes = np.stack([other.asarray() for other in file.series]), "Z" + axes
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-            colours = (page.colormap.T >> 8 if page.colormap.max() > 255 else page.colormap.T).astype(np.uint8)
-            array = array.astype(np.uint16)
-            if not (palette_indices and indices_are_labels(array, colours)):
-                array, axes = colours[array], axes + "S"
-        calibration = file.imagej_metadata or {}
-        resolution = page.get_resolution()
+        parts, shape, axes = _layout(file)
+        stored = np.stack([decoded(part) for part in parts]) if len(parts) > 1 else decoded(parts[0])
+        values = shown_values(_as_stack(stored.reshape(shape), axes), parts[0].keyframe, is_mask=palette_indices)
+        return _image(values.astype(np.uint8) if values.dtype == bool else values, path, file)
 
-    channel_axes = [index for index, letter in enumerate(axes) if letter in "SC"]
-    space_ndim = array.ndim - len(channel_axes)
-    if len(channel_axes) > 1 or space_ndim > 3:
-        raise InputError(f"its axes are {axes}. Save one picture or one stack a file.")
-    array = np.moveaxis(array, channel_axes[0], -1) if channel_axes else array
-    array = array.astype(np.uint8) if array.dtype == bool else array
-    if space_ndim == 2:
-        return Image(array)
-    mm_per_unit = _MM_PER_UNIT.get(calibration.get("unit", ""))
-    spacing = np.ones(3)
-    if mm_per_unit:
-        spacing = mm_per_unit * np.array([1 / resolution[0], 1 / resolution[1], calibration.get("spacing", 1)])
-    return Image(array.swapaxes(0, 2), np.diag([*spacing, 1]), in_mm=bool(mm_per_unit))
+
+def read_grid(path: Path) -> Grid:
+    with tifffile.TiffFile(path) as file:
+        _, shape, axes = _layout(file)
+        blank = _as_stack(np.broadcast_to(np.uint8(0), shape), axes)
+        return _image(blank, path, file).grid
 
 
 def stored_orientation(path: Path) -> int:
     with tifffile.TiffFile(path) as file:
-        return valid_orientation(file.pages.first.tags.valueof(ORIENTATION_TAG))
+        return _orientation(file)
+
+
+def is_lossy(path: Path) -> bool:
+    with tifffile.TiffFile(path) as file:
+        return is_jpeg(file.pages.first)
 
 
 def companion_files(path: Path) -> list[Path]:
@@ -63,7 +51,16 @@ def companion_files(path: Path) -> list[Path]:
 def write(image: Image, path: Path) -> None:
     photometric = "rgb" if image.channels == 3 else "minisblack"
     if image.affine is None:
-        tifffile.imwrite(path, image.array, photometric=photometric, compression="zlib")
+        height_mm, width_mm = image.pixel_size_mm or (1, 1)
+        tifffile.imwrite(
+            path,
+            image.array,
+            photometric=photometric,
+            compression="zlib",
+            resolution=(1 / width_mm, 1 / height_mm),
+            resolutionunit="NONE",
+            description="ImageJ=1.11a\nunit=mm\n" if image.pixel_size_mm else None,
+        )
         return
     spacing: Array = np.diag(image.affine)[:3]
     if not np.allclose(image.affine, np.diag([*np.abs(spacing), 1])):
@@ -78,3 +75,41 @@ def write(image: Image, path: Path) -> None:
         resolution=(1 / spacing[0], 1 / spacing[1]),
         metadata=metadata | ({"unit": "mm", "spacing": float(spacing[2])} if image.in_mm else {}),
     )
+
+
+def _layout(file: tifffile.TiffFile) -> tuple[list[tifffile.TiffPageSeries], tuple[int, ...], str]:
+    """The series that make up the image, and their shape and axes together."""
+    first = file.series[0]
+    parts, shape, axes = [first], first.shape, first.axes
+    # Writers that store slices one by one leave each as a series of its own.
+    if len(file.series) > 1 and all(other.shape == first.shape for other in file.series):
+        parts, shape, axes = list(file.series), (len(file.series), *shape), "Z" + axes
+    check_size(shape)
+    return parts, shape, axes
+
+
+def _as_stack(stored: Array, axes: str) -> Array:
+    """(slices, rows, columns, channels)."""
+    channel_axes = [index for index, letter in enumerate(axes) if letter in _CHANNEL_AXES]
+    if len(channel_axes) > 1 or len(axes) - len(channel_axes) > 3:
+        raise InputError(f"its axes are {axes}. Save one picture or one stack a file.")
+    samples = np.moveaxis(stored, channel_axes[0], -1) if channel_axes else stored[..., None]
+    return samples if samples.ndim == 4 else samples[None]
+
+
+def _image(stack: Array, path: Path, file: tifffile.TiffFile) -> Image:
+    orientation = _orientation(file)
+    is_picture = sum(letter not in _CHANNEL_AXES for letter in _layout(file)[2]) == 2
+    spacing = spacing_mm(path, file, 2 if is_picture else 3)
+    if spacing and is_transposed(orientation):
+        spacing[:2] = spacing[1::-1]
+    stack = as_displayed(stack, orientation, row_axis=1)
+    stack = stack[..., 0] if stack.shape[-1] == 1 else stack
+    if is_picture:
+        return Image(stack[0], pixel_size_mm=(spacing[1], spacing[0]) if spacing else None)
+    affine = np.diag([*(spacing or (1, 1, 1)), 1])
+    return Image(stack.swapaxes(0, 2), affine, in_mm=bool(spacing), uncalibrated_affine=np.eye(4))
+
+
+def _orientation(file: tifffile.TiffFile) -> int:
+    return valid_orientation(file.pages.first.tags.valueof(ORIENTATION_TAG))

@@ -14,6 +14,7 @@ from speckseg.errors import InputError
 from speckseg.image import Array
 from speckseg.io.failures import naming_file
 from speckseg.io.limits import check_size
+from speckseg.io.orientation import UPRIGHT, as_displayed, orientation_of
 
 if TYPE_CHECKING:
     import av
@@ -32,7 +33,7 @@ class VideoFrame:
     number: int
     time_s: float
     pixels: Array
-    """(height, width, RGB), turned as a player shows it."""
+    """(height, width, RGB), turned and mirrored as a player shows it."""
     share_done: float
 
 
@@ -52,10 +53,23 @@ def read_video(path: str | Path) -> Iterator[VideoFrame]:
         for number, (frame, time_s) in enumerate(_decoded(container, stream)):
             if time_s is None or (last_s is not None and time_s <= last_s):
                 time_s = 0 if last_s is None else last_s + 1 / float(stream.average_rate or _USUAL_RATE)
-            pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+            if number == 0:
+                orientation = _orientation(frame)
+            pixels = as_displayed(frame.to_ndarray(format="rgb24"), orientation)
             yield VideoFrame(number, last_s := time_s, pixels, file.tell() / size_bytes)
         if last_s is None:
             raise InputError("it holds no frames.")
+
+
+def _orientation(frame: "av.VideoFrame") -> int:
+    """The display matrix as an EXIF value. The frame's angle alone would take a mirror for half a turn."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return UPRIGHT
+    (x_to_x, x_to_y), (y_to_x, y_to_y) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
+    if abs(x_to_y) > abs(x_to_x):
+        return orientation_of(transposed=True, rows_reversed=x_to_y < 0, columns_reversed=y_to_x < 0)
+    return orientation_of(transposed=False, rows_reversed=y_to_y < 0, columns_reversed=x_to_x < 0)
 
 
 def _decoded(

@@ -21,9 +21,11 @@ DECODER_DEPENDENCIES = dict.fromkeys(_DECODERS, ("imagecodecs",))
 
 
 def plugin_for(file: Dataset) -> str:
-    """Colour is left to pydicom's own plugins, which know each syntax's colour spaces."""
+    """Other colour is left to pydicom's own plugins, which know each syntax's colour spaces."""
     syntax = file.file_meta.TransferSyntaxUID
-    return _NAME if syntax in _DECODERS and (file.SamplesPerPixel == 1 or syntax in _LOSSLESS_JPEG) else ""
+    is_deep_jpeg_2000 = syntax in uid.JPEG2000TransferSyntaxes and file.BitsAllocated > 8
+    is_ours = file.SamplesPerPixel == 1 or syntax in _LOSSLESS_JPEG or is_deep_jpeg_2000
+    return _NAME if syntax in _DECODERS and is_ours else ""
 
 
 def is_available(syntax: str) -> bool:
@@ -36,6 +38,7 @@ def decode(frame: bytes, runner: DecodeRunner) -> bytes:
         return bytes(imagecodecs.dicomrle_decode(frame, f"<u{width_bytes}"))
     if runner.samples_per_pixel > 1:
         runner.set_option("planar_configuration", 0)
+    if runner.samples_per_pixel > 1 and runner.transfer_syntax in uid.JPEGTransferSyntaxes:
         pixels = imagecodecs.jpeg8_decode(frame, colorspace="RGB", outcolorspace="RGB")  # That is: as stored.
     else:
         pixels = _DECODERS[runner.transfer_syntax](frame)

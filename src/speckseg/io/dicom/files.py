@@ -31,5 +31,10 @@ def is_segmentation(file: Dataset) -> bool:
     return storage_class(file) in _SEGMENTATIONS or file.get("Modality") == "SEG"
 
 
+def is_mosaic(file: Dataset) -> bool:
+    """Whether its one frame holds a volume's slices side by side, as Siemens stores fMRI and diffusion."""
+    return "MOSAIC" in (file.get("ImageType") or ())
+
+
 def is_structure_set(file: Dataset) -> bool:
     return storage_class(file) == uid.RTStructureSetStorage or file.get("Modality") == "RTSTRUCT"

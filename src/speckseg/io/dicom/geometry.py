@@ -15,6 +15,7 @@ from speckseg.io.limits import check_size
 _SAME_PLACE_MM = 1e-3
 _UNEVEN_SHARE = 0.1  # Of the step. Headers round positions, often to a tenth of a millimetre.
 _ROUNDING_MM = 0.06
+_CENTIMETRES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +34,34 @@ class Frame:
     def position(self) -> Array | None:
         """In LPS millimetres."""
         found = self.value("PlanePositionSequence", "ImagePositionPatient")
+        if _is_tomographic_nm(self.file):
+            return self._nm_position(self._detector_value("ImagePositionPatient") or found or (0, 0, 0))
         return None if found is None else np.array(found, float).reshape(3)
 
     @cached_property
     def spacing(self) -> Array | None:
         """From column to column, then from row to row."""
         found = self.value("PixelMeasuresSequence", "PixelSpacing")
-        return None if found is None else np.array(found, float).reshape(2)[::-1]
+        return _positive_pair(found)
+
+    @property
+    def pixel_size_mm(self) -> tuple[float, float] | None:
+        """From row to row, then from column to column. Radiographs, scans and ultrasound have fields of their own."""
+        size = self.spacing
+        at_detector = _positive_pair(self.value("FramePixelDataPropertiesSequence", "ImagerPixelSpacing"))
+        if size is None and at_detector is not None:
+            size = at_detector / float(self.file.get("EstimatedRadiographicMagnificationFactor") or 1)
+        if size is None:
+            size = _positive_pair(self.file.get("NominalScannedPixelSpacing") or _ultrasound_spacing(self.file))
+        return None if size is None else (float(size[1]), float(size[0]))
 
     @cached_property
     def steps(self) -> Array:
         """(3, 2): the way in LPS from column to column, and from row to row."""
-        cosines = self.value("PlaneOrientationSequence", "ImageOrientationPatient") or (1, 0, 0, 0, 1, 0)
+        cosines = self.value("PlaneOrientationSequence", "ImageOrientationPatient")
+        if _is_tomographic_nm(self.file):
+            cosines = self._detector_value("ImageOrientationPatient") or cosines
+        cosines = cosines or (1, 0, 0, 0, 1, 0)
         return np.asarray(np.array(cosines, float).reshape(2, 3).T * (1 if self.spacing is None else self.spacing))
 
     @property
@@ -63,6 +80,17 @@ class Frame:
         affine[:3, :2], affine[:3, 3] = self.steps, 0 if self.position is None else self.position
         affine[:3, 2] = self.normal * self.stated_step_mm if slice_step is None else slice_step
         return np.asarray(LPS_TO_RAS @ affine)
+
+    def _detector_value(self, keyword: str) -> Any:
+        detectors = self.file.get("DetectorInformationSequence")
+        return detectors[0].get(keyword) if detectors else None
+
+    def _nm_position(self, first_position: Sequence[float]) -> Array:
+        """The file places its first slice alone. A negative spacing stacks the others against the normal."""
+        slice_numbers = np.atleast_1d(self.file.get("SliceVector") or ())
+        steps = slice_numbers[self.index] - 1 if self.index < len(slice_numbers) else self.index
+        step_mm = float(self.file.get("SpacingBetweenSlices") or self.stated_step_mm)
+        return np.asarray(np.array(first_position, float) + self.normal * step_mm * steps)
 
     @cached_property
     def _groups(self) -> list[Dataset]:
@@ -94,6 +122,29 @@ def stacked(frames: Sequence[Frame], names: Sequence[str]) -> tuple[list[int], A
     if strays.max() > max(_ROUNDING_MM, 2 * _UNEVEN_SHARE * np.linalg.norm(step)):
         raise InputError(f"{names[strays.argmax()]} lies {strays.max():.3g} mm off an even stack. Resample the series.")
     return order.tolist(), frames[order[0]].affine(step)
+
+
+def _is_tomographic_nm(file: Dataset) -> bool:
+    """Whether it holds the reconstructed slices of a SPECT, and not its projections or a planar scan."""
+    if file.get("Modality") != "NM":
+        return False
+    return "SliceVector" in file or any(str(word).startswith("RECON") for word in file.get("ImageType") or ())
+
+
+def _positive_pair(stated: Sequence[float] | None) -> Array | None:
+    """DICOM's (rows, columns), turned round. Some devices write zeros for an unknown spacing."""
+    pair = np.array(stated or (), float).ravel()
+    return pair[::-1] if len(pair) == 2 and (pair > 0).all() else None
+
+
+def _ultrasound_spacing(file: Dataset) -> tuple[float, float] | None:
+    """In mm, if all regions that show tissue have one scale. A spectrum's region has seconds along one axis."""
+    spacings = {
+        (abs(region.get("PhysicalDeltaY") or 0) * 10, abs(region.get("PhysicalDeltaX") or 0) * 10)
+        for region in file.get("SequenceOfUltrasoundRegions") or ()
+        if region.get("PhysicalUnitsXDirection") == region.get("PhysicalUnitsYDirection") == _CENTIMETRES
+    }
+    return spacings.pop() if len(spacings) == 1 else None
 
 
 def _require_even(heights: Array, names: Sequence[str]) -> None:

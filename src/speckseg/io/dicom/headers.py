@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydicom import Dataset
 
-from speckseg.io.dicom.files import instance_uid, is_segmentation, is_structure_set, open_file, storage_class
+from speckseg.io.dicom.files import instance_uid, is_mosaic, is_segmentation, is_structure_set, open_file, storage_class
 
 _MAX_OPENED = 5000
 _REFERENCE_SEQUENCES = ("ReferencedSeriesSequence", "ReferencedFrameOfReferenceSequence")
@@ -26,6 +27,11 @@ class Header:
     """The modality and the series number, such as CT-3."""
     stack: tuple[object, ...] = ()
     """What the slices of one stack share, but for their orientation."""
+    echo_numbers: tuple[float, ...] = ()
+    echo_time_ms: tuple[float, ...] = ()
+    image_type: str = ""
+    """It tells magnitude from phase, and water from fat."""
+    acquired: str = ""
     size: tuple[int, ...] = ()
     orientation: tuple[float, ...] = ()
     position: tuple[float, ...] = ()
@@ -55,7 +61,7 @@ def _header(path: Path, file: Dataset) -> Header:
         tuple(map(float, file.get(f"Image{part}Patient") or ())) for part in ("Orientation", "Position")
     )
     single = int(file.get("NumberOfFrames") or 1) == 1
-    is_placed = single and (len(orientation), len(position)) == (6, 3)
+    is_placed = single and (len(orientation), len(position)) == (6, 3) and not is_mosaic(file)
     is_aside = "LOCALIZER" in (file.get("ImageType") or ()) or (
         single and not is_placed and "Secondary Capture" in storage_class(file).name
     )
@@ -69,10 +75,18 @@ def _header(path: Path, file: Dataset) -> Header:
         instance=instance_uid(file),
         title=f"{re.sub('[^A-Z]', '', str(file.get('Modality')))[:4]}-{abs(int(number))}",
         stack=(identity, file.Rows, file.Columns, str(file.get("EchoNumbers"))),
+        echo_numbers=_numbers(file, "EchoNumbers"),
+        echo_time_ms=_numbers(file, "EchoTime"),
+        image_type=str(file.get("ImageType") or ""),
+        acquired=f"{file.get('SeriesDate') or ''} {file.get('SeriesTime') or ''}",
         size=(file.Columns, file.Rows),
         orientation=orientation,
         position=position,
     )
+
+
+def _numbers(file: Dataset, keyword: str) -> tuple[float, ...]:
+    return tuple(np.array(file.get(keyword) or (), float).ravel().tolist())
 
 
 def _references(file: Dataset) -> frozenset[str]:

@@ -8,8 +8,8 @@ import numpy as np
 from pydicom import Dataset
 
 from speckseg.errors import InputError
-from speckseg.image import Array, Image
-from speckseg.io.dicom.files import is_segmentation, is_structure_set, open_file
+from speckseg.image import Array, Grid, Image
+from speckseg.io.dicom.files import is_mosaic, is_segmentation, is_structure_set, open_file
 from speckseg.io.dicom.geometry import Frame, frames_of, stacked
 from speckseg.io.dicom.masks import segmentation_image
 from speckseg.io.dicom.pixels import real_values
@@ -48,6 +48,11 @@ def read(path: Path, *, palette_indices: bool) -> Image:
             raise ValueError("it holds no pixels")
         frames = frames_of(file)
         paths, names = paths * len(frames), [f"frame {frame.index + 1}" for frame in frames]
+        if is_mosaic(file):
+            from speckseg.io.dicom.mosaic import unpacked_mosaic  # nibabel loads only where there is a mosaic.
+
+            array, affine = unpacked_mosaic(frames[0], real_values(frames[0]))
+            return Image(array, affine, header=Source([(paths[0], 0)] * array.shape[2]))
     order, affine = stacked(frames, names)
     source = Source([(paths[index], frames[index].index) for index in order])
 
@@ -58,14 +63,27 @@ def read(path: Path, *, palette_indices: bool) -> Image:
     is_compressed = frames[0].file.file_meta.TransferSyntaxUID.is_compressed
     planes = list(ordered_map(decode, order) if is_compressed else map(decode, order))
     if len(planes) == 1:
-        return Image(
-            planes[0], header=source, plane_affine=None if frames[0].position is None else affine[:, [2, 1, 0, 3]]
-        )
+        return _picture(planes[0], frames[0], source)
     return Image(np.stack(planes).swapaxes(0, 2), affine, in_mm=frames[0].spacing is not None, header=source)
+
+
+def read_grid(path: Path) -> Grid | None:
+    """None unless the file is a picture."""
+    if is_series(path):
+        return None
+    file = open_file(path)
+    if "Rows" not in file or is_mosaic(file) or len(frames := frames_of(file)) > 1:
+        return None
+    return _picture(np.broadcast_to(np.uint8(0), (file.Rows, file.Columns)), frames[0]).grid
 
 
 def write(image: Image, path: Path) -> None:
     raise InputError(f"{path}: only a prediction for a DICOM image can be written as DICOM. Use .nii.gz or .png.")
+
+
+def _picture(pixels: Array, frame: Frame, source: Source | None = None) -> Image:
+    place = None if frame.position is None else frame.affine()[:, [2, 1, 0, 3]]
+    return Image(pixels, header=source, plane_affine=place, pixel_size_mm=frame.pixel_size_mm)
 
 
 def _slice_of(path: Path, opened: dict[Path, Dataset]) -> Frame:

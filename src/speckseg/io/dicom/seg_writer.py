@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import highdicom
 import numpy as np
@@ -12,9 +13,9 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from speckseg.errors import InputError
-from speckseg.image import Image
-from speckseg.io.dicom.files import instance_uid, open_file, storage_class
-from speckseg.io.dicom.geometry import Frame
+from speckseg.image import LPS_TO_RAS, Array, Image
+from speckseg.io.dicom.files import instance_uid, is_mosaic, open_file, storage_class
+from speckseg.io.dicom.geometry import Frame, frames_of
 from speckseg.io.dicom.images import Source
 from speckseg.storage import atomic
 
@@ -60,6 +61,7 @@ def write_segmentation(classes: Image, names: Sequence[str], path: Path) -> None
             series_description="speckseg, for research only",
             specific_character_set="ISO_IR 192",
             omit_empty_frames=False,  # Every reader then sees the whole grid.
+            **(_own_geometry(classes) if is_mosaic(sources[0]) else {}),
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:  # Its message may quote the patient's data.
         raise InputError(
@@ -73,7 +75,8 @@ def _completed(sources: list[Dataset]) -> list[Dataset]:
     """Put back what anonymisers blank. A new UID follows from the slices, so it is the same in every run."""
     first = sources[0]
     seeds = [instance_uid(first), str(first.get("FrameOfReferenceUID")), str(first.get("ImagePositionPatient"))]
-    is_placed = Frame(first, 0).position is not None
+    first_frame = Frame(first, 0)
+    is_placed = first_frame.position is not None
     for index, source in enumerate(sources):
         source.pop("PixelData", None)
         source.decode()  # To text, since the segmentation has a character set of its own.
@@ -81,10 +84,47 @@ def _completed(sources: list[Dataset]) -> list[Dataset]:
         source.SOPInstanceUID = instance_uid(source) or generate_uid(entropy_srcs=[*seeds, str(index)])
         for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
             setattr(source, keyword, source.get(keyword) or generate_uid(entropy_srcs=[*seeds, keyword]))
-        if not is_placed:
+        if is_placed:
+            _restate_geometry(source, first_frame)
+        else:
             del source.FrameOfReferenceUID
-        elif "SharedFunctionalGroupsSequence" not in source and not source.get("SliceThickness"):
-            source.SliceThickness = Frame(source, 0).stated_step_mm
         for keyword in _MAY_BE_EMPTY:
             source.setdefault(keyword, None)
     return sources
+
+
+def _restate_geometry(source: Dataset, first: Frame) -> None:
+    """Put it where highdicom looks. Philips keeps pixel measures in each frame, and SPECT its place in the detector."""
+    cosines = _cosines(first.steps)
+    thickness_mm = first.value("PixelMeasuresSequence", "SliceThickness") or first.stated_step_mm
+    source.SliceThickness = thickness_mm
+    # Slices may differ in the last digit, which highdicom takes for another orientation.
+    source.ImageOrientationPatient = first.file.get("ImageOrientationPatient") or cosines
+    if "NumberOfFrames" not in source:
+        return
+    positions = np.array([frame.position for frame in frames_of(source)]).tolist()
+    shared = Dataset()
+    shared.PlaneOrientationSequence = highdicom.PlaneOrientationSequence("PATIENT", cosines)
+    pixel_spacing = np.linalg.norm(first.steps, axis=0)[::-1].tolist()
+    shared.PixelMeasuresSequence = highdicom.PixelMeasuresSequence(pixel_spacing, float(thickness_mm))
+    source.SharedFunctionalGroupsSequence = [shared]
+    source.PerFrameFunctionalGroupsSequence = [Dataset() for _ in positions]
+    for groups, position in zip(source.PerFrameFunctionalGroupsSequence, positions, strict=True):
+        groups.PlanePositionSequence = highdicom.PlanePositionSequence("PATIENT", position)
+
+
+def _own_geometry(volume: Image) -> dict[str, Any]:
+    """For slices that are not the source's frames, as a mosaic's are not."""
+    assert volume.affine is not None
+    lps = (LPS_TO_RAS @ volume.affine)[:3]
+    width_mm, height_mm, step_mm = np.linalg.norm(lps[:, :3], axis=0).tolist()
+    positions = [(lps @ [0, 0, number, 1]).tolist() for number in range(volume.array.shape[2])]
+    return {
+        "plane_positions": [highdicom.PlanePositionSequence("PATIENT", position) for position in positions],
+        "plane_orientation": highdicom.PlaneOrientationSequence("PATIENT", _cosines(lps[:, :2])),
+        "pixel_measures": highdicom.PixelMeasuresSequence([height_mm, width_mm], step_mm, step_mm),
+    }
+
+
+def _cosines(steps: Array) -> list[float]:
+    return [float(cosine) for cosine in (steps / np.linalg.norm(steps, axis=0)).T.ravel()]

@@ -6,7 +6,7 @@ A series' path is its folder or, where that holds several, FOLDER/#CT-3: the mod
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,6 +76,7 @@ def series_files(path: Path) -> list[Path]:
 
 def _sorted(headers: Sequence[Header]) -> Contents:
     stacks = [stack for stack in _stacks([header for header in headers if header.kind == "slice"]) if len(stack) > 1]
+    stacks.sort(key=_acquisition_order)
     homes = [Path(os.path.commonpath([header.path.parent for header in stack])) for stack in stacks]
     below = Counter(folder for home in homes for folder in (home, *home.parents))
     series, namesakes = {}, Counter[Path]()
@@ -83,8 +84,15 @@ def _sorted(headers: Sequence[Header]) -> Contents:
         path = home if below[home] == 1 else home / f"{SERIES_MARK}{stack[0].title}"
         namesakes[path] += 1
         series[path if namesakes[path] == 1 else path.with_name(f"{path.name}-{namesakes[path]}")] = stack
+    series = dict(sorted(series.items()))
     taken = {header.path for stack in stacks for header in stack}
     return Contents(series, [header for header in headers if header.path not in taken])
+
+
+def _acquisition_order(stack: Sequence[Header]) -> tuple[object, ...]:
+    """Stacks of one title are numbered in this order, so that a name means the same echo in every patient."""
+    first = min(stack, key=lambda header: header.position)
+    return first.echo_numbers, first.echo_time_ms, first.image_type, first.acquired, first.orientation, first.series
 
 
 def _stacks(slices: Sequence[Header]) -> Iterator[list[Header]]:
@@ -97,9 +105,22 @@ def _stacks(slices: Sequence[Header]) -> Iterator[list[Header]]:
         else:
             alike[header.stack].append([header])
     for stack in (stack for stacks in alike.values() for stack in stacks):
-        by_folder = defaultdict(list)
-        for header in stack:
-            by_folder[header.path.parent].append(header)
         # Exports spread a long series over folders. Folders that repeat its positions are copies or phases.
-        places = [{header.position for header in part} for part in by_folder.values()]
-        yield from [stack] if len(set().union(*places)) == sum(map(len, places)) else by_folder.values()
+        for part in _parted_if_repeating(stack, lambda header: header.path.parent):
+            yield from _contrasts(part)
+
+
+def _contrasts(stack: list[Header]) -> list[list[Header]]:
+    """Echoes that are not numbered, or magnitude and phase, if each covers the same places. Otherwise the stack."""
+    parts = _parted_if_repeating(stack, lambda header: (header.echo_time_ms, header.image_type))
+    places = {frozenset(header.position for header in part) for part in parts}
+    return parts if len(places) == 1 and min(map(len, parts)) > 1 else [stack]
+
+
+def _parted_if_repeating(stack: list[Header], key: Callable[[Header], object]) -> list[list[Header]]:
+    """The stack in parts by `key`, if one part repeats a position of another."""
+    parts = defaultdict(list)
+    for header in stack:
+        parts[key(header)].append(header)
+    places = [{header.position for header in part} for part in parts.values()]
+    return [stack] if len(set().union(*places)) == sum(map(len, places)) else list(parts.values())
