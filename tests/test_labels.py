@@ -67,7 +67,7 @@ def test_ones_and_255s_are_one_class(tmp_path):
     assert all(np.array_equal(classes == 1, DISC) for classes in maps)
 
 
-@pytest.mark.parametrize("values", [(1, 2), (128, 255), (1, 255), (300, 1000)])
+@pytest.mark.parametrize("values", [(1, 2), (128, 255), (300, 1000)])
 def test_several_values_are_classes_and_are_written_back(tmp_path, values):
     array = (DISC * values[0] + OTHER * values[1]).astype(np.min_scalar_type(values[1]))
     labels, (classes,) = meaning([save(tmp_path / "a.png", array)])

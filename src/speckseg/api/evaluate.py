@@ -56,7 +56,7 @@ def evaluate(
     evaluation = gather(scored, rules, trained_on, size_interval)
     evaluation.notes.extend([*notes, *doubts])
     for note in evaluation.notes:
-        log.warning(note)
+        log.warning("%s", note)
     if output is not None:
         _write(Path(output), evaluation, sources)
     return evaluation.summary

@@ -74,11 +74,13 @@ def inspect(
         "plan": plan.model_dump(mode="json"),
         "findings": findings(audit),
         "problems": audit.problems,
+        "notes": audit.notes,
         "pairs": [
             {
                 "case": case.name,
                 "images": {name: str(path) for name, path in case.images.items()},
                 "mask": case.mask and str(case.mask),
+                "further_masks": [str(path) for path in case.further_masks],
                 "group": case.group,
                 "split": case.split,
             }

@@ -1,11 +1,17 @@
 """Join a folder of predictions with its truth: files, label meanings and probability maps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from speckseg.datasets.case_masks import exif_notes
 from speckseg.datasets.cases import Case
 from speckseg.datasets.discovery import find_truth
 from speckseg.datasets.labels import Labels
+from speckseg.datasets.mask_colours import NOT_A_MASK
+from speckseg.datasets.mask_notes import mask_notes
 from speckseg.datasets.names import folded
 from speckseg.datasets.predictions import PROBABILITIES_FOLDER, pair_predictions, prediction_files, probability_folder
 from speckseg.datasets.segment_labels import stands_for
@@ -13,9 +19,11 @@ from speckseg.datasets.splits import select_cases
 from speckseg.datasets.survey import LabelSpecs, survey_masks
 from speckseg.errors import raise_problems
 from speckseg.evaluation.folder import Sources
-from speckseg.evaluation.pairs import Pair, Reading, decide_reading
+from speckseg.evaluation.identity import confirm_reading
+from speckseg.evaluation.pairs import Pair, Reading
+from speckseg.evaluation.reading import Sides, decide_reading, reading_notes
 from speckseg.inference.outputs import Manifest, read_manifest
-from speckseg.io.files import extension, image_files, is_dicom, stem
+from speckseg.io.files import extension, image_files, is_dicom, read_image, stem
 
 
 def pair_up(
@@ -31,46 +39,65 @@ def pair_up(
         cases, class_names = select_cases(dataset.cases, split, fold), dataset.class_names
         paired = pair_predictions(folder, files, cases)
     manifest = read_manifest(folder)
-    reading = _reading(cases, list(paired.values()), label, ignore_label, class_names, manifest)
     entries = {case: manifest.masks.get(path.name) if manifest else None for case, path in paired.items()}
     unfinished = [paired[case] for case, entry in entries.items() if entry and entry.lesions is None]
     raise_problems(
         [f"{path}: its last prediction did not finish. Run 'speckseg predict' again." for path in unfinished]
     )
-    maps = _probability_files(folder, paired, reading.truth, manifest)
 
-    pairs = {}
+    pairs = []
     for case in cases:
         assert case.mask is not None
         entry = entries[case.name]
         image = case.first_image if case.images else folder / entry.source if entry else None
-        pairs[case.name] = Pair(
-            case.name, case.group or case.name, paired[case.name], case.mask, image, maps.get(case.name, ())
-        )
-    unscored = len(files) - len(paired) if split is None and fold is None else 0
-    notes = [f"{unscored} of the {len(files)} predictions have no true mask, and were not scored."] if unscored else []
+        group = case.group or case.name
+        pairs.append(Pair(case.name, group, paired[case.name], case.mask, image, further_masks=case.further_masks))
+    reading, notes = _reading(pairs, label, ignore_label, class_names, manifest.labels if manifest else None)
+    maps = _probability_files(folder, paired, reading.truth, manifest)
+    if split is None and fold is None and (unscored := len(files) - len(paired)):
+        notes.append(f"{unscored} of the {len(files)} predictions have no true mask, and were not scored.")
     return (
-        Sources(pairs, reading),
+        Sources({pair.case: replace(pair, probabilities=maps.get(pair.case, ())) for pair in pairs}, reading),
         frozenset(case for case, entry in entries.items() if entry and entry.trained_on),
         notes,
     )
 
 
 def _reading(
-    cases: Sequence[Case],
-    predictions: Sequence[Path],
+    pairs: Sequence[Pair],
     label: LabelSpecs,
     ignore_label: LabelSpecs,
     class_names: dict[int, str],
-    manifest: Manifest | None,
-) -> Reading:
+    model: Labels | None,
+) -> tuple[Reading, list[str]]:
+    """What the masks of both sides mean, and the doubts about that."""
     problems: list[str] = []
-    truth, predicted = (
-        survey_masks([case.mask for case in cases if case.mask], problems),
-        survey_masks(predictions, problems),
-    )
+    true_masks = [(path, pair.image) for pair in pairs for path in pair.true_masks]
+    truth = survey_masks([path for path, _ in true_masks], problems)
+    predicted = survey_masks([pair.prediction for pair in pairs], problems, may_be_maps=True)
+    image_like = {mask.path for mask in predicted.masks if mask.photographic}
+    problems += [
+        f"{pair.prediction}: {NOT_A_MASK}" for pair in pairs if pair.prediction in image_like and _is_image(pair)
+    ]
     raise_problems(problems)
-    return decide_reading(truth, predicted, label, ignore_label, class_names, manifest.labels if manifest else None)
+
+    sides = Sides(truth, predicted, class_names, model)
+    notes: list[str] = []
+    reading = confirm_reading(sides, decide_reading(sides, label, ignore_label), pairs, notes)
+    notes += mask_notes(truth, reading.truth, "true masks")
+    notes += exif_notes(true_masks, reading.truth, problems)
+    if not model:  # speckseg's own masks need no checking.
+        notes += mask_notes(predicted, reading.prediction, "predictions")
+        notes += exif_notes([(pair.prediction, pair.image) for pair in pairs], reading.prediction, problems)
+    raise_problems(problems)
+    return reading, notes + reading_notes(sides, reading)
+
+
+def _is_image(pair: Pair) -> bool:
+    """Whether the prediction is a copy of the case's image. Any other picture of shades may be a probability map."""
+    if pair.image is None or not pair.image.is_file():
+        return False
+    return np.array_equal(read_image(pair.image).upright(), read_image(pair.prediction).upright())
 
 
 def _probability_files(

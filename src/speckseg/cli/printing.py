@@ -44,9 +44,10 @@ def print_inspection(found: Mapping[str, Any]) -> None:
         "Diameter": f"{span(lesions['diameter'])} {unit}",
         "Resampling": f"erases {counted(lesions['erased_by_resampling'], 'lesion')}",
         "Findings": "\n             ".join(finding_sentences(found)),
+        "Notes": "\n             ".join(found["notes"]),
         "Budget": f"{found['budget_s'] / 60:g} minutes" if found["budget_s"] else f"{found['plan']['epochs']} epochs",
     }
-    print(*(f"{name:12} {text}" for name, text in lines.items()), sep="\n")
+    print(*(f"{name:12} {text}" for name, text in lines.items() if text), sep="\n")
     _print_table(plan_table(Plan.model_validate(found["plan"])))
 
 

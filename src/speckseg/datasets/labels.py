@@ -5,12 +5,15 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from speckseg.datasets.masks import COLOUR_FLAG, Mask, value_text, values_text
+from speckseg.datasets.mask_colours import COLOUR_FLAG
+from speckseg.datasets.masks import Mask, value_text, values_text
 from speckseg.datasets.names import folded
+from speckseg.datasets.slabs import slabs
 from speckseg.image import Array
 
 IGNORED = 255
 """In a class map, the voxels that count neither as background nor as a class."""
+MAX_CLASSES = 128
 
 
 class LabelClass(BaseModel):
@@ -30,13 +33,15 @@ class Labels(BaseModel):
     classes: tuple[LabelClass, ...] = Field(min_length=1)
     ignored: tuple[int, ...] = ()
     rule: Literal["values", "two-valued", "shades"] = "values"
-    """'two-valued' takes whatever is not 0 as the one class, and the upper half of the range in a graded mask.
-    'shades' takes the upper half in every mask, as suits probability maps."""
+    """'two-valued' takes whatever is not 0 as the one class, and in a graded mask the upper half of its range.
+    'shades' takes the upper half of `full_scale` in every mask, as suits probability maps."""
     full_scale: float = 1
     """The top of the range of graded masks."""
     ignored_segments: tuple[str, ...] = ()
     may_overlap: bool = False
     """Whether the smaller of two overlapping segments wins. Otherwise they are refused."""
+    background_segments: tuple[str, ...] = ()
+    """The names, folded, that a mask without any class may hold and still count as healthy."""
 
     def segment_class(self, name: str, number: int) -> int:
         """A segment's value in a class map."""
@@ -46,20 +51,32 @@ class Labels(BaseModel):
                 return position
         return IGNORED if (folded(name) in self.ignored_segments if by_name else number in self.ignored) else 0
 
+    def cut(self, level: float) -> float:
+        """The value above which a graded mask is lesion. `level` is the mask's own full value."""
+        if 0 < level < 1:
+            return 0.5
+        is_drawn = self.rule == "two-valued" and level >= min(self.full_scale, 255) / 8
+        return (level if is_drawn else self.full_scale) / 2
+
     def class_map(self, mask: Mask) -> Array:
         """The upright (depth, height, width) class map of a mask."""
         array = np.ascontiguousarray(mask.image.upright()[0])
-        if self.rule != "values":
-            top = 1 if max(mask.values, default=0) <= 1 and array.dtype.kind == "f" else self.full_scale
-            top = min(top, 255) if array.dtype == np.uint8 else top
-            shaded = mask.graded or mask.stained or self.rule == "shades"
-            return np.asarray(array > (top / 2 if shaded else 0)).view(np.uint8)
-        numbers = {value: number for number, entry in enumerate(self.classes, 1) for value in entry.values}
+        top = max(mask.values, default=0)
+        if self.rule == "values":
+            numbers = {value: number for number, entry in enumerate(self.classes, 1) for value in entry.values}
+        elif mask.graded or self.rule == "shades":
+            cut = 0.5 if array.dtype.kind == "f" and top <= 1 else self.cut(mask.level or 0)
+            return np.asarray(array > (min(cut, 127.5) if array.dtype == np.uint8 else cut)).view(np.uint8)
+        else:
+            numbers = {int(value): 1 for value in mask.values if value > 127 or not mask.stained}
         numbers |= dict.fromkeys(self.ignored, IGNORED)
-        classes = np.zeros(array.shape, np.uint8)
-        foreground = array != 0
         table = np.array([numbers.get(int(value), 0) for value in mask.values], np.uint8)
-        classes[foreground] = table[np.searchsorted(mask.values, array[foreground])]
+        if (table == 1).all():
+            return np.asarray(array != 0).view(np.uint8)
+        classes = np.zeros(array.shape, np.uint8)
+        for values, found in zip(slabs(array.ravel()), slabs(classes.ravel()), strict=True):
+            foreground = values != 0
+            found[foreground] = table[np.searchsorted(mask.values, values[foreground])]
         return classes
 
     def mask_values(self, classes: Array) -> Array:
@@ -84,7 +101,8 @@ class Labels(BaseModel):
         if self.rule != "values":
             soft = f" (above {self.full_scale / 2:g} where edges are soft or noisy)" if self.full_scale > 1 else ""
             written = value_text(self.classes[0].values[0])
-            return f"One class, '{self.classes[0].name}': whatever is not 0{soft}. It is written as {written}."
+            ignored = f" {values_text(self.ignored)} is ignored." if self.ignored else ""
+            return f"One class, '{self.classes[0].name}': whatever is not 0{soft}. It is written as {written}.{ignored}"
         parts = [f"'{entry.name}' is {values_text(entry.values)}" for entry in self.classes]
         parts += [f"{values_text(self.ignored)} is ignored"] if self.ignored else []
         return f"Mask values: {'; '.join(parts)}; the rest is background."

@@ -32,7 +32,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources) -> 
     # The sources come first and mark the folder as an evaluation's; the summary comes last and marks it complete.
     (folder / SUMMARY_FILE).unlink(missing_ok=True)
     files = {
-        name: [path and link(path, folder) for path in (pair.prediction, pair.truth, pair.image)]
+        name: [path and link(path, folder) for path in (pair.prediction, pair.truth, pair.image, *pair.further_masks)]
         for name, pair in sources.pairs.items()
     }
     labels = {"truth": sources.reading.truth.model_dump(), "prediction": sources.reading.prediction.model_dump()}
@@ -74,10 +74,7 @@ def read_evaluation(folder: Path) -> tuple[Evaluation, Sources]:
         rows = [_case_row(cells, PROTOCOLS[rules.protocol].metrics) for cells in case_cells]
         lesions = [_lesion_row(cells) for cells in _read_csv(folder / LESIONS_FILE)]
         trained_on = frozenset(cells["case"] for cells in case_cells if cells["trained_on"] == "True")
-        pairs = {
-            name: Pair(name, name, folder / prediction, folder / truth, image and folder / image)
-            for name, (prediction, truth, image) in stored["files"].items()
-        }
+        pairs = {name: _stored_pair(folder, name, *links) for name, links in stored["files"].items()}
         true_labels, predicted_labels = (
             Labels.model_validate(stored["labels"][side]) for side in ("truth", "prediction")
         )
@@ -87,6 +84,12 @@ def read_evaluation(folder: Path) -> tuple[Evaluation, Sources]:
         raise InputError(
             f"{folder}: its files are damaged or were edited ({error!r}). Run 'speckseg evaluate' again."
         ) from error
+
+
+def _stored_pair(folder: Path, case: str, prediction: str, truth: str, image: str | None, *further: str) -> Pair:
+    image_path = folder / image if image else None
+    further_masks = tuple(folder / mask for mask in further)
+    return Pair(case, case, folder / prediction, folder / truth, image_path, further_masks=further_masks)
 
 
 def _read_csv(path: Path) -> list[dict[str, Any]]:

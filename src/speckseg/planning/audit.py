@@ -2,17 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from speckseg.datasets.alignment import classes_on, read_any_mask
+from speckseg.datasets.case_masks import exif_notes, joined_classes, read_masks
 from speckseg.datasets.cases import Case, pick_channels, read_case_image
 from speckseg.datasets.discovery import find_dataset
 from speckseg.datasets.labels import Labels
-from speckseg.datasets.masks import Mask
+from speckseg.datasets.mask_notes import mask_notes
 from speckseg.datasets.splits import assign_splits, merge_given_folds, require_patients_apart, with_folds, with_groups
 from speckseg.datasets.survey import LabelSpecs, decide_labels, survey_masks
 from speckseg.errors import InputError, raise_problems
@@ -20,8 +18,6 @@ from speckseg.image import Array, Grid
 from speckseg.parallel import successes
 from speckseg.planning.fingerprint import CaseFacts, Fingerprint, measure_case
 from speckseg.progress import log, track
-
-_MAX_GREY_SHARE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +31,8 @@ class Audit:
     labels: Labels
     facts: dict[str, CaseFacts]
     problems: list[str]
+    notes: list[str] = field(default_factory=list)
+    """Where reading the masks took a judgement."""
 
     def side(self, split: str) -> list[Case]:
         return [case for case in self.cases if case.split == split]
@@ -78,11 +76,17 @@ def audit_dataset(
     if not any(case.mask for case in cases):
         advice = "Put them in masks/ beside images/, name them NAME_mask, or list the pairs in a CSV."
         raise_problems([f"{source}: no masks to train on were found. {advice}", *problems])
-    survey = survey_masks([case.mask for case in cases if case.mask], problems)
+    masks = [(path, case.first_image) for case in cases if case.mask for path in (case.mask, *case.further_masks)]
+    survey = survey_masks([path for path, _ in masks], problems)
     try:
         labels = decide_labels(survey, label, ignore_label, dataset.class_names)
     except InputError as error:
         raise_problems([f"{source}: {error}", *problems])
+    notes = mask_notes(survey, labels) + exif_notes(masks, labels, problems)
+    for note in notes:
+        log.warning("%s", note)
+    no_masks = {path for path, _ in masks} - {mask.path for mask in survey.masks} - survey.segments.keys()
+    cases = [case for case in cases if no_masks.isdisjoint((case.mask, *case.further_masks))]
 
     def measure(case: Case) -> CaseFacts:
         image = read_case_image(pick_channels(case, channels))
@@ -98,7 +102,7 @@ def audit_dataset(
         if (filled := len({case.fold for case in cases} - {None})) < folds:
             raise_problems(problems or [f"{source}: its cases are of {filled} patient(s), too few for {folds} folds."])
     test_cases = [case for case in dataset.cases if case.split == "test"]
-    audit = Audit(source, cases, test_cases, channels, labels, facts, list(dict.fromkeys(problems)))
+    audit = Audit(source, cases, test_cases, channels, labels, facts, list(dict.fromkeys(problems)), notes)
     return audit if folds and fold is None else audit.holding_out(fold)
 
 
@@ -108,13 +112,8 @@ def read_case_classes(case: Case, labels: Labels, grid: Grid) -> Array:
         raise InputError(
             f"{case.first_image}: it has no mask. Add one (empty for a healthy case), or remove the image."
         )
-    mask = read_any_mask(case.mask)
-    classes = classes_on(grid, case.first_image, mask, labels)
-    if isinstance(mask, Mask) and mask.graded:
-        grey_share = np.mean(np.abs(mask.image.array / max(mask.values, default=1) - 0.5) < 0.35)
-        if grey_share > _MAX_GREY_SHARE:
-            raise InputError(f"{mask.path}: it looks like an image, not a mask. Move it, or list the pairs in a CSV.")
-    return classes
+    masks = read_masks([case.mask, *case.further_masks], case.first_image)
+    return joined_classes(grid, case.first_image, masks, labels)
 
 
 def _alike(cases: list[Case], facts: dict[str, CaseFacts], problems: list[str]) -> list[Case]:

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from speckseg.datasets.alignment import classes_on, common_grid, read_any_mask
+from speckseg.datasets.alignment import common_grid
+from speckseg.datasets.case_masks import joined_classes, read_masks
 from speckseg.datasets.labels import Labels
 from speckseg.errors import InputError
 from speckseg.evaluation.folder import Sources
@@ -23,7 +24,8 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Outline:
-    mask: Path
+    masks: Sequence[Path]
+    """Drawn as one."""
     labels: Labels
     colour: str
 
@@ -42,10 +44,10 @@ def evaluated_scenes(models: Mapping[str, Sources]) -> tuple[dict[str, Scene], l
     scenes = {}
     for case, pair in first.pairs.items():
         predicted = [
-            Outline(models[name].pairs[case].prediction, models[name].reading.prediction, colour)
+            Outline([models[name].pairs[case].prediction], models[name].reading.prediction, colour)
             for name, colour in colours.items()
         ]
-        scenes[case] = Scene(pair.image, [Outline(pair.truth, first.reading.truth, TRUTH_COLOUR), *predicted])
+        scenes[case] = Scene(pair.image, [Outline(pair.true_masks, first.reading.truth, TRUTH_COLOUR), *predicted])
     return scenes, [("truth", TRUTH_COLOUR), *colours.items()]
 
 
@@ -69,13 +71,15 @@ def draw_places(groups: Sequence[Sequence[Place]], scenes: Mapping[str, Scene]) 
 
     def draw(case: str) -> dict[Place, Crop]:
         scene = scenes[case]
-        masks, image = [read_any_mask(outline.mask) for outline in scene.outlines], None
+        image, image_path = None, None
         with suppress(InputError):
             image = read_image(scene.image) if scene.image else None
-        grid = common_grid(masks, lambda: image)
+            image_path = scene.image
+        masks = [read_masks(outline.masks, image_path) for outline in scene.outlines]
+        grid = common_grid([mask for own in masks for mask in own], lambda: image)
         maps = [
-            (classes_on(grid, masks[0].path, mask, outline.labels), outline.colour)
-            for outline, mask in zip(scene.outlines, masks, strict=True)
+            (joined_classes(grid, scene.outlines[0].masks[0], own, outline.labels), outline.colour)
+            for outline, own in zip(scene.outlines, masks, strict=True)
         ]
         at_hand = image is not None and image.grid.matches(grid)
         voxels = shown_voxels(image) if image and at_hand else np.broadcast_to(np.uint8(0), (1, *grid.shape))

@@ -24,13 +24,16 @@ _MAX_NOTES = 20
 @dataclass(frozen=True)
 class _Files:
     image: Path
-    mask: Path | None
+    masks: Sequence[Path]
 
 
 def inspection_page(found: Mapping[str, Any], labels: Labels, lesions: Sequence[Place]) -> Page:
     unit, findings, diameters = found["unit"], found["findings"], [place.diameter for place in lesions]
     files = {
-        pair["case"]: _Files(Path(next(iter(pair["images"].values()))), pair["mask"] and Path(pair["mask"]))
+        pair["case"]: _Files(
+            Path(next(iter(pair["images"].values()))),
+            [Path(mask) for mask in (pair["mask"], *pair["further_masks"]) if mask],
+        )
         for pair in found["pairs"]
     }
     page = Page(
@@ -38,7 +41,7 @@ def inspection_page(found: Mapping[str, Any], labels: Labels, lesions: Sequence[
         subtitle=", ".join(f"{count:,} {name}" for name, count in found["split"].items()),
         headline=f"{counted(found['cases'], 'case')}, with {counted(len(found['problems']), 'problem')} to fix.",
         sentences=[found["labels"]["meaning"], *finding_sentences(found)],
-        notes=found["problems"][:_MAX_NOTES],
+        notes=[*found["problems"][:_MAX_NOTES], *found["notes"]],
         tiles=[
             Tile("Patients or groups", f"{found['groups']:,}", "of the training and validation cases"),
             Tile("Lesions", f"{len(lesions):,}", "in those cases"),
@@ -68,7 +71,7 @@ def _lesion_galleries(lesions: Sequence[Place], files: Mapping[str, _Files], lab
         [rest[index] for index in np.unique(np.linspace(0, len(rest) - 1, CROPS_A_GALLERY).astype(int))] if rest else []
     )
     scenes = {
-        name: Scene(own.image, [Outline(own.mask, labels, TRUTH_COLOUR)]) for name, own in files.items() if own.mask
+        name: Scene(own.image, [Outline(own.masks, labels, TRUTH_COLOUR)]) for name, own in files.items() if own.masks
     }
     titles = {
         "The smallest lesions": "Stray clicks show here.",

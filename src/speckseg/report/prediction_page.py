@@ -78,7 +78,9 @@ def _galleries(lesions: list[tuple[str, Lesion]], findings: Mapping[str, Finding
         for part in (lesions[:middle], lesions[middle:][::-1])
     ]
     colour = PREDICTION_COLOURS[0]
-    scenes = {case: Scene(finding.image, [Outline(finding.mask, labels, colour)]) for case, finding in findings.items()}
+    scenes = {
+        case: Scene(finding.image, [Outline([finding.mask], labels, colour)]) for case, finding in findings.items()
+    }
     return [
         Gallery(title, "", crops, [("prediction", colour)])
         for title, crops in zip(("Most confident", "Most doubtful"), draw_places(groups, scenes), strict=True)
