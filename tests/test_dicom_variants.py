@@ -27,8 +27,10 @@ from dicom_samples import (
 from pydicom import uid
 
 from speckseg import Image, InputError, read_image
-from speckseg.datasets.discovery import find_inputs
+from speckseg.datasets.cases import read_case_image
+from speckseg.datasets.discovery import find_dataset, find_inputs
 from speckseg.io.dicom.seg_writer import write_segmentation
+from speckseg.io.files import write_image
 
 pytestmark = pytest.mark.filterwarnings("ignore:The DICOM readers are highly experimental")
 
@@ -58,6 +60,29 @@ def test_echoes_are_numbered_by_their_headers_and_not_by_file_name(tmp_path, fie
     paths = [case.first_image for case in find_inputs([tmp_path], ["image"], 3)]
     assert [path.name for path in paths] == ["#MR-3", "#MR-3-2", "#MR-3-3"]
     assert [(read_image(path).array - VOLUME).max() for path in paths] == [0, 1, 2]
+
+
+def test_echoes_are_the_same_channels_in_every_patient(tmp_path):
+    for patient, prefixes in (("anna", "AB"), ("ben", "BA")):
+        shared = identity(patient) | {"Modality": "MR"}
+        for echo, prefix in enumerate(prefixes, 1):
+            write_series(tmp_path / patient, slices(VOLUME + echo, EchoNumbers=echo, **shared), prefix)
+        write_image(Image(np.ones_like(VOLUME), AFFINE), tmp_path / patient / "seg.nii.gz")
+    dataset = find_dataset(tmp_path)
+    assert dataset.channel_names() == ["MR-3", "MR-3-2"]
+    for mask in tmp_path.glob("*/seg.nii.gz"):
+        mask.unlink()
+    for cases in (dataset.cases, find_inputs([tmp_path], dataset.channel_names(), 3)):
+        offsets = [read_case_image(case).array[0, 0, 0] - VOLUME[0, 0, 0] for case in cases]
+        assert np.array_equal(offsets, [[1, 2], [1, 2]])
+
+
+def test_slices_are_pictures_if_masks_are_named_after_them(tmp_path):
+    for number, dataset in enumerate(slices(VOLUME)):
+        picture = read_image(save(dataset, tmp_path / f"images/{number}.dcm"))
+        write_image(picture, tmp_path / f"masks/{number}.nii.gz")
+    pairs = [(case.first_image.name, case.mask.name) for case in find_dataset(tmp_path).cases]
+    assert pairs == [(f"{number}.dcm", f"{number}.nii.gz") for number in range(5)]
 
 
 def test_an_echo_time_that_varies_by_slice_leaves_one_series(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 
 from speckseg.datasets.cases import Case, Dataset
 from speckseg.datasets.folders import pair_files
-from speckseg.datasets.names import is_role_folder, parse_name
+from speckseg.datasets.names import Name, folded, is_role_folder, parse_name
 from speckseg.graph import linked_groups
 from speckseg.io.dicom.headers import Header, read_header
 from speckseg.io.dicom.series import Contents, scan
@@ -20,10 +20,12 @@ from speckseg.io.files import PICTURE_EXTENSIONS, extension, is_dicom, stem
 def read_dicom_folder(root: Path, files: Sequence[Path], known_channels: Collection[str], dims: int | None) -> Dataset:
     """Slices stay apart for a model of `dims` 2 or, without a model, where the masks are pictures."""
     contents, plain = scan(root), [path for path in files if not is_dicom(path)]
-    by_picture = any(extension(path) in PICTURE_EXTENSIONS and parse_name(path, root).is_mask for path in plain)
-    images = _images(contents, slices_apart=dims == 2 or (dims is None and by_picture))
+    plain_masks = [name for name in (parse_name(path, root) for path in plain) if name.is_mask]
+    slices_apart = _outline_slices(plain_masks, contents, root) if dims is None else dims == 2
+    images = _images(contents, slices_apart)
     referring, loose = _by_reference([header for header in contents.singles if header.kind == "mask"], images)
     aliases = _aliases(root, images, plain, [mask for masks in referring.values() for mask in masks], loose)
+    aliases |= _channel_aliases(images, plain_masks, known_channels)
     dataset = pair_files(root, [*plain, *images, *loose], known_channels, aliases)
     for index, case in enumerate(dataset.cases):
         masks = [
@@ -62,6 +64,18 @@ def series_of(files: Sequence[Path]) -> list[Path]:
     for folder in {file.parent for file in files}:
         homes |= {header.path: path for path, headers in scan(folder).series.items() for header in headers}
     return [homes.get(file, file) for file in files]
+
+
+def _outline_slices(masks: Sequence[Name], contents: Contents, root: Path) -> bool:
+    """Whether the masks are pictures, or are named after single slices, as those that ITK saves of pictures are."""
+    if any(extension(mask.path) in PICTURE_EXTENSIONS for mask in masks):
+        return True
+    outlined = {(mask.folders, mask.core) for mask in masks}
+    for headers in contents.series.values() if len(outlined) > 1 else ():
+        names = (parse_name(header.path, root) for header in headers)
+        if len(outlined & {(name.folders, name.core) for name in names}) > 1:
+            return True
+    return False
 
 
 def _images(contents: Contents, slices_apart: bool) -> dict[Path, Sequence[Header]]:
@@ -117,6 +131,22 @@ def _aliases(
         if not parse_name(path, root).is_mask:
             aliases[path] = path.with_name("mask.dcm" if in_folder[path.parent] == 1 else f"{stem(path)}_mask.dcm")
     return aliases
+
+
+def _channel_aliases(
+    images: Collection[Path], masks: Sequence[Name], known_channels: Collection[str]
+) -> dict[Path, Path]:
+    """Series that share a patient's folder are its channels, whose names must not hold the patient's: MR-3, MR-3-2."""
+    titles = {path: path.name.removeprefix(SERIES_MARK) for path in images if is_series(path) and not path.is_dir()}
+    case_folders = {mask.path.parent for mask in masks if not mask.core} & {path.parent for path in titles}
+    if len({folder.name for folder in case_folders}) < 2:  # A name that all folders share may stay in the channels'.
+        case_folders = set()
+    known = set(map(folded, known_channels))
+    return {
+        path: path.with_name(f"{title}.dcm")
+        for path, title in titles.items()
+        if path.parent in case_folders or folded(title) in known
+    }
 
 
 def _with_patients(cases: Sequence[Case], headers: Mapping[Path, Header]) -> list[Case]:
