@@ -6,6 +6,7 @@ import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffPage, TiffPageSeries
 
 from speckseg.image import Array
+from speckseg.io.border import surrounding_value
 from speckseg.io.orientation import ORIENTATION_TAG, as_displayed, is_transposed, valid_orientation
 from speckseg.io.palette import indices_are_labels
 
@@ -56,11 +57,9 @@ def _in_stored_order(plane: Array, page: TiffPage) -> Array:
 def _white_is_zero(samples: Array, page: TiffPage, is_mask: bool) -> Array:
     # Floats have no fixed range, so theirs is the data's own, as in ImageJ.
     black = 2**page.bitspersample - 1 if samples.dtype.kind == "u" else np.nanmax(samples)
-    if is_mask:
-        # ImageJ and tifffile store masks so, with 0 as the background. Only a black background asks for inverting.
-        border = np.concatenate([samples[:, [0, -1]].ravel(), samples[:, :, [0, -1]].ravel()])
-        if not black or np.mean(border == black) <= 0.5:
-            return samples
+    # ImageJ and tifffile store masks so, with 0 as the background. Only a black background asks for inverting.
+    if is_mask and not (black and surrounding_value(samples[..., 0]) == black):
+        return samples
     if samples.dtype.kind in "bi":
         return ~samples
     inverted: Array = black - samples
