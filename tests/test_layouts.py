@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from samples import touch
+from samples import picture, save, touch
 
 from speckseg import InputError
-from speckseg.datasets.discovery import find_dataset, find_inputs
+from speckseg.datasets.discovery import find_dataset, find_inputs, find_truth
 from speckseg.datasets.table import write_table
 
 LAYOUTS = {
@@ -136,9 +136,76 @@ def test_a_written_table_keeps_formulas_as_text(tmp_path):
 
 
 def test_many_folders_are_patients_and_a_few_are_sources(tmp_path):
-    folders = ["train", *(f"test/{source}" for source in "abcd"), *(f"val/{patient}" for patient in "abcde")]
-    touch(tmp_path, *(f"{folder}/{name}" for folder in folders for name in ("1.png", "1_mask.png")))
-    assert {case.group for case in find_dataset(tmp_path).cases} == {None, *(f"val/{patient}" for patient in "abcde")}
+    for count, groups in ((3, 0), (5, 5)):
+        names = [
+            f"{folder}/{number}{end}.png" for folder in "abcde"[:count] for number in "12" for end in ("", "_mask")
+        ]
+        cases = find_dataset(touch(tmp_path / str(count), *names)).cases
+        assert len({case.group for case in cases} - {None}) == groups
+
+
+@pytest.mark.parametrize(
+    ("image", "masks"),
+    [
+        ("benign (1).png", ["benign (1)_mask.png", "benign (1)_mask_1.png", "benign (1)_mask_2.png"]),
+        ("a_1.png", ["a_1_mask_2.png", "a_1_mask_10.png"]),
+        ("a.png", ["a-seg.png", "a-seg2.png"]),
+        ("a.png", ["a_mask.png", "a_mask (2).png"]),
+        ("a.png", ["mask_a.png", "mask_a_1.png"]),
+        ("images/a.png", ["masks/a_mask.png", "masks/a_mask_1.png"]),
+        ("images/a_7.png", ["masks/a_7.png", "masks/a_7_1.png"]),
+        ("images/a.png", ["masks/a_1.png", "masks/a_2.png"]),
+        ("images/a.png", ["masks/a_lesion1.png", "masks/a_lesion2.png"]),
+        ("a/image.nii", ["a/mask.nii", "a/mask_1.nii"]),
+        ("a/a_t1.nii", ["a/a_seg.nii", "a/a_seg_1.nii"]),
+    ],
+)
+def test_numbered_masks_belong_to_one_case(tmp_path, image, masks):
+    dataset = find_dataset(touch(tmp_path, image, *masks))
+    (case,) = dataset.cases
+    assert [case.mask, *case.further_masks] == [tmp_path / mask for mask in masks]
+    assert not dataset.stray_masks
+    write_table(tmp_path / "t.csv", [case])
+    assert find_dataset(tmp_path / "t.csv").cases == find_truth(tmp_path).cases == [case]
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["images/a.png", "masks/a_rater1.png", "masks/a_rater2.png"], "several masks"),
+        (["a.png", "a_mask.png", "a_mask.jpg"], "several masks"),
+        (["a.png", "a_mask.png", "b_mask_1.png"], "b_mask_1.png: this mask has no image"),
+        (["images/a.png", "images/a_1.png", "masks/a.png", "masks/a_1.png", "masks/a_2.png"], "a_2.png: this mask"),
+    ],
+)
+def test_other_masks_are_not_joined(tmp_path, names, cause):
+    dataset = find_dataset(touch(tmp_path, *names))
+    assert cause in dataset.stray_masks[0]
+    assert not any(case.further_masks for case in dataset.cases)
+
+
+def test_a_folder_of_masks_alone_loses_none(tmp_path):
+    for name in ("a/x_mask", "a/x_mask_1", "a/y_mask", "b/p1", "b/p1_followup", "c/liver_seg_1", "c/liver_seg_2"):
+        save(tmp_path / f"{name}.png", picture(0)[1])
+    found = {name: {case.name: len(case.further_masks) for case in find_truth(tmp_path / name).cases} for name in "abc"}
+    assert found == {
+        "a": {"x_mask": 1, "y_mask": 0},
+        "b": {"p1": 0, "p1_followup": 0},
+        "c": {"liver_seg_1": 0, "liver_seg_2": 0},
+    }
+
+
+@pytest.mark.parametrize(
+    ("names", "count"),
+    [
+        (["amos_0006", "amos_0007"], 2),
+        (["amos_0000", "amos_0001", "amos_0002"], 3),
+        (["la_001_0000", "la_001_0001"], 1),
+        (["a_0000", "a_0001", "b_0000", "b_0001"], 2),
+    ],
+)
+def test_numbers_in_a_test_folder_are_cases_or_channels(tmp_path, names, count):
+    assert len(find_dataset(touch(tmp_path, *(f"imagesTs/{name}.nii.gz" for name in names))).cases) == count
 
 
 def test_a_split_under_another_title_is_still_the_split(tmp_path):

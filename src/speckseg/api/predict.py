@@ -1,18 +1,18 @@
 """predict: a model over many cases, into a prediction folder."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast, get_args
 
 from speckseg import ranks
 from speckseg.api.options import PathLike
 from speckseg.datasets.cases import Case
-from speckseg.datasets.discovery import find_inputs, videos_apart
+from speckseg.datasets.inputs import gather_inputs
 from speckseg.datasets.predictions import PROBABILITIES_FOLDER
-from speckseg.datasets.splits import select_cases
 from speckseg.errors import InputError, raise_problems, unknown_name
 from speckseg.inference.batch import predict_batch
 from speckseg.inference.model import Model, load
@@ -20,6 +20,8 @@ from speckseg.inference.outputs import MaskFormat, PredictionWriter
 from speckseg.io.files import is_dicom
 from speckseg.progress import log
 from speckseg.storage import exclusive
+
+_PATHS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Predictions:
     """One message for each case that could not be predicted."""
     videos: dict[str, Path] = field(default_factory=dict)
     """The folder written for each video."""
+    passed_over: dict[Path, str] = field(default_factory=dict)
+    """Why each other file under the inputs, or each folder that was not entered, was not predicted."""
 
 
 def predict(
@@ -56,11 +60,14 @@ def predict(
     loaded = model if isinstance(model, Model) else load(model, device, network, precision)
     loaded = loaded.aimed_at(sensitivity, max_false_alarms)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
-    takes_videos = loaded.card.plan.image_dims == 2 and split is None and fold is None
-    videos, still = videos_apart(sources, takes_videos)
-    cases = select_cases(find_inputs(still, loaded.card.channels, loaded.card.plan.image_dims), split, fold)
+    found = gather_inputs(sources, loaded.card.channels, loaded.card.plan.image_dims, split, fold)
+    cases, videos = found.cases, found.videos
+    if ranks.is_leader():
+        _log_passed_over(found.passed_over)
     if not cases and not videos:
-        raise InputError("There is nothing to predict. Name a file, a folder or a CSV.")
+        raise_problems(found.failures)
+        place = f"{sources[0]}: no images were found. " if sources else ""
+        raise InputError(f"{place}There is nothing to predict. Name an image, a folder of images or a CSV.")
     if format == "dicom-seg" and (others := [case.first_image for case in cases if not is_dicom(case.first_image)]):
         raise InputError(
             f"{others[0]}: a DICOM-SEG refers to its source, which must be DICOM. Choose another --format."
@@ -84,8 +91,18 @@ def predict(
 
     with ExitStack() as lock:
         writer = ranks.by_leader(claim) or open_writer()
-        failures = predict_batch(loaded, cases, videos, writer, probabilities)
-        return _outcome(writer, cases, list(videos.values()), failures, report and ranks.is_leader())
+        failures = found.failures + predict_batch(loaded, cases, videos, writer, probabilities)
+        outcome = _outcome(writer, cases, list(videos.values()), failures, report and ranks.is_leader())
+        return replace(outcome, passed_over=found.passed_over)
+
+
+def _log_passed_over(passed_over: Mapping[Path, str]) -> None:
+    by_reason = defaultdict(list)
+    for path, reason in passed_over.items():
+        by_reason[reason].append(str(path))
+    for reason, paths in by_reason.items():
+        more = f" and {len(paths) - _PATHS_SHOWN:,} more" if len(paths) > _PATHS_SHOWN else ""
+        log.info("Passed over (%s): %s%s.", reason, ", ".join(paths[:_PATHS_SHOWN]), more)
 
 
 def _outcome(

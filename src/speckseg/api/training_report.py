@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from speckseg.datasets.patients import describe_groups
 from speckseg.inference.card import RUN_FOLDER, read_card
 from speckseg.inference.operating_point import describe_point
 from speckseg.planning.audit import Audit
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 def announce_plan(audit: Audit, plan: Plan) -> None:
     log.info(audit.labels.describe())
+    log.info(describe_groups(audit.cases))
     if len(audit.channels) > 1:
         log.info("The channels are %s. --channel picks fewer.", ", ".join(audit.channels))
     patch = "x".join(map(str, plan.patch[-plan.network_dims :]))
@@ -38,7 +40,9 @@ def announce_split(audit: Audit) -> None:
     training_groups = {case.group for case in audit.side("train")}
     if alike := [case.name for case in audit.side("val") if case.group in training_groups]:
         log.warning(
-            "In the given split, %d validation cases look like training cases, such as %s.", len(alike), alike[0]
+            "In the given split, %d validation cases seem to belong with training cases, such as %s.",
+            len(alike),
+            alike[0],
         )
 
 

@@ -27,4 +27,5 @@ def read_adam(root: Path, files: Sequence[Path]) -> Dataset | None:
     stray = [
         f"{mask}: this mask has no pre/TOF.nii.gz beside it. Add it, or remove the case." for mask in masks.values()
     ]
-    return Dataset(root, cases, stray, dict(_CLASS_NAMES))
+    used = {path for case in cases for path in case.images.values()}
+    return Dataset(root, cases, stray, dict(_CLASS_NAMES), unused=[path for path in files if path not in used])

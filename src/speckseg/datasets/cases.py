@@ -31,6 +31,8 @@ class Case:
     """The channels to keep of a file that holds several. All, if empty."""
     further_masks: tuple[Path, ...] = ()
     """Files that hold more lesions of the case, beside those of `mask`."""
+    group_is_inferred: bool = False
+    """Whether `group` is a guess from names or looks. A given split is not refused on a guess."""
 
     @property
     def first_image(self) -> Path:
@@ -48,6 +50,10 @@ class Dataset:
     """The names of the channels inside a case's one file, where they are known."""
     unoutlined: set[str] = field(default_factory=set)
     """The DICOM series without a mask, in studies whose mask refers to another series."""
+    named_masks: dict[Path, bool] = field(default_factory=dict)
+    """Each file of a folder that its name makes a mask, and whether it pairs with an image."""
+    unused: list[Path] = field(default_factory=list)
+    """The images that a public data set's layout gives no part."""
 
     def channel_names(self) -> list[str]:
         """The channels that at least half of the cases have, so that a case that lacks one can be named."""

@@ -8,18 +8,19 @@ from types import ModuleType
 from typing import cast
 
 from speckseg.datasets.adam import read_adam
-from speckseg.datasets.cases import ONLY_CHANNEL, Case, Dataset, safe_file_name
-from speckseg.datasets.folders import pair_files
+from speckseg.datasets.cases import ONLY_CHANNEL, Case, Dataset
+from speckseg.datasets.folders import cases_of_images, pair_files
 from speckseg.datasets.luna16 import read_luna16
+from speckseg.datasets.mask_content import holds_mask, is_dicom_mask
 from speckseg.datasets.names import distinct_names, folded
+from speckseg.datasets.numbered_masks import parts_by_first_mask
+from speckseg.datasets.patients import with_blanks_filled, with_inferred_patients, with_named_patients
 from speckseg.datasets.predictions import prediction_files
 from speckseg.datasets.table import read_table
-from speckseg.errors import InputError
+from speckseg.errors import InputError, raise_problems
 from speckseg.io.dicom_paths import SERIES_MARK, is_series
 from speckseg.io.files import image_files, is_dicom
-from speckseg.io.video import is_video
-from speckseg.io.walk import walk
-from speckseg.progress import log
+from speckseg.parallel import ordered_map
 
 
 def find_dataset(source: Path, known_channels: Collection[str] = (), dims: int | None = None) -> Dataset:
@@ -30,8 +31,17 @@ def find_dataset(source: Path, known_channels: Collection[str] = (), dims: int |
     return dataset
 
 
-def find_inputs(sources: Sequence[Path], channels: Sequence[str], dims: int | None = None) -> list[Case]:
-    """The cases to predict, each with a name of its own. A source is a file, a series or a data set."""
+def find_inputs(
+    sources: Sequence[Path],
+    channels: Sequence[str],
+    dims: int | None = None,
+    passed_over: dict[Path, str] | None = None,
+) -> list[Case]:
+    """The cases to predict, each with a name of its own. A source is a file, a series or a data set.
+
+    `passed_over` collects the images and masks that make no case, each with the reason.
+    """
+    passed_over = {} if passed_over is None else passed_over
     cases: list[Case] = []
     endings = [*channels, *(f"{index:04d}" for index in range(len(channels)) if len(channels) > 1)]
     files_by_folder = defaultdict(list)
@@ -44,11 +54,7 @@ def find_inputs(sources: Sequence[Path], channels: Sequence[str], dims: int | No
             cases.append(Case(name.replace(f"_{SERIES_MARK}", "_"), {ONLY_CHANNEL: source}))
             continue
         if source.is_dir() or _is_table(source):
-            dataset = find_dataset(source, endings, dims)
-            cases += dataset.cases
-            masks = [case.mask for case in dataset.cases if case.mask and source in case.mask.parents]
-            if masks and source.is_dir():
-                log.info("Passing over %d files that are named as masks, such as %s.", len(masks), masks[0])
+            cases += _cases_to_predict(_read(source, endings, dims), endings, passed_over)
         elif not source.exists():
             raise InputError(f"{source}: no such file or folder.")
         elif len(channels) == 1:
@@ -56,7 +62,7 @@ def find_inputs(sources: Sequence[Path], channels: Sequence[str], dims: int | No
         else:
             files_by_folder[source.parent].append(source)
     for folder, files in files_by_folder.items():
-        cases += pair_files(folder, files, endings).cases
+        cases += _cases_to_predict(pair_files(folder, files, endings), endings, passed_over)
     cases = list({case.first_image.absolute(): case for case in cases}.values())
     if len({folded(case.name) for case in cases}) < len(cases):
         names = distinct_names([case.first_image for case in cases])
@@ -64,31 +70,52 @@ def find_inputs(sources: Sequence[Path], channels: Sequence[str], dims: int | No
     return cases
 
 
-def videos_apart(sources: Sequence[Path], takes_videos: bool) -> tuple[dict[Path, str], list[Path]]:
-    """The videos among the sources and in their folders, each with a name, and the sources that hold anything else."""
-    videos, still = [source for source in sources if is_video(source)], []
-    if videos and not takes_videos:
-        raise InputError(f"{videos[0]}: a video needs a model of 2D pictures, and no --split or --fold.")
-    for source in sources:
-        inside = [path for _, files in walk(source) for path in files if is_video(path)] if takes_videos else []
-        videos += inside
-        if not is_video(source) and (not inside or image_files(source)):
-            still.append(source)
-    videos = list(dict.fromkeys(videos))
-    names = distinct_names([video.with_suffix("") for video in videos])
-    return dict(zip(videos, map(safe_file_name, names), strict=True)), still
+def _cases_to_predict(dataset: Dataset, channels: Sequence[str], passed_over: dict[Path, str]) -> list[Case]:
+    """Every image of the data set. A name alone does not make a file a mask: it must pair, and hold a mask."""
+
+    def is_mask(path: Path) -> bool:
+        return holds_mask(path) if dataset.named_masks[path] else is_dicom_mask(path)
+
+    verdicts = dict(zip(dataset.named_masks, ordered_map(is_mask, dataset.named_masks), strict=True))
+    passed_over |= {path: "a mask" for path, verdict in verdicts.items() if verdict}
+    passed_over |= dict.fromkeys(dataset.unused, "not an image of a case in this data set's layout")
+    images = [path for path, verdict in verdicts.items() if not verdict]
+    cases = [*dataset.cases, *(cases_of_images(dataset.source, images, channels) if images else ())]
+    if list(channels) != [ONLY_CHANNEL] or _is_table(dataset.source):
+        return cases
+    return [single for case in cases for single in _one_case_a_file(case)]
+
+
+def _one_case_a_file(case: Case) -> list[Case]:
+    """For a model of one image, p1/p1_left and p1/p1_right are two cases, unless a mask shows them to be channels."""
+    if len(case.images) == 1 or case.mask:
+        return [case]
+    return [
+        replace(case, name=f"{case.name}_{ending}", images={ONLY_CHANNEL: path}) for ending, path in case.images.items()
+    ]
 
 
 def find_truth(source: Path) -> Dataset:
     """The cases that have masks, in a data set or in a folder of masks alone."""
     dataset = _read(source)
-    if any(case.mask for case in dataset.cases):
-        return replace(dataset, cases=[case for case in dataset.cases if case.mask])
-    masks = prediction_files(source) if source.is_dir() else []
+    cases = [case for case in dataset.cases if case.mask]
+    if cases and not (source.is_dir() and all(map(_is_pair_of_masks, cases))):
+        return replace(dataset, cases=cases)
+    if not source.is_dir():
+        raise_problems(dataset.stray_masks)
+    masks = parts_by_first_mask(prediction_files(source) if source.is_dir() else [])
     if not masks:
         raise InputError(f"{source}: no masks were found. Give a folder of masks, or a data set that has them.")
-    cases = [Case(name, {}, mask) for name, mask in zip(distinct_names(masks), masks, strict=True)]
-    return Dataset(source, cases, class_names=dataset.class_names)
+    cases = [
+        Case(name, {}, mask, further_masks=tuple(masks[mask]))
+        for name, mask in zip(distinct_names(list(masks)), masks, strict=True)
+    ]
+    return Dataset(source, with_inferred_patients(with_named_patients(cases)), class_names=dataset.class_names)
+
+
+def _is_pair_of_masks(case: Case) -> bool:
+    """In a folder of masks alone, names such as p1 and p1_followup pair as an image and its mask would."""
+    return case.mask is not None and case.mask.parent == case.first_image.parent and holds_mask(case.first_image)
 
 
 def _is_table(source: Path) -> bool:
@@ -100,15 +127,24 @@ def _read(source: Path, known_channels: Collection[str] = (), dims: int | None =
         files = image_files(source)
         if public := read_adam(source, files) or read_luna16(source, files):
             return public
-        if any(map(is_dicom, files)):
-            return cast(Dataset, _dicom().read_dicom_folder(source, files, known_channels, dims))
-        return pair_files(source, files, known_channels)
+        has_dicom = any(map(is_dicom, files))
+        if has_dicom:
+            dataset = cast(Dataset, _dicom().read_dicom_folder(source, files, known_channels, dims))
+        else:
+            dataset = pair_files(source, files, known_channels)
+        # An anonymiser may give each visit a new ID, so folders can join what the headers part.
+        return replace(dataset, cases=with_inferred_patients(dataset.cases, joins_identified=has_dicom))
+    if not source.exists():
+        raise InputError(f"{source}: no such folder or CSV.")
     if not _is_table(source):
-        raise InputError(f"{source}: {'not a folder or a CSV' if source.exists() else 'no such folder or CSV'}.")
+        raise InputError(f"{source}: not a folder or a CSV. Save a spreadsheet as 'CSV UTF-8'.")
     dataset = read_table(source)
-    if any(not case.group and is_dicom(case.first_image) for case in dataset.cases):
-        dataset.cases = _dicom().with_patients(dataset.cases)
-    return dataset
+    cases = with_named_patients(dataset.cases)
+    asks_dicom = any(not case.group and is_dicom(case.first_image) for case in dataset.cases)
+    if asks_dicom:
+        cases = _dicom().with_patients(cases)
+    cases = with_inferred_patients(with_blanks_filled(cases), joins_identified=asks_dicom)
+    return replace(dataset, cases=with_blanks_filled(cases))
 
 
 def _dicom() -> ModuleType:

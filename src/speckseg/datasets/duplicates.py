@@ -36,6 +36,8 @@ def thumbnail(image: Image) -> Thumbnail:
     grey = small.mean(axis=0)
     # The rim holds the black frame of endoscopes and fundus cameras, which all their images share.
     detail = (grey - cv2.GaussianBlur(grey, (0, 0), 3))[5:-5, 5:-5]
+    if not np.ptp(grey):  # Rounding in the blur would pass for structure.
+        detail = np.zeros_like(detail)
     colours = np.sort(small[:, 5:-5, 5:-5].reshape(3, -1))[:, 48::97]
     hues = np.sort((small / (np.abs(small).sum(axis=0) + 1))[:, 5:-5, 5:-5].reshape(3, -1))[:, 48::97]
     lighting = cv2.resize(grey[5:-5, 5:-5], (4, 4), interpolation=cv2.INTER_AREA)
@@ -45,15 +47,18 @@ def thumbnail(image: Image) -> Thumbnail:
 
 def duplicate_groups(names: Sequence[str], thumbnails: Sequence[Thumbnail]) -> Array:
     """A group number for each image. Near copies share one, also through a chain of others."""
-    details, flat = _details(thumbnails), thumbnails[0].dims == 2
-    groups = np.arange(len(details))
-    for start in range(0, len(details), _BLOCK):
-        likeness = details[start : start + _BLOCK] @ details[start:].T
-        groups = _linked(groups, np.argwhere(likeness > (_ALIKE_PICTURES if flat else _ALIKE_VOLUMES)) + start)
+    flat = thumbnails[0].dims == 2
+    groups = _alike_groups(_details(thumbnails), _ALIKE_PICTURES if flat else _ALIKE_VOLUMES)
     for series in _numbered_series(names) if flat else ():
         tones = np.stack([thumbnails[index].tone for index in series])
         groups = _linked(groups, series[_video_links(tones)])
     return groups
+
+
+def copy_groups(thumbnails: Sequence[Thumbnail], min_likeness: float) -> Array:
+    """A group number for each image, shared by copies alone. Blank images, such as a scan's end slices, are none."""
+    has_detail = np.array([entry.detail.any() for entry in thumbnails])
+    return _alike_groups(_details(thumbnails) * has_detail[:, None], min_likeness)
 
 
 def closest_relatives(
@@ -65,6 +70,14 @@ def closest_relatives(
         if (relatives := np.flatnonzero(groups[:known] == groups[index])).size:
             likeness = details[relatives] @ details[index]
             yield index, int(relatives[likeness.argmax()]), float(likeness.max())
+
+
+def _alike_groups(details: Array, min_likeness: float) -> Array:
+    groups = np.arange(len(details))
+    for start in range(0, len(details), _BLOCK):
+        likeness = details[start : start + _BLOCK] @ details[start:].T
+        groups = _linked(groups, np.argwhere(likeness > min_likeness) + start)
+    return groups
 
 
 def _details(thumbnails: Sequence[Thumbnail]) -> Array:

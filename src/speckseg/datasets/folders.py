@@ -1,17 +1,20 @@
 """A data set as a folder: pair images with masks by name."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from speckseg.datasets.cases import ONLY_CHANNEL, Case, Dataset
-from speckseg.datasets.names import Name, distinct_names, folded, parse_name, split_ending
+from speckseg.datasets.names import Name, distinct_names, folded, parse_name, parse_stem, split_ending, split_number
+from speckseg.datasets.numbered_masks import in_order_of_number, marked_if_numbered
+from speckseg.datasets.patients import with_named_patients
 from speckseg.errors import InputError
 from speckseg.io.files import extension, stem
 
-_MIN_PATIENT_FOLDERS = 5
+_NNUNET_FOLDERS = ("imagesTr", "imagesTs", "imagesVal")
+_MAX_NUMBERED_CHANNELS = 8
 
 _Key = tuple[tuple[str, ...], str]
 
@@ -40,16 +43,37 @@ def pair_files(
         names = [
             replace(name, marked_as_mask=False) if (name.folders, name.path.name) in masked else name for name in names
         ]
-    images, masks = _images_and_masks(names, known_channels)
+    images, masks = _images_and_masks(marked_if_numbered(names), known_channels)
+    return _paired(root, images, masks, known_channels)
+
+
+def cases_of_images(root: Path, files: Sequence[Path], known_channels: Collection[str]) -> list[Case]:
+    """The cases that `files` make if all of them are images, whatever their names say."""
+    names = [replace(parse_name(path, root), core=stem(path)) for path in files]
+    return _paired(root, names, [], known_channels).cases
+
+
+def _paired(root: Path, images: list[Name], masks: list[Name], known_channels: Collection[str]) -> Dataset:
     channel_names, class_names = _read_description(root)
-    drafts = _group_channels(images, masks, {folded(name) for name in known_channels}, root)
+    numbered = _numbered_channels(images, len(channel_names))
+    drafts = _group_channels(images, masks, {folded(name) for name in known_channels}, numbered, root)
     stray = _attach_masks(drafts, masks)
-    cases = _cases(drafts, root, channel_names)
-    for draft in drafts:
-        if len(draft.masks) > 1:
-            listed = ", ".join(map(str, draft.masks))
-            stray.append(f"{draft.name.file}: several masks fit it ({listed}). Keep one, or list the pairs in a CSV.")
-    return Dataset(root, cases, stray, class_names, tuple(name for _, name in sorted(channel_names.items())))
+    paired = {mask for draft in drafts for mask in draft.masks}
+    for draft in (draft for draft in drafts if len(draft.masks) > 1):
+        if parts := in_order_of_number(draft.masks, draft.base):
+            draft.masks = parts
+            continue
+        listed = ", ".join(map(str, draft.masks))
+        stray.append(f"{draft.name.file}: several masks fit it ({listed}). Keep one, or list the pairs in a CSV.")
+        del draft.masks[1:]
+    return Dataset(
+        root,
+        with_named_patients(_cases(drafts, root, channel_names)),
+        stray,
+        class_names,
+        tuple(name for _, name in sorted(channel_names.items())),
+        named_masks={mask.file: mask.file in paired for mask in masks},
+    )
 
 
 def _key(name: Name, core: str | None = None) -> _Key:
@@ -73,14 +97,38 @@ def _images_and_masks(names: list[Name], known_channels: Collection[str]) -> tup
     return [name for name in names if name not in endings], list(endings)
 
 
-def _group_channels(images: list[Name], masks: list[Name], known_channels: set[str], root: Path) -> list[_Draft]:
+def _numbered_channels(images: list[Name], described_count: int) -> set[Path]:
+    """The files whose ending is nnU-Net's channel number. In amos_0006 or a video's frames it numbers the case."""
+    by_base: dict[tuple[Path, str], dict[str, Path]] = defaultdict(dict)
+    for name in images:
+        if (parts := split_ending(name.core)) and parts[1].isdigit():
+            folder = name.path.absolute().parent
+            if folder.name in _NNUNET_FOLDERS:
+                by_base[folder, parts[0]][parts[1]] = name.file
+    from_zero = defaultdict(list)
+    for (folder, base), files in by_base.items():
+        if "0000" in files and len(files) <= max(_MAX_NUMBERED_CHANNELS, described_count):
+            from_zero[folder].append(base)
+    # A lone X_0000, X_0001 is one case only if X has a number of its own, or dataset.json lists as many channels.
+    folders = {
+        folder
+        for folder, (base, *others) in from_zero.items()
+        if others or base[-1].isdigit() or len(by_base[folder, base]) in (1, described_count)
+    }
+    return {file for (folder, _), files in by_base.items() if folder in folders for file in files.values()}
+
+
+def _group_channels(
+    images: list[Name], masks: list[Name], known_channels: set[str], numbered: set[Path], root: Path
+) -> list[_Draft]:
     """Join the files that are channels of one case: X_t1 with X_t2, X_0000 with X_0001, or a case folder's files."""
     mask_keys = {_key(mask) for mask in masks}
     drafts: dict[object, _Draft] = {}
     for name in images:
         base, channel = name.core, ONLY_CHANNEL
         parts = split_ending(name.core)
-        if parts and _key(name) not in mask_keys and _is_channel(name, *parts, mask_keys, known_channels):
+        is_channel = parts and (name.file in numbered or _is_channel(name, *parts, mask_keys, known_channels))
+        if parts and is_channel and _key(name) not in mask_keys:
             base, channel = parts
         elif folded(name.core) in known_channels or (name.core and _key(name, "") in mask_keys):
             folder = (name.folders or (root.resolve().name,))[-1]
@@ -101,9 +149,7 @@ def _group_channels(images: list[Name], masks: list[Name], known_channels: set[s
 def _is_channel(name: Name, base: str, ending: str, mask_keys: set[_Key], known_channels: set[str]) -> bool:
     if _key(name, base) in mask_keys or folded(ending) in known_channels:
         return True
-    if ending.isdigit():  # Elsewhere such numbers count the frames of a video.
-        return name.path.absolute().parent.name in ("imagesTr", "imagesTs", "imagesVal")
-    return folded(base) == folded(name.path.absolute().parent.name)
+    return not ending.isdigit() and folded(base) == folded(name.path.absolute().parent.name)
 
 
 def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
@@ -113,12 +159,21 @@ def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
         by_base[folded(draft.base)].append(draft)
     exact = {_key(mask) for mask in masks}
     image_folders, stray = {folders for folders, _ in by_key}, []
-    for mask in masks:
+    numbered_images = {folded(base) for base, number in map(split_number, by_base) if number is not None}
+
+    def owners_of(mask: Name) -> list[_Draft] | None:
         shortened = _base_key(mask)
         owners = by_key.get(_key(mask)) or (by_key.get(shortened) if shortened and shortened not in exact else None)
         owners = owners or by_key.get(_key(mask, ""))
         if not owners and mask.core and mask.folders not in image_folders:  # Two trees, each with its own names.
             owners = by_base.get(folded(mask.core)) or (by_base.get(shortened[1]) if shortened else None)
+        return owners
+
+    for mask in masks:
+        owners = owners_of(mask)
+        base, number = split_number(mask.core)
+        if not owners and number is not None and folded(base) not in numbered_images:  # masks/X_2 is a part of X's.
+            owners = owners_of(replace(mask, core=parse_stem(base)[0]))
         if not owners:
             stray.append(f"{mask.file}: this mask has no image of its name. Add the image, or remove the mask.")
         elif len(owners) > 1:
@@ -137,19 +192,13 @@ def _cases(drafts: list[_Draft], root: Path, channel_names: dict[str, str]) -> l
             return root.resolve().joinpath(*folders[:-1], f"{folders[-1] if folders else root.resolve().name}.nii")
         return root.joinpath(*folders, (stem(file) if ONLY_CHANNEL in draft.images else draft.base) + extension(file))
 
-    # Many folders of several cases each are patients or videos; a few are sources or hospitals.
-    folders_by_split = Counter(split for split, _ in {(draft.name.split, draft.name.folders) for draft in drafts})
-
-    def folder_group(name: Name) -> str | None:
-        return "/".join(name.folders) or None if folders_by_split[name.split] >= _MIN_PATIENT_FOLDERS else None
-
     return [
         Case(
             name=name,
             images={channel_names.get(channel, channel): path for channel, path in draft.images.items()},
             mask=draft.masks[0] if draft.masks else None,
-            group=draft.name.patient() or folder_group(draft.name),
             split=draft.name.split,
+            further_masks=tuple(draft.masks[1:]),
         )
         for draft, name in zip(drafts, distinct_names([namesake(draft) for draft in drafts]), strict=True)
     ]

@@ -41,7 +41,8 @@ def read_luna16(root: Path, files: Sequence[Path]) -> Dataset | None:
             write_text(mask, text)
         subset = _SUBSET.fullmatch(scan.resolve().parent.name) or _SUBSET.fullmatch(scan.parent.name)
         cases[name] = Case(name, {ONLY_CHANNEL: scan}, mask, group=name, fold=int(subset[1]) if subset else None)
-    return Dataset(root, list(cases.values()), class_names={1: "nodule"})
+    unused = sorted(set(files) - set(scans))
+    return Dataset(root, list(cases.values()), class_names={1: "nodule"}, unused=unused)
 
 
 def _read_nodules(table: Path) -> dict[str, list[Sphere]]:

@@ -27,9 +27,9 @@ _MARKED_STEM = re.compile(
     rf"|(?:(?P<mask_first>{_MASK_WORD})|{_IMAGE_WORD})(?:{_SEPARATOR}+|(?=\d))(?P<after>.+)",
     re.IGNORECASE,
 )
-_MASK_FOLDER_ENDING = re.compile(rf"{_SEPARATOR}(?:masks|labels|ground[ _-]?truths?)$")
+_MASK_FOLDER_ENDING = re.compile(rf"{_SEPARATOR}(?:masks?|labels|ground[ _-]?truths?)$")
 _ENDING = re.compile(rf"(.+){_SEPARATOR}([^\W\d_][^\W_]*|00\d\d)")
-_PATIENT = re.compile(rf"(?<![a-z])(?:patient|subject|sub){_SEPARATOR}?\d+")
+_NUMBERED = re.compile(rf"(.*?[^\W_]\)?)(?:{_SEPARATOR}+\(?|\(|(?<=[^\W\d_]))(\d{{1,3}})\)?")
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,6 @@ class Name:
     def is_mask(self) -> bool:
         return self.in_mask_folder or self.marked_as_mask
 
-    def patient(self) -> str | None:
-        match = _PATIENT.search(folded("/".join([*self.folders, self.core])))
-        return match[0] if match else None
-
 
 def parse_name(path: Path, root: Path) -> Name:
     folders, in_mask_folder, split = [], False, None
@@ -69,10 +65,22 @@ def parse_name(path: Path, root: Path) -> Name:
         if split_word := match["before"] or match["after"]:
             split = SPLIT_WORDS[split_word]
             folders.append(split)
-    marked = _MARKED_STEM.fullmatch(stem(path))
-    core = (marked["before"] or marked["after"] or "") if marked else stem(path)
-    marked_as_mask = bool(marked and (marked["mask"] or marked["mask_first"]))
+    core, marked_as_mask = parse_stem(stem(path))
     return Name(path, path, tuple(folders), core, in_mask_folder, marked_as_mask, split)
+
+
+def parse_stem(text: str) -> tuple[str, bool]:
+    """The stem less a word such as 'mask' or 'image', and whether that word marks a mask."""
+    marked = _MARKED_STEM.fullmatch(text)
+    if not marked:
+        return text, False
+    return marked["before"] or marked["after"] or "", bool(marked["mask"] or marked["mask_first"])
+
+
+def split_number(text: str) -> tuple[str, int | None]:
+    """Part 'a_mask_1', 'a_mask2' or 'a (3)' from its last number, if it has one."""
+    match = _NUMBERED.fullmatch(text)
+    return (match[1], int(match[2])) if match else (text, None)
 
 
 def is_role_folder(name: str) -> bool:

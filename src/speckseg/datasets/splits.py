@@ -6,33 +6,53 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from speckseg.datasets.cases import Case, read_case_image
-from speckseg.datasets.duplicates import Thumbnail, duplicate_groups, thumbnail
+from speckseg.datasets.duplicates import Thumbnail, copy_groups, duplicate_groups, thumbnail
 from speckseg.datasets.names import SPLIT_WORDS
+from speckseg.datasets.patients import is_identified, joined, largest_group, with_blanks_filled, without_identifiers
 from speckseg.errors import InputError, raise_problems, unknown_name
 from speckseg.parallel import ordered_map
 
 _USUAL_FOLDS = 5
 _VALIDATION_SHARE = 0.2
 _MAX_VALIDATION_CASES = 100
+_COPY_LIKENESS = 0.98
+_SAME_IMAGE_LIKENESS = 0.9999
 
 
 def with_groups(cases: Sequence[Case], thumbnails: Sequence[Thumbnail]) -> list[Case]:
-    """Give each case without a patient the group of its near copies."""
-    if all(case.group for case in cases):
-        return list(cases)
-    numbers = duplicate_groups([case.name for case in cases], thumbnails).tolist()
+    """Give every case a group, and join the groups that hold near copies of each other."""
+    if not all(map(is_identified, cases)):
+        cases = _with_look_alikes(cases, duplicate_groups([case.name for case in cases], thumbnails).tolist())
+    copies = joined(cases, copy_groups(thumbnails, _COPY_LIKENESS).tolist(), joins_identified=True)
+    if _has_collapsed(copies, cases):
+        copies = joined(cases, copy_groups(thumbnails, _SAME_IMAGE_LIKENESS).tolist(), joins_identified=True)
+    return with_blanks_filled(copies)
+
+
+def _with_look_alikes(cases: Sequence[Case], numbers: Sequence[int]) -> list[Case]:
+    """A case without a group takes that of its look-alikes, and inferred groups join theirs."""
     group_of: dict[int, str] = {}
     for case, number in sorted(zip(cases, numbers, strict=True), key=lambda pair: not pair[0].group):
         group_of.setdefault(number, case.group or f"like {case.name}")
-    return [replace(case, group=case.group or group_of[number]) for case, number in zip(cases, numbers, strict=True)]
+    cases = [
+        case if case.group else replace(case, group=group_of[number], group_is_inferred=True)
+        for case, number in zip(cases, numbers, strict=True)
+    ]
+    alike = joined(cases, numbers, joins_identified=False)
+    return cases if _has_collapsed(alike, cases) else alike
+
+
+def _has_collapsed(after: Sequence[Case], before: Sequence[Case]) -> bool:
+    """Slices of different people look alike, and a chain of them would join most of the patients."""
+    return largest_group(after) > max(len(after) / 2, largest_group(before))
 
 
 def require_patients_apart(cases: Sequence[Case], fold: int | None) -> None:
-    """Refuse a given split that puts one patient on two sides."""
+    """Refuse a given split that puts one patient on two sides. A group that is only inferred is no ground for that."""
     sides = defaultdict(set)
     for case in cases:
         held_out = case.fold == fold if fold is not None else case.split == "val"
-        if case.group and (fold is None or case.fold is not None or case.split == "test"):
+        if is_identified(case) and (fold is None or case.fold is not None or case.split == "test"):
             sides[case.group].add("test" if case.split == "test" else "val" if held_out else "train")
     raise_problems(
         [
@@ -52,7 +72,7 @@ def assign_splits(cases: Sequence[Case], fold: int | None, has_lesions: Callable
         held_out = {case.name for case in cases if case.split == "val"} or _hold_out(cases, has_lesions)
     if len(held_out) == len(cases):
         raise InputError("Every case is a validation case, so none is left to train on. Mark some as 'train'.")
-    return [replace(case, split="val" if case.name in held_out else "train") for case in cases]
+    return without_identifiers([replace(case, split="val" if case.name in held_out else "train") for case in cases])
 
 
 def select_cases(cases: Sequence[Case], split: str | None, fold: int | None) -> list[Case]:

@@ -10,12 +10,22 @@ _MAX_FILES = 2_000_000
 _OUTPUT_MARKERS = {"predictions.json", "model.json"}
 
 
-def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder from `root` down with its files, sorted, but for hidden ones and speckseg's own output."""
+def walk(root: Path, skipped: dict[Path, str] | None = None) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder from `root` down with its files, sorted, but for hidden ones and speckseg's own output.
+
+    `skipped` collects the folders that are not entered, other than hidden ones, each with the reason.
+    """
     visited, count = set(), 0
-    for name, subfolders, files in os.walk(root, followlinks=True):
+    skipped = {} if skipped is None else skipped
+
+    def note_failure(error: OSError) -> None:
+        skipped[Path(error.filename)] = f"a folder that cannot be opened ({error.strerror})"
+
+    for name, subfolders, files in os.walk(root, onerror=note_failure, followlinks=True):
         folder = Path(name)
-        if (real := folder.resolve()) in visited or (folder != root and _OUTPUT_MARKERS.intersection(files)):
+        is_repeated = (real := folder.resolve()) in visited
+        if is_repeated or (folder != root and _OUTPUT_MARKERS.intersection(files)):
+            skipped[folder] = "a second way to the same folder" if is_repeated else "a folder of speckseg's own output"
             subfolders.clear()
             continue
         visited.add(real)
