@@ -23,6 +23,7 @@ LAYOUTS = {
     },
     "plain case folders": {"1/label.nii.gz": ["1/data.nii.gz"], "2/label.nii.gz": ["2/data.nii.gz"]},
     "named channels": {f"{c}/mask.nrrd": [f"{c}/adc.nrrd", f"{c}/t2.nrrd"] for c in "ab"},
+    "a mask with a name of its own": {f"{c}/consensus_mask.nii": [f"{c}/FLAIR.nii"] for c in "ab"},
     "nnU-Net": {
         f"labelsTr/{c}.nii.gz": [f"imagesTr/{c}_0000.nii.gz", f"imagesTr/{c}_0001.nii.gz"] for c in ("a_001", "a_002")
     },

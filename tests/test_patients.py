@@ -83,6 +83,11 @@ SEPARATE = {
     "years": lambda n: f"{2019 + n % 3}_{n // 3:03d}.png",
     "a camera's times": lambda n: f"IMG_2021030{n % 3 + 1}_10{n:02d}00.jpg",
     "dates alone": lambda n: f"{TOWNS[n % 3]}/{date(n, n)}.jpg",
+    "test sets": lambda n: (
+        f"train/image/{n}.png"
+        if n < 9
+        else f"test/{('A-30', 'A-Clinic', 'A-Colon', 'B-Lab', 'C')[n % 5]}/images/{n}.png"
+    ),
     "a few odd names": lambda n: f"{PEOPLE[n]}.png" if n < 6 else f"scan_{n}.png",
 }
 
@@ -172,6 +177,24 @@ def test_a_studys_arm_gives_way_to_its_patients(tmp_path):
 )
 def test_merged_cells_unknowns_and_spellings(tmp_path, cells, owners):
     assert groups_of(table_cases(tmp_path, patient=cells)) == partition(owners)
+
+
+def test_a_split_that_parts_a_merged_cell_is_refused(tmp_path):
+    cases = table_cases(tmp_path, patient=["a", "", "b", ""], split=["train", "val", "train", "train"])
+    with pytest.raises(InputError, match="'a' has cases in train and val"):
+        require_patients_apart(cases, None)
+
+
+def test_test_cases_without_a_group_stay_apart_in_a_stored_split(tmp_path):
+    cases = table_cases(tmp_path, group=["a", "b", "c", "", ""], split=["train", "val", "train", "test", "test"])
+    write_table(tmp_path / "split.csv", cases[::-1])
+    assert len(groups_of(cases)) == len(groups_of(find_dataset(tmp_path / "split.csv").cases)) == 5
+
+
+def test_a_column_of_studies_does_not_hide_the_patients_in_the_paths(tmp_path):
+    images = [f"patient{number // 4}_{number}.png" for number in range(24)]
+    cases = table_cases(tmp_path, image=images, study_uid=[f"1.2.{number // 2}" for number in range(24)])
+    assert groups_of(cases) == partition(number // 4 for number in range(24))
 
 
 def test_a_blank_fold_or_split_follows_the_patient(tmp_path):

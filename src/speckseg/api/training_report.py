@@ -38,9 +38,9 @@ def announce_split(audit: Audit) -> None:
     if not sides[1]:
         log.warning("All cases are of one patient or look alike, so none can validate. A CSV can give the split.")
     training_groups = {case.group for case in audit.side("train")}
-    if alike := [case.name for case in audit.side("val") if case.group in training_groups]:
+    if alike := [case.name for case in (*audit.side("val"), *audit.test_cases) if case.group in training_groups]:
         log.warning(
-            "In the given split, %d validation cases seem to belong with training cases, such as %s.",
+            "In the given split, %d held-out cases seem to belong with training cases, such as %s.",
             len(alike),
             alike[0],
         )

@@ -14,7 +14,13 @@ from speckseg.datasets.luna16 import read_luna16
 from speckseg.datasets.mask_content import holds_mask, is_dicom_mask
 from speckseg.datasets.names import distinct_names, folded
 from speckseg.datasets.numbered_masks import parts_by_first_mask
-from speckseg.datasets.patients import with_blanks_filled, with_inferred_patients, with_named_patients
+from speckseg.datasets.patients import (
+    is_identified,
+    joined_with_care,
+    with_blanks_filled,
+    with_inferred_patients,
+    with_named_patients,
+)
 from speckseg.datasets.predictions import prediction_files
 from speckseg.datasets.table import read_table
 from speckseg.errors import InputError, raise_problems
@@ -139,12 +145,20 @@ def _read(source: Path, known_channels: Collection[str] = (), dims: int | None =
     if not _is_table(source):
         raise InputError(f"{source}: not a folder or a CSV. Save a spreadsheet as 'CSV UTF-8'.")
     dataset = read_table(source)
-    cases = with_named_patients(dataset.cases)
-    asks_dicom = any(not case.group and is_dicom(case.first_image) for case in dataset.cases)
+    return replace(dataset, cases=_with_patients_of_rows(dataset.cases))
+
+
+def _with_patients_of_rows(rows: Sequence[Case]) -> list[Case]:
+    """Identify whom the table does not, by names and DICOM, and only then add what the table and the paths suggest."""
+    cases = [row if is_identified(row) else replace(row, group=None, group_is_inferred=False) for row in rows]
+    asks_dicom = any(not case.group and is_dicom(case.first_image) for case in cases)
+    if not any(case.group for case in cases):
+        cases = with_named_patients(cases)
     if asks_dicom:
         cases = _dicom().with_patients(cases)
-    cases = with_inferred_patients(with_blanks_filled(cases), joins_identified=asks_dicom)
-    return replace(dataset, cases=with_blanks_filled(cases))
+    cases = with_blanks_filled(cases)
+    cases = joined_with_care(cases, [row.group for row in rows], joins_identified=True)
+    return with_blanks_filled(with_inferred_patients(cases, joins_identified=asks_dicom))
 
 
 def _dicom() -> ModuleType:

@@ -1,7 +1,7 @@
 """A data set as a folder: pair images with masks by name."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -55,6 +55,7 @@ def cases_of_images(root: Path, files: Sequence[Path], known_channels: Collectio
 
 def _paired(root: Path, images: list[Name], masks: list[Name], known_channels: Collection[str]) -> Dataset:
     channel_names, class_names = _read_description(root)
+    masks = _as_masks_of_folders(masks, images)
     numbered = _numbered_channels(images, len(channel_names))
     drafts = _group_channels(images, masks, {folded(name) for name in known_channels}, numbered, root)
     stray = _attach_masks(drafts, masks)
@@ -95,6 +96,20 @@ def _images_and_masks(names: list[Name], known_channels: Collection[str]) -> tup
     if len(words) != 1 or 3 * len(endings) < len(names) or words & set(map(folded, known_channels)):
         return names, []
     return [name for name in names if name not in endings], list(endings)
+
+
+def _as_masks_of_folders(masks: list[Name], images: list[Name]) -> list[Name]:
+    """A name such as consensus_mask, on the only mask of several folders, names no image but the folder's case."""
+    in_folder = Counter(mask.folders for mask in masks)
+    uses = Counter(folded(mask.core) for mask in masks)
+    image_keys = {key for image in images for key in (_key(image), _base_key(image))}
+    image_folders = {image.path.parent for image in images}
+
+    def names_no_image(mask: Name) -> bool:
+        is_beside_images = mask.path.parent in image_folders and in_folder[mask.folders] == 1
+        return is_beside_images and uses[folded(mask.core)] > 1 and not {_key(mask), _base_key(mask) or ()} & image_keys
+
+    return [replace(mask, core="") if names_no_image(mask) else mask for mask in masks]
 
 
 def _numbered_channels(images: list[Name], described_count: int) -> set[Path]:

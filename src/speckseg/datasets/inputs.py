@@ -78,7 +78,9 @@ def gather_inputs(
 
 
 def _unused_images(found: Sequence[Case], chosen: Sequence[Case], channels: Sequence[str]) -> dict[Path, str]:
-    chosen_names, wanted, reasons = {case.name for case in chosen}, set(map(folded, channels)), {}
+    chosen_names = {case.name for case in chosen}
+    wanted = set(map(folded, channels))
+    reasons: dict[Path, str] = {}
     for case in found:
         if case.name not in chosen_names:
             reasons |= dict.fromkeys(case.images.values(), "outside the chosen split or fold")

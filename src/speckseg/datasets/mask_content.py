@@ -53,4 +53,5 @@ def _is_two_tone(voxels: Array) -> bool:
         return False
     bright = np.count_nonzero(voxels >= (1 - _NOISE_SHARE) * top)
     shades = np.count_nonzero(voxels > _NOISE_SHARE * top) - bright
-    return bool(shades <= min((1 - _TWO_TONE_SHARE) * voxels.size, _MAX_SHADES_PER_BRIGHT_VOXEL * bright))
+    is_mostly_two_tone = shades <= (1 - _TWO_TONE_SHARE) * voxels.size
+    return bool(is_mostly_two_tone and shades <= _MAX_SHADES_PER_BRIGHT_VOXEL * bright)

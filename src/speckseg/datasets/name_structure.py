@@ -4,7 +4,7 @@ Names are read from the left, a field at a time. Cases that agree so far form a 
 the same kind of field form a family. A family is either of sources, and the reading goes on, or of patients.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,13 +66,17 @@ class _Family:
     def field(self, branch: Branch) -> Field:
         return self.rows[branch[0]].fields[self.depth]
 
+    def source(self, branch: Branch) -> tuple[str, ...]:
+        """What the names say before the field."""
+        return tuple(field.value for field in self.rows[branch[0]].fields[: self.depth])
+
     def patients_and_sources(self) -> tuple[list[Branch], list[Branch]]:
         if self._is_sites():
             return [], self.branches
         if self.field(self.branches[0]).kind != "word":
             is_patients = len(self._values) >= MANY_VALUES or self._is_few_patients()
             return (self.branches, []) if is_patients else ([], self.branches)
-        if len(self._values) < MANY_VALUES or self._holds_patients():
+        if not self._is_many_words() or self._holds_patients():
             return [], self.branches
         # Beside a few oddly named files, the prefix of all the others is no patient.
         limit = max(_OUTSIZED_RATIO * median(map(len, self.branches)), _MAX_VISITS)
@@ -107,6 +111,12 @@ class _Family:
         if first.kind == "word":
             return mean(len(fork.values) for fork in self._forks) > 2
         return bool(self.label) and sum(map(len, self.branches)) < len(self.rows)
+
+    def _is_many_words(self) -> bool:
+        """Words under different parents add up only if their branches are small, or any deep tree would have many."""
+        if max(map(len, self.branches)) <= _MAX_VISITS:
+            return len(self._values) >= MANY_VALUES
+        return max(Counter(map(self.source, self.branches)).values()) >= MANY_VALUES
 
     def _holds_patients(self) -> bool:
         """Whether words, such as the names of towns, are followed by what must be their patients."""
@@ -221,8 +231,7 @@ def _numbers_restart(family: _Family, patients: list[Branch]) -> bool:
     for branch in patients:
         if (field := family.field(branch)).kind != "number":
             return False
-        source = tuple(before.value for before in family.rows[branch[0]].fields[: family.depth])
-        numbers[source].append(int(field.text))
+        numbers[family.source(branch)].append(int(field.text))
     return all(len(found) > _MOSTLY * (max(found) - min(found)) for found in numbers.values())
 
 

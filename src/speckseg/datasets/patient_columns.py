@@ -47,10 +47,13 @@ def with_listed_patients(cases: Sequence[Case], columns: Mapping[str, Sequence[s
     values = {title: _values(cells) for title, cells in columns.items()}
     values = {title: cells for title, cells in values.items() if any(cells)}
     if title := _patient_column(values):
-        written, filled = values[title], _filled_down(values[title])
+        written = _without_ungrouped_tests(values[title], cases)
+        blanks_are_unsure = _repeats_values(written)
         return [
-            replace(case, group=patient, group_is_inferred=bool(patient) and (case.group_is_inferred or not cell))
-            for case, cell, patient in zip(cases, written, filled, strict=True)
+            replace(case, group=patient, group_is_inferred=case.group_is_inferred or (blanks_are_unsure and not cell))
+            if patient
+            else case
+            for case, cell, patient in zip(cases, written, _filled_down(written), strict=True)
         ]
     grouped = list(cases)
     for title, cells in values.items():
@@ -81,9 +84,22 @@ def _patient_column(values: Mapping[str, list[str | None]]) -> str | None:
     return "group" if keeps_patients_whole and len({group for _, group in pairs}) >= MANY_VALUES else titled
 
 
+def _without_ungrouped_tests(cells: list[str | None], cases: Sequence[Case]) -> list[str | None]:
+    """Test cases without patients at the end of a table, as in a model's split.csv, are no merged cell."""
+    last = max(index for index, cell in enumerate(cells) if cell)
+    if cases[last].split != "test" and all(case.split == "test" for case in cases[last + 1 :]):
+        return [cell if index <= last else None for index, cell in enumerate(cells)]
+    return cells
+
+
+def _repeats_values(cells: Sequence[str | None]) -> bool:
+    """A column of merged cells never has one value on two rows running."""
+    return any(above and above == below for above, below in pairwise(cells))
+
+
 def _filled_down(cells: Sequence[str | None]) -> list[str | None]:
     """Merged cells leave a value on their first row alone. A run of blanks too long for that stays unknown."""
-    repeats_values = any(above and above == below for above, below in pairwise(cells))
+    repeats_values = _repeats_values(cells)
     longest_run = max(Counter(filter(None, cells)).values()) if repeats_values else len(cells) // 2
     filled: list[str | None] = []
     for cell, run in groupby(cells):

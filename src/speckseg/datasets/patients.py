@@ -58,7 +58,7 @@ def joined_with_care(
     """Like `joined`, unless the keys cut across the groups so that most cases would become one."""
     grouped = joined(cases, keys, joins_identified)
     largest_key = max(Counter(key for key in keys if key is not None).values(), default=0)
-    allowed = max(len(cases) / 2, largest_group(cases), 0 if joins_identified else largest_key)
+    allowed = max(len(cases) / 2, largest_group(cases), largest_key)
     return grouped if largest_group(grouped) <= allowed else list(cases)
 
 
@@ -114,7 +114,8 @@ def without_identifiers(cases: Sequence[Case]) -> list[Case]:
     names: dict[str | None, str] = {}
     for case in sorted(cases, key=lambda case: case.name):
         if case.group and case.group not in names:
-            names[case.group] = case.group if case.group in folded(case.name) else f"of {case.name}"
+            tells_nothing_new = case.group.startswith(("like ", "of ")) or case.group in folded(case.name)
+            names[case.group] = case.group if tells_nothing_new else f"of {case.name}"
     return [replace(case, group=names.get(case.group)) for case in cases]
 
 

@@ -21,8 +21,11 @@ _SAME_IMAGE_LIKENESS = 0.9999
 
 def with_groups(cases: Sequence[Case], thumbnails: Sequence[Thumbnail]) -> list[Case]:
     """Give every case a group, and join the groups that hold near copies of each other."""
+    has_groups = any(case.group for case in cases)
     if not all(map(is_identified, cases)):
         cases = _with_look_alikes(cases, duplicate_groups([case.name for case in cases], thumbnails).tolist())
+    if not has_groups:  # Then the look-alikes include every copy.
+        return with_blanks_filled(cases)
     copies = joined(cases, copy_groups(thumbnails, _COPY_LIKENESS).tolist(), joins_identified=True)
     if _has_collapsed(copies, cases):
         copies = joined(cases, copy_groups(thumbnails, _SAME_IMAGE_LIKENESS).tolist(), joins_identified=True)
@@ -49,14 +52,17 @@ def _has_collapsed(after: Sequence[Case], before: Sequence[Case]) -> bool:
 
 def require_patients_apart(cases: Sequence[Case], fold: int | None) -> None:
     """Refuse a given split that puts one patient on two sides. A group that is only inferred is no ground for that."""
-    sides = defaultdict(set)
+    sides: dict[str | None, dict[str, str]] = defaultdict(dict)
     for case in cases:
         held_out = case.fold == fold if fold is not None else case.split == "val"
         if is_identified(case) and (fold is None or case.fold is not None or case.split == "test"):
-            sides[case.group].add("test" if case.split == "test" else "val" if held_out else "train")
+            side = "test" if case.split == "test" else "val" if held_out else "train"
+            sides[case.group].setdefault(side, case.name)
     raise_problems(
         [
-            f"The patient '{group}' has cases in {' and '.join(sorted(found))}. Keep each patient on one side."
+            f"The patient '{group}' has cases in {' and '.join(sorted(found))}, such as "
+            f"{' and '.join(found[side] for side in sorted(found))}. Keep each patient on one side, or give each row "
+            "of a CSV its true patient."
             for group, found in sides.items()
             if "train" in found and len(found) > 1
         ]

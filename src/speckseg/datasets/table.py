@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
 from typing import TypeVar
 
@@ -87,8 +86,11 @@ def read_table(path: Path) -> Dataset:
 
 def write_table(path: Path, cases: Sequence[Case]) -> None:
     """Write cases that share their channel names as a table that `read_table` reads back, less identifiers."""
+    # A blank group would be read as a merged cell.
+    cases = [case if case.group else replace(case, group=f"of {case.name}", group_is_inferred=True) for case in cases]
     rows = [_row(case, path.parent) for case in without_identifiers(cases)]
-    write_csv(path, list(max(rows, key=len)), rows)
+    widest = max(rows, key=len)
+    write_csv(path, list(widest), rows)
 
 
 def _row(case: Case, folder: Path) -> dict[str, object]:
@@ -116,7 +118,10 @@ def _blocks(cells: list[_Cell | None]) -> list[_Cell | None]:
     written = [cell for cell in cells if cell is not None]
     if cells[0] is None or not 1 < len(written) == len(set(written)):
         return cells
-    return list(accumulate(cells, lambda above, cell: above if cell is None else cell))
+    filled: list[_Cell | None] = []
+    for cell in cells:
+        filled.append(filled[-1] if cell is None else cell)
+    return filled
 
 
 def _untitled_masks(path: Path, notes: Mapping[str, Sequence[str]]) -> list[str]:
