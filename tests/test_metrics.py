@@ -1,11 +1,18 @@
+from unittest import mock
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import ball
 from scipy import ndimage
 
 from speckseg import Image
+from speckseg.datasets import slabs
+from speckseg.evaluation import lesion_distances
+from speckseg.evaluation.distances import surface_scores
+from speckseg.evaluation.lesion_scores import Matcher
+from speckseg.evaluation.matching import Detection
 from speckseg.evaluation.polyp_metrics import polyp_scores
 from speckseg.evaluation.protocols import score_class
 from speckseg.evaluation.records import Masks, Rules, Subject
@@ -96,6 +103,53 @@ def test_the_brats_rules():
         "false_positives_per_case": 0,
     }
     assert metrics(boxes(), boxes((0, 9)), protocol="brats")["hd95"] == 374
+
+
+@pytest.mark.parametrize(
+    ("protocol", "outcomes"),
+    [
+        ("brats", ["found", "below minimum size"]),
+        ("brats-meningioma", ["found", "missed", "below minimum size"]),
+        ("brats-metastases", ["found", "missed", "missed"]),
+    ],
+)
+def test_the_brats_tasks_differ_in_dilation_and_minimum_size(protocol, outcomes):
+    _, lesions = score(boxes((0, 6)), boxes((0, 6), (10, 16), (30, 31)), protocol=protocol)
+    assert [lesion.outcome for lesion in lesions] == outcomes
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.tuples(*[st.floats(0.4, 3)] * 3))
+def test_lesion_distances_equal_those_of_each_lesion_alone(seed, spacing):
+    shape = (14, 33, 40)
+    predicted = blobs(seed, shape) | blobs(seed + 1, shape)
+    truth = ndimage.binary_dilation(np.random.default_rng(seed).random(shape) < 0.002)
+    masks = Masks(predicted, truth, Image(truth.T, np.diag([*spacing, 1])).grid)
+    matching = Matcher(masks, Rules(), Detection(dilations=1)).match(masks.predicted_indices)
+    with mock.patch.object(lesion_distances, "_MIN_NESTED_VOXELS", 100):
+        found = lesion_distances.lesion_hd95(matching, masks.grid)
+    assert found.keys() == set(matching.links[:, 0])
+    for lesion, distance in found.items():
+        linked = np.isin(matching.predicted.owners, matching.links[matching.links[:, 0] == lesion, 1])
+        pair = masks.predicted_indices[linked], masks.truth_indices[matching.truth.owners == lesion]
+        assert distance == pytest.approx(surface_scores(*pair, masks.grid, 0).hd95)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999))
+def test_scores_do_not_depend_on_the_size_of_the_slabs(seed):
+    truth = blobs(seed, (8, 16, 20))
+    probability = np.random.default_rng(seed).random(truth.shape, np.float32)
+    (whole,), whole_lesions = score(probability > 0.9, truth, probability=probability)
+    with mock.patch.object(slabs, "SLAB_VOXELS", 97):
+        (parted,), parted_lesions = score(probability > 0.9, truth, probability=probability)
+    assert (parted.metrics, parted_lesions) == (pytest.approx(whole.metrics), whole_lesions)
+    assert all(np.array_equal(parted.tallies[name], tally) for name, tally in whole.tallies.items())
+
+
+def test_adam_leaves_an_empty_prediction_out_of_hd95():
+    found = metrics(boxes(), boxes((10, 14)), protocol="adam")
+    assert (found["dice"], "hd95" in found) == (0, False)
 
 
 def test_adam_needs_the_centre_within_the_radius():

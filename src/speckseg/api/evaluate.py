@@ -17,8 +17,6 @@ from speckseg.inference.outputs import MANIFEST_FILE
 from speckseg.parallel import successes
 from speckseg.progress import log, track
 
-_ADAM_TREATED_LABEL = 2
-
 
 def evaluate(
     predictions: PathLike,
@@ -43,8 +41,7 @@ def evaluate(
         raise InputError("Sizes, distances and intervals must be numbers from 0 up.")
     if output is not None:
         _require_free_folder(Path(output))
-    if protocol == "adam" and not ignore_label:
-        ignore_label = _ADAM_TREATED_LABEL
+    ignore_label = ignore_label or PROTOCOLS[protocol].ignored_label
     rules = Rules(protocol, min_size, merge_distance, nsd_tolerance)
     sources, trained_on, doubts = pair_up(Path(predictions), Path(truth), label, ignore_label, split, fold)
     log.info(sources.reading.truth.describe())

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from speckseg.datasets.mask_facts import MaskFacts, ValueSurvey
-from speckseg.datasets.mask_shades import NEAR_WHITE, NOISE_LEVELS, solid_values
+from speckseg.datasets.mask_shades import NEAR_WHITE, solid_values
 from speckseg.datasets.masks import read_mask, value_text, values_text
 from speckseg.errors import InputError, raise_problems
 
@@ -16,6 +16,8 @@ _MAX_RARE_SHARE = 0.05
 _MAX_STRAY_SIZE_SHARE = 0.25
 _MAX_SPECK_VOXELS = 32
 _UNCERTAIN = 255
+_MAX_COUNTED_LABEL = 40
+"""Above this, values are more likely greys that were spread out to be seen, with 255 as the last."""
 
 
 def background_values(survey: ValueSurvey) -> set[int]:
@@ -31,9 +33,9 @@ def background_values(survey: ValueSurvey) -> set[int]:
     }
 
 
-def require_dark_background(survey: ValueSurvey) -> None:
+def require_dark_background(survey: ValueSurvey, min_border_share: float = 0) -> None:
     """Refuse a set in which most masks have no background of 0."""
-    lit = [mask for mask in survey.lit_all_round if mask.has_zero]
+    lit = [mask for mask in survey.lit_all_round if mask.has_zero and mask.lit_border_share >= min_border_share]
     if 2 * len(lit) > sum(mask.has_zero for mask in survey.masks):
         raise InputError(
             f"Most masks, such as {lit[0].path}, are lit in every corner, as if the lesions were black on white. "
@@ -60,10 +62,11 @@ def require_none_inverted(survey: ValueSurvey) -> None:
     )
 
 
-def require_no_uncertain_mark(survey: ValueSurvey) -> None:
+def require_no_uncertain_mark(survey: ValueSurvey, named: Collection[int]) -> None:
     """255 beside labels that count from 1 marks uncertain voxels in many data sets, and a class in some."""
     others = sorted(survey.files_with_value.keys() - {_UNCERTAIN})
-    if _UNCERTAIN not in survey.files_with_value or not others or others[-1] >= NOISE_LEVELS * 2:
+    is_unnamed = _UNCERTAIN in survey.files_with_value and _UNCERTAIN not in named
+    if not is_unnamed or not others or others[-1] > _MAX_COUNTED_LABEL:
         return
     example = next(mask.path for mask in survey.masks if _UNCERTAIN in mask.values)
     raise InputError(

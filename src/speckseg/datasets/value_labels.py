@@ -82,8 +82,7 @@ def _found_labels(survey: ValueSurvey, ignored: set[int], names: Mapping[int, st
     if len(values) > MAX_CLASSES or not (names or ignored):
         require_no_numbered_lesions(survey, values)
     raise_problems(doubtful)
-    if not names:
-        require_no_uncertain_mark(survey)
+    require_no_uncertain_mark(survey, names)
     classes = [LabelClass(name=names.get(value, value_text(value)), values=(value,)) for value in values]
     return _labels_of(classes, ignored | strays)
 

@@ -1,12 +1,17 @@
 """Distances between the surfaces of two masks, measured between surface voxels only."""
 
+import functools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from speckseg.datasets.slabs import slabs
 from speckseg.image import Array, Grid
 from speckseg.lesions import surface
+
+_HD_QUANTILE = 0.95
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,15 @@ class SurfaceScores:
     hd: float
     hd95: float
     nsd: float
+
+
+@dataclass(frozen=True)
+class _Directed:
+    """Of the distances from one surface to the other."""
+
+    largest: float
+    percentile_95: float
+    count_within_tolerance: int
 
 
 def worst_distance(grid: Grid) -> float:
@@ -26,27 +40,77 @@ def surface_scores(predicted: Array, truth: Array, grid: Grid, tolerance: float)
     if not (len(predicted) and len(truth)):
         return SurfaceScores(worst_distance(grid), worst_distance(grid), 0.0)
     ours, theirs = [indices[surface(grid.shape, indices)] for indices in (predicted, truth)]
-    directed = [_distances(ours, theirs, grid), _distances(theirs, ours, grid)]
+    directed = [
+        _summarise(_distances(sources, targets, grid), len(sources), tolerance)
+        for sources, targets in ((ours, theirs), (theirs, ours))
+    ]
     return SurfaceScores(
-        hd=float(max(distances.max() for distances in directed)),
-        hd95=float(max(np.percentile(distances, 95) for distances in directed)),
-        # Headers hold spacings as float32, so a distance of exactly the tolerance may come out a hair above it.
-        nsd=float(np.mean(np.concatenate(directed) <= tolerance * (1 + 1e-6))),
+        hd=max(each.largest for each in directed),
+        hd95=max(each.percentile_95 for each in directed),
+        nsd=sum(each.count_within_tolerance for each in directed) / (len(ours) + len(theirs)),
     )
 
 
 def is_among(indices: Array, ascending: Array) -> Array:
     if not len(ascending):
         return np.zeros(len(indices), bool)
-    return np.asarray(ascending.take(np.searchsorted(ascending, indices), mode="clip") == indices)
+    return np.asarray(ascending.take(positions_in(ascending, indices), mode="clip") == indices)
 
 
-def _distances(sources: Array, targets: Array, grid: Grid) -> Array:
-    def points(indices: Array) -> Array:
-        return grid.world(np.stack(np.unravel_index(indices, grid.shape), axis=1).astype(float))
+def positions_in(ascending: Array, indices: Array) -> Array:
+    # With indices of another type, numpy would first copy all of `ascending`.
+    return np.asarray(np.searchsorted(ascending, indices.astype(ascending.dtype, copy=False)))
 
-    distances, apart = np.zeros(len(sources)), ~is_among(sources, targets)
-    if apart.any():
-        tree = KDTree(points(targets), leafsize=24, balanced_tree=False, compact_nodes=False)
-        distances[apart] = tree.query(points(sources[apart]))[0]
-    return distances
+
+def world_points(flat_indices: Array, grid: Grid) -> Array:
+    return grid.world(np.stack(np.unravel_index(flat_indices, grid.shape), axis=1).astype(float))
+
+
+def nearest_tree(points: Array) -> KDTree:
+    return KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
+
+
+def rank_of_95(count: int) -> int:
+    """The position, from 0 in ascending order, of the last value that is not above the 95th percentile."""
+    return int(_HD_QUANTILE * (count - 1))
+
+
+def percentile_95(values: Array, count: int, count_below: int = 0) -> float:
+    """Of `count` numbers, from those around it. `count_below` of the others are smaller, and the rest are larger."""
+    rank = rank_of_95(count)
+    positions = [rank - count_below, min(rank + 1, count - 1) - count_below]
+    lower, upper = np.partition(values, positions)[positions]
+    return float(lower + (upper - lower) * (_HD_QUANTILE * (count - 1) - rank))
+
+
+def _distances(sources: Array, targets: Array, grid: Grid) -> Iterator[Array]:
+    """In parts of both surfaces, since that of a speckled mask has as many voxels as the scan."""
+    target_parts = list(slabs(targets))
+
+    @functools.lru_cache(maxsize=1)
+    def tree(position: int) -> KDTree:
+        return nearest_tree(world_points(target_parts[position], grid))
+
+    for part in slabs(sources):
+        distances = np.zeros(len(part))
+        apart = ~is_among(part, targets)
+        points = world_points(part[apart], grid)
+        nearest = np.full(len(points), np.inf)
+        for position in range(len(target_parts)) if len(points) else ():
+            nearest = np.minimum(nearest, tree(position).query(points, distance_upper_bound=nearest.max())[0])
+        distances[apart] = nearest
+        yield distances
+
+
+def _summarise(parts: Iterable[Array], count: int, tolerance: float) -> _Directed:
+    """Only the largest twentieth of the distances is kept."""
+    kept_count = count - rank_of_95(count)
+    largest = np.empty(0)
+    count_within = 0
+    for distances in parts:
+        # Headers hold spacings as float32, so a distance of exactly the tolerance may come out a hair above it.
+        count_within += int(np.count_nonzero(distances <= tolerance * (1 + 1e-6)))
+        largest = np.concatenate([largest, distances])
+        if len(largest) > kept_count:
+            largest = np.partition(largest, -kept_count)[-kept_count:]
+    return _Directed(float(largest.max()), percentile_95(largest, count, count - len(largest)), count_within)

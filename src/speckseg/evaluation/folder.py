@@ -50,7 +50,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources) -> 
     )
     write_csv(folder / CASES_FILE, (*_SUBJECT_COLUMNS, "slice", "size_ratio", *metrics, "trained_on"), case_rows)
     lesion_rows = (
-        vars(lesion)
+        {name: getattr(lesion, name, None) for name in _LESION_COLUMNS}
         | vars(lesion.subject)
         | dict(zip(_LESION_COLUMNS[-3:], lesion.centre, strict=True))
         | {"unit": evaluation.unit}

@@ -52,7 +52,7 @@ class _Likeness:
 
 def confirm_reading(sides: Sides, reading: Reading, pairs: Sequence[Pair], notes: list[str]) -> Reading:
     """The reading, corrected if the predictions' one value turns out to be another structure than the class."""
-    if sides.truth.is_two_valued and not sides.truth.segments:
+    if not sides.truth.segments and (sides.truth.is_two_valued or reading.truth.rule != "values"):
         _require_truth_is_its_value(sides, reading, pairs)
         return reading
     if len(reading.truth.classes) > 1 or reading.prediction.rule == "shades":

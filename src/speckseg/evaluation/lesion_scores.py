@@ -1,52 +1,66 @@
 """Lesion-wise scores of one class in one case."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from speckseg.evaluation.matching import Matching, brats_zones, centre_links, is_flood, overlap_links
+from speckseg.datasets.slabs import slabs
+from speckseg.evaluation.matching import (
+    ANY_OVERLAP,
+    Detection,
+    Matching,
+    brats_zones,
+    centre_links,
+    is_flood,
+    overlap_links,
+)
 from speckseg.evaluation.records import LesionScore, Masks, Outcome, Rules, Subject
 from speckseg.evaluation.sweeps import FROC_THRESHOLDS, as_probability
 from speckseg.image import Array
-from speckseg.lesions import Components, equivalent_diameters, join_nearby, label_voxels
-
-_BRATS_MIN_MM3 = 50
+from speckseg.lesions import Components, equivalent_diameters, foreground_indices, join_nearby, label_voxels
 
 
 class Matcher:
     """Labels the truth once, and matches any number of predictions with it."""
 
-    def __init__(self, masks: Masks, rules: Rules) -> None:
-        self._grid, self._rules = masks.grid, rules
-        self._zones = self._truth = self._components(masks.truth_indices)
-        if rules.protocol == "brats":
-            self._zones, self._truth = brats_zones(self._truth)
+    def __init__(self, masks: Masks, rules: Rules, detection: Detection = ANY_OVERLAP) -> None:
+        self._grid = masks.grid
+        self._rules = rules
+        self._by_centre = detection.by_centre
+        self._zones, self._truth = brats_zones(self._components(masks.truth_indices), detection.dilations)
         sizes = self._truth.voxels * self._grid.voxel_size
-        self._counted = (
-            sizes > (rules.min_size or _BRATS_MIN_MM3) if rules.protocol == "brats" else sizes >= rules.min_size
-        )
+        if detection.dropped_up_to_mm3 is None:
+            self._counted = sizes >= rules.min_size
+            self._min_false_alarm_size = rules.min_size
+        else:
+            self._counted = sizes > (rules.min_size or detection.dropped_up_to_mm3)
+            self._min_false_alarm_size = 0
 
     def match(self, predicted_indices: Array) -> Matching:
-        predicted, rules = self._components(predicted_indices), self._rules
-        if rules.protocol == "adam":
+        predicted = self._components(predicted_indices)
+        if self._by_centre:
             links = centre_links(self._truth, predicted, self._grid)
         else:
             links = overlap_links(self._zones, predicted)
-        min_size = 0 if rules.protocol == "brats" else rules.min_size
-        return Matching(
-            self._truth, predicted, links, self._counted, predicted.voxels * self._grid.voxel_size >= min_size
-        )
+        large_enough = predicted.voxels * self._grid.voxel_size >= self._min_false_alarm_size
+        return Matching(self._truth, predicted, links, self._counted, large_enough)
 
     def froc_tally(self, probability: Array) -> Array:
         lowest = FROC_THRESHOLDS[0] * (255 if probability.dtype == np.uint8 else 1)
-        indices = np.flatnonzero(probability >= probability.dtype.type(lowest))
-        values = as_probability(probability.ravel()[indices])
-        counts, matched_voxels = [], -1
+        indices = foreground_indices(probability >= probability.dtype.type(lowest))
+        flat = probability.ravel()
+        counts: list[tuple[int, int]] = []
         for threshold in FROC_THRESHOLDS:
-            kept = indices[values >= np.float32(threshold)]
-            if len(kept) != matched_voxels:
-                matching, matched_voxels = self.match(kept), len(kept)
-            hits = 0 if is_flood(matching.truth, matching.predicted) else (matching.found & matching.counted).sum()
-            counts.append((hits, matching.false_alarms.sum()))
+            count_before = len(indices)
+            indices = _at_least(flat, indices, threshold)
+            is_unchanged = counts and len(indices) == count_before
+            counts.append(counts[-1] if is_unchanged else self._hits_and_false_alarms(indices))
         return np.array([*np.transpose(counts).ravel(), self._counted.sum(), 1])
+
+    def _hits_and_false_alarms(self, predicted_indices: Array) -> tuple[int, int]:
+        matching = self.match(predicted_indices)
+        hits = 0 if is_flood(matching.truth, matching.predicted) else (matching.found & matching.counted).sum()
+        return int(hits), int(matching.false_alarms.sum())
 
     def _components(self, flat_indices: Array) -> Components:
         return join_nearby(label_voxels(self._grid.shape, flat_indices), self._grid, self._rules.merge_distance)
@@ -67,26 +81,39 @@ def lesion_metrics(matching: Matching) -> dict[str, float]:
 
 
 def lesion_rows(subject: Subject, matching: Matching, masks: Masks) -> list[LesionScore]:
-    def rows(components: Components, outcomes: list[Outcome | None], dice: list[float | None]) -> list[LesionScore]:
-        peaks = np.zeros(components.count)
-        if masks.probability is not None:
-            np.maximum.at(peaks, components.owners, as_probability(masks.probability[tuple(components.points.T)]))
-        columns = components.voxels, equivalent_diameters(components.voxels, masks.grid), peaks
-        centres = masks.grid.world(components.centres).tolist()
-        return [
-            LesionScore(
-                subject, outcome, voxels, diameter, score, tuple(centre), None if masks.probability is None else peak
-            )
-            for outcome, score, centre, voxels, diameter, peak in zip(
-                outcomes, dice, centres, *(column.tolist() for column in columns), strict=True
-            )
-            if outcome
-        ]
+    def rows(components: Components, chosen: Array) -> Iterator[tuple[int, float, tuple[float, ...], float | None]]:
+        """The voxels, diameter, centre and confidence of each chosen component."""
+        if not len(chosen):
+            return
+        diameters = equivalent_diameters(components.voxels, masks.grid)
+        centres = masks.grid.world(components.centres)
+        peaks = None if masks.probability is None else _peaks(components, masks.probability)
+        for number in chosen:
+            peak = None if peaks is None else peaks.item(number)
+            yield components.voxels.item(number), diameters.item(number), tuple(centres[number].tolist()), peak
 
-    of_truth: list[Outcome | None] = [
-        "below minimum size" if not counted else "found" if found else "missed"
-        for counted, found in zip(matching.counted, matching.found, strict=True)
-    ]
-    of_predicted: list[Outcome | None] = ["false alarm" if alone else None for alone in matching.false_alarms]
-    true_rows = rows(matching.truth, of_truth, matching.dice.tolist())
-    return true_rows + rows(matching.predicted, of_predicted, [None] * len(of_predicted))
+    lesions = []
+    for number, (voxels, diameter, centre, peak) in enumerate(rows(matching.truth, np.arange(matching.truth.count))):
+        outcome: Outcome = "found" if matching.found[number] else "missed"
+        if not matching.counted[number]:
+            outcome = "below minimum size"
+        lesions.append(LesionScore(subject, outcome, voxels, diameter, matching.dice.item(number), centre, peak))
+    for voxels, diameter, centre, peak in rows(matching.predicted, np.flatnonzero(matching.false_alarms)):
+        lesions.append(LesionScore(subject, "false alarm", voxels, diameter, None, centre, peak))
+    return lesions
+
+
+def _at_least(flat_probability: Array, indices: Array, threshold: float) -> Array:
+    """The voxels among `indices` that reach the threshold."""
+    reached = np.empty(len(indices), bool)
+    for part, found in zip(slabs(indices), slabs(reached), strict=True):
+        found[:] = as_probability(flat_probability[part]) >= np.float32(threshold)
+    return indices if reached.all() else indices[reached]
+
+
+def _peaks(components: Components, probability: Array) -> Array:
+    flat = probability.ravel()
+    peaks = np.zeros(components.count, flat.dtype)
+    for owners, indices in zip(slabs(components.owners), slabs(components.flat_indices), strict=True):
+        np.maximum.at(peaks, owners, flat[indices])
+    return as_probability(peaks)

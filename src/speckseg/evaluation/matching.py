@@ -8,12 +8,26 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from speckseg.evaluation.distances import is_among
+from speckseg.evaluation.distances import is_among, positions_in
 from speckseg.image import Array, Grid
 from speckseg.lesions import Components, label_voxels
 
-_BRATS_DILATIONS = 3
 _FLOOD_SHARE, _FLOOD_RATIO = 0.1, 20
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A protocol's rule for finding lesions. By default, any shared voxel finds one."""
+
+    by_centre: bool = False
+    """Whether a predicted centre must lie within the lesion's radius."""
+    dilations: int = 0
+    """How often the truth is dilated before its lesions are joined and matched."""
+    dropped_up_to_mm3: float | None = None
+    """True lesions up to this size, or --min-size, are not counted, while false alarms of any size are."""
+
+
+ANY_OVERLAP = Detection()
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +69,7 @@ def is_flood(truth: Components, predicted: Components) -> bool:
 def shared_voxels(truth: Components, predicted: Components) -> Array:
     """(voxels, 2): the two owners of each voxel that lies in both."""
     shared = is_among(truth.flat_indices, predicted.flat_indices)
-    positions = np.searchsorted(predicted.flat_indices, truth.flat_indices[shared])
+    positions = positions_in(predicted.flat_indices, truth.flat_indices[shared])
     return np.stack([truth.owners[shared], predicted.owners[positions]], axis=1)
 
 
@@ -78,15 +92,15 @@ def centre_links(truth: Components, predicted: Components, grid: Grid) -> Array:
     return np.array([(lesion, hit) for lesion, hits in enumerate(near) for hit in hits], int).reshape(-1, 2)
 
 
-def brats_zones(truth: Components) -> tuple[Components, Components]:
+def brats_zones(truth: Components, dilations: int) -> tuple[Components, Components]:
     """BraTS's rule: the truth, dilated, and its lesions, joined where their dilations touch."""
-    if not truth.count:
+    if not (truth.count and dilations):
         return truth, truth
-    low = np.maximum(truth.points.min(axis=0) - _BRATS_DILATIONS, 0)
-    high = np.minimum(truth.points.max(axis=0) + _BRATS_DILATIONS + 1, truth.shape)
+    low = np.maximum(truth.points.min(axis=0) - dilations, 0)
+    high = np.minimum(truth.points.max(axis=0) + dilations + 1, truth.shape)
     box = np.zeros(high - low, bool)
     box[tuple((truth.points - low).T)] = True
-    grown = ndimage.binary_dilation(box, ndimage.generate_binary_structure(3, 2), _BRATS_DILATIONS)
+    grown = ndimage.binary_dilation(box, ndimage.generate_binary_structure(3, 2), dilations)
     zones = label_voxels(truth.shape, np.ravel_multi_index(tuple((np.argwhere(grown) + low).T), truth.shape))
-    owners = zones.owners[np.searchsorted(zones.flat_indices, truth.flat_indices)]
+    owners = zones.owners[positions_in(zones.flat_indices, truth.flat_indices)]
     return zones, Components(truth.shape, truth.flat_indices, owners, zones.count)

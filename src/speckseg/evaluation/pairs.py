@@ -70,15 +70,21 @@ def read_pair(pair: Pair, reading: Reading, resize: bool = False) -> Iterator[tu
     maps = read_class_maps(pair, reading, resize)
     ignored = maps.truth == IGNORED if reading.truth.ignored or reading.truth.ignored_segments else None
     for number, entry in enumerate(reading.truth.classes, 1):
-        predicted = maps.predicted == number
+        is_last = number == len(reading.truth.classes)
+        # The last class takes over the maps' memory.
+        predicted, truth = (
+            np.equal(classes, number, out=classes.view(bool) if is_last else None)
+            for classes in (maps.predicted, maps.truth)
+        )
         probability = maps.own_probability
         if pair.probabilities:
             probability = _read_probability(pair.probabilities[number - 1], pair, maps.grid)
         if ignored is not None:
             predicted[ignored] = False
-            probability = None if probability is None else probability * ~ignored
-        masks = Masks(predicted, maps.truth == number, maps.grid, probability, ignored)
-        yield Subject(pair.case, pair.group, entry.name), masks
+        if ignored is not None and probability is not None:
+            probability = np.require(probability, requirements="W")
+            probability[ignored] = 0
+        yield Subject(pair.case, pair.group, entry.name), Masks(predicted, truth, maps.grid, probability, ignored)
 
 
 def _own_probability(prediction: AnyMask, classes: Array, labels: Labels) -> Array | None:

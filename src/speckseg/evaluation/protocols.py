@@ -1,44 +1,57 @@
 """The one scorer. A protocol says which metrics it gives, and of what: whole cases or slices."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
 from speckseg.evaluation.distances import is_among, surface_scores
+from speckseg.evaluation.lesion_distances import lesion_hd95
 from speckseg.evaluation.lesion_scores import Matcher, lesion_metrics, lesion_rows
-from speckseg.evaluation.matching import Matching
+from speckseg.evaluation.matching import ANY_OVERLAP, Detection, Matching
 from speckseg.evaluation.polyp_metrics import polyp_scores
 from speckseg.evaluation.records import CaseScore, LesionScore, Masks, Rules, Subject
 from speckseg.evaluation.sweeps import pixel_tally
 from speckseg.image import Array, Grid, axes_with_first
 
 _BRATS_WORST_MM = 374.0
+_BRATS_METRICS = ("dice", "hd95", "lesion_dice", "lesion_hd95", "lesion_recall", "false_positives_per_case")
 _LESION_METRICS = ("lesion_dice", "lesion_recall", "lesion_precision", "lesion_f1", "false_positives_per_case")
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    metrics: dict[str, float]
+    tallies: dict[str, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Protocol:
     metrics: tuple[str, ...]
     """The first is the one that size curves show."""
-    measure: Callable[[Masks, Matching, Rules], dict[str, float]]
+    measure: Callable[[Masks, Matching, Rules], Measures]
+    detection: Detection = ANY_OVERLAP
     by_slice: bool = False
+    resizes: bool = False
+    """Whether a picture of another size is brought to the truth's."""
+    ignored_label: int | None = None
+    """Unless --ignore-label names another."""
 
 
 def score_class(subject: Subject, masks: Masks, rules: Rules) -> tuple[list[CaseScore], list[LesionScore]]:
-    protocol, matcher = PROTOCOLS[rules.protocol], Matcher(masks, rules)
+    protocol = PROTOCOLS[rules.protocol]
+    matcher = Matcher(masks, rules, protocol.detection)
+    swept = {}
+    # The sweep comes first, so that its components and the prediction's are never in memory together.
+    if masks.probability is not None and not protocol.by_slice:
+        swept = {"aupr": pixel_tally(masks), "froc": matcher.froc_tally(masks.probability)}
     matching = matcher.match(masks.predicted_indices)
     rows = []
     for number, part in _slices(masks) if protocol.by_slice and masks.truth_indices.size else [(None, masks)]:
-        measured, tallies = protocol.measure(part, matching, rules), {}
-        if rules.protocol == "pranet" and part.truth_indices.size:
-            polyp = asdict(polyp_scores(_levels(part)[0], part.truth[0]))
-            tallies["max_e"] = np.append(polyp.pop("e_curve"), 1)
-            measured |= polyp
-        elif masks.probability is not None and not protocol.by_slice:
-            tallies = {"aupr": pixel_tally(masks), "froc": matcher.froc_tally(masks.probability)}
-        metrics = {name: measured[name] for name in protocol.metrics if name in measured}
-        rows.append(CaseScore(subject, len(part.truth_indices) / part.truth.size, metrics, tallies, number))
+        measured = protocol.measure(part, matching, rules)
+        metrics = {name: measured.metrics[name] for name in protocol.metrics if name in measured.metrics}
+        size_ratio = len(part.truth_indices) / part.truth.size
+        rows.append(CaseScore(subject, size_ratio, metrics, swept | measured.tallies, number))
     return rows, lesion_rows(subject, matching, masks)
 
 
@@ -79,40 +92,54 @@ def _voxel_metrics(masks: Masks, rules: Rules) -> dict[str, float]:
     }
 
 
-def _default(masks: Masks, matching: Matching, rules: Rules) -> dict[str, float]:
-    return _voxel_metrics(masks, rules) | lesion_metrics(matching)
+def _default(masks: Masks, matching: Matching, rules: Rules) -> Measures:
+    return Measures(_voxel_metrics(masks, rules) | lesion_metrics(matching))
 
 
-def _adam(masks: Masks, matching: Matching, rules: Rules) -> dict[str, float]:
-    false_alarm_in_health = {"dice": 0.0, "volumetric_similarity": 0.0} if matching.predicted.count else {}
-    return false_alarm_in_health | _default(masks, matching, rules)
+def _pranet(masks: Masks, matching: Matching, rules: Rules) -> Measures:
+    if not masks.truth_indices.size:
+        return Measures({})
+    scores = asdict(polyp_scores(_levels(masks)[0], masks.truth[0]))
+    e_curve = scores.pop("e_curve")
+    return Measures(scores, {"max_e": np.append(e_curve, 1)})
 
 
-def _brats(masks: Masks, matching: Matching, rules: Rules) -> dict[str, float]:
-    scores = _default(masks, matching, rules)
+def _cfanet(masks: Masks, matching: Matching, rules: Rules) -> Measures:
+    return Measures(_voxel_metrics(masks, rules))
+
+
+def _adam(masks: Masks, matching: Matching, rules: Rules) -> Measures:
+    scores = _default(masks, matching, rules).metrics
+    if matching.predicted.count:  # A false alarm in a healthy case scores 0.
+        return Measures({"dice": 0.0, "volumetric_similarity": 0.0} | scores)
+    scores.pop("hd95", None)
+    return Measures(scores)
+
+
+def _brats(masks: Masks, matching: Matching, rules: Rules) -> Measures:
+    scores = _default(masks, matching, rules).metrics
     if not (matching.truth.count and matching.predicted.count):
         both_empty = matching.truth.count == matching.predicted.count
         scores |= {"dice": float(both_empty), "hd95": 0.0 if both_empty else _BRATS_WORST_MM}
-    lesions, components = (side.split(side.flat_indices) for side in (matching.truth, matching.predicted))
-    claims: dict[int, list[Array]] = {}
-    for lesion, component in matching.links.tolist():
-        claims.setdefault(lesion, []).append(components[component])
-    distances = [_BRATS_WORST_MM] * int(matching.false_alarms.sum()) + [
-        surface_scores(np.sort(np.concatenate(claims[lesion])), lesions[lesion], masks.grid, 0).hd95
-        if lesion in claims
-        else _BRATS_WORST_MM
-        for lesion in np.flatnonzero(matching.counted).tolist()
-    ]
+    mistakes = int(matching.false_alarms.sum() + (matching.counted & ~matching.found).sum())
+    distances = [*lesion_hd95(matching, masks.grid).values(), *[_BRATS_WORST_MM] * mistakes]
     scores.setdefault("lesion_dice", 0.0 if distances else 1.0)
-    return scores | {"lesion_hd95": float(np.mean(distances or [0]))}
+    return Measures(scores | {"lesion_hd95": float(np.mean(distances or [0]))})
 
 
 PROTOCOLS = {
     "default": Protocol(("dice", "iou", "hd", "hd95", "nsd", "volume_error", *_LESION_METRICS), _default),
-    "pranet": Protocol(("mdice", "miou", "weighted_f", "s_measure", "max_e", "mae"), lambda *_: {}, by_slice=True),
-    "cfanet": Protocol(("dice", "hd"), lambda masks, _, rules: _voxel_metrics(masks, rules), by_slice=True),
-    "brats": Protocol(
-        ("dice", "hd95", "lesion_dice", "lesion_hd95", "lesion_recall", "false_positives_per_case"), _brats
+    "pranet": Protocol(
+        ("mdice", "miou", "weighted_f", "s_measure", "max_e", "mae"), _pranet, by_slice=True, resizes=True
     ),
-    "adam": Protocol(("dice", "hd95", "volumetric_similarity", "lesion_recall", "false_positives_per_case"), _adam),
+    "cfanet": Protocol(("dice", "hd"), _cfanet, by_slice=True),
+    "brats": Protocol(_BRATS_METRICS, _brats, Detection(dilations=3, dropped_up_to_mm3=50)),
+    "brats-meningioma": Protocol(_BRATS_METRICS, _brats, Detection(dilations=1, dropped_up_to_mm3=50)),
+    "brats-metastases": Protocol(_BRATS_METRICS, _brats, Detection(dilations=1, dropped_up_to_mm3=2)),
+    "adam": Protocol(
+        ("dice", "hd95", "volumetric_similarity", "lesion_recall", "false_positives_per_case"),
+        _adam,
+        Detection(by_centre=True),
+        ignored_label=2,  # Treated aneurysms.
+    ),
 }

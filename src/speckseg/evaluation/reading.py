@@ -20,6 +20,9 @@ from speckseg.errors import InputError
 from speckseg.evaluation.pairs import Reading
 from speckseg.io.files import is_lossy
 
+_MIN_INVERTED_BORDER_SHARE = 0.98
+"""A poor model may mark most of an image, but an inverted mask leaves hardly any of its border dark."""
+
 
 @dataclass(frozen=True, eq=False)
 class Sides:
@@ -42,8 +45,8 @@ def decide_reading(sides: Sides, label: LabelSpecs, ignore: LabelSpecs) -> Readi
         return Reading(truth, own_numbers)
     no_class = set() if sides.model else _values_of_no_class(sides, truth)
     predicted = sides.predicted.without(no_class)
-    if not (specs or sides.model or (predicted.graded_example and not _is_drawn(predicted))):
-        require_dark_background(predicted)
+    if not specs and not sides.model:
+        require_dark_background(predicted, _MIN_INVERTED_BORDER_SHARE)
     if len(truth.classes) == 1 and (predicted.is_two_valued or predicted.graded_example):
         return Reading(truth, _one_class_labels(predicted, truth, no_class))
     if predicted.graded_example:
@@ -121,26 +124,22 @@ def _values_of_no_class(sides: Sides, truth: Labels) -> set[int]:
     predicted = sides.predicted
     true_backgrounds = background_values(sides.truth) - _class_values(truth)
     backgrounds = background_values(predicted)
-    if len(truth.classes) > 1 and (taken := backgrounds & _class_values(truth)) and not sides.truth.lit_all_round:
+    taken = backgrounds & _class_values(truth)
+    if taken and len(truth.classes) > 1 and not sides.truth.targets_reach_border:
         raise InputError(
             f"The predictions hold no 0, and have {values_text(sorted(taken))} as their background, which is a class "
             "of the truth. Save them with the truth's values."
         )
-    if sides.truth.lit_all_round:
-        backgrounds -= _class_values(truth) & sides.truth.files_with_value.keys() - true_backgrounds
+    if (
+        sides.truth.targets_reach_border and sides.truth.many_valued_example
+    ):  # Where a true class may fill the image, a predicted one may too.
+        backgrounds -= _class_values(truth)
     # Empty predictions show nothing but their background.
-    only_alone = predicted.files_with_value.keys() - {
-        value for mask in predicted.masks if mask.has_zero or len(mask.values) > 1 for value in mask.values
-    }
-    backgrounds |= {
-        int(value) for value in only_alone - _class_values(truth) if value in true_backgrounds or value >= COLOUR_FLAG
-    }
+    never_alone = {value for mask in predicted.masks if mask.has_zero or len(mask.values) > 1 for value in mask.values}
+    for value in predicted.files_with_value.keys() - never_alone - _class_values(truth):
+        if value in true_backgrounds or value >= COLOUR_FLAG:
+            backgrounds.add(int(value))
     return backgrounds | stray_values(predicted.without(backgrounds), _class_values(truth), [])
-
-
-def _is_drawn(predicted: ValueSurvey) -> bool:
-    """Whether graded predictions are masks with soft or noisy edges, and not maps of every shade."""
-    return not any(mask.photographic for mask in predicted.masks)
 
 
 def _one_class_labels(predicted: ValueSurvey, truth: Labels, no_class: set[int]) -> Labels:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
 from speckseg.image import Array, Grid
+from speckseg.lesions import foreground_indices
 
 Outcome = Literal["found", "missed", "false alarm", "below minimum size"]
 
@@ -36,11 +35,11 @@ class Masks:
 
     @cached_property
     def predicted_indices(self) -> Array:
-        return np.flatnonzero(self.predicted)
+        return foreground_indices(self.predicted)
 
     @cached_property
     def truth_indices(self) -> Array:
-        return np.flatnonzero(self.truth)
+        return foreground_indices(self.truth)
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def case_count(rows: Iterable[CaseScore]) -> int:
     return len({(row.subject.case, row.slice) for row in rows})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)  # A speckled prediction has millions.
 class LesionScore:
     """One row of lesions.csv: a true lesion, or a false alarm."""
 

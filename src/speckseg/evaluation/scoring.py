@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from speckseg.errors import InputError
 from speckseg.evaluation.pairs import Pair, Reading, read_pair
-from speckseg.evaluation.protocols import score_class
+from speckseg.evaluation.protocols import PROTOCOLS, score_class
 from speckseg.evaluation.records import CaseScore, LesionScore, Rules
 from speckseg.evaluation.summary import Evaluation, settle_max_e
 
@@ -21,11 +21,12 @@ class PairScores:
 
 def score_pair(pair: Pair, reading: Reading, rules: Rules) -> PairScores:
     rows, lesions, unit = [], [], ""
-    for subject, masks in read_pair(pair, reading, resize=rules.protocol == "pranet"):
+    for subject, masks in read_pair(pair, reading, resize=PROTOCOLS[rules.protocol].resizes):
         class_rows, class_lesions = score_class(subject, masks, rules)
         rows += class_rows
         lesions += class_lesions
         unit = masks.grid.unit
+        del masks  # Before the next class is read.
     return PairScores(unit, rows, lesions)
 
 
@@ -44,6 +45,11 @@ def gather(
     evaluation = Evaluation(rules, parts[0].unit, rows, lesions, trained_on, [], size_interval)
     if trained_on:
         evaluation.notes.append(f"The model was trained on {len(trained_on)} of these cases, so its scores flatter it.")
+    unmeasured = sum("hd95" not in row.metrics for row in evaluation.diseased_rows)
+    if unmeasured and "hd95" in PROTOCOLS[rules.protocol].metrics:
+        evaluation.notes.append(
+            f"HD95 leaves out {unmeasured} empty predictions, as the challenge's scorer does, which flatters its mean."
+        )
     specks = sum(lesion.voxels <= _SPECK_VOXELS for lesion in evaluation.true_lesions)
     if 4 * specks > len(evaluation.true_lesions) and not (rules.merge_distance or rules.min_size):
         evaluation.notes.append(

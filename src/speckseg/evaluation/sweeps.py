@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from speckseg.datasets.slabs import slabs
 from speckseg.evaluation.records import Masks
 from speckseg.image import Array
 
@@ -21,9 +22,11 @@ def pixel_tally(masks: Masks) -> Array:
     assert masks.probability is not None
 
     def histogram(values: Array) -> Array:
-        levels = np.rint(as_probability(values[values > 0]) * _TOP_LEVEL).astype(np.intp)
-        counts = np.bincount(levels, minlength=_TOP_LEVEL + 1)
-        counts[0] += values.size - len(levels)
+        counts = np.zeros(_TOP_LEVEL + 1, int)
+        for slab in slabs(values.ravel()):
+            levels = np.rint(as_probability(slab[slab > 0]) * _TOP_LEVEL).astype(np.intp)
+            counts += np.bincount(levels, minlength=len(counts))
+        counts[0] += values.size - counts.sum()
         return counts
 
     on, off = histogram(masks.probability[masks.truth]), histogram(masks.probability)

@@ -1,7 +1,9 @@
 """Draw chosen places, reading each case's files once."""
 
+import heapq
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +16,15 @@ from speckseg.datasets.case_masks import joined_classes, read_masks
 from speckseg.datasets.labels import Labels
 from speckseg.errors import InputError
 from speckseg.evaluation.folder import Sources
+from speckseg.image import Array, Grid
 from speckseg.io.files import read_image
 from speckseg.parallel import successes
 from speckseg.report.crops import CROPS_A_GALLERY, PREDICTION_COLOURS, TRUTH_COLOUR, Place, draw_crop, shown_voxels
 from speckseg.report.page import Crop
 
 Item = TypeVar("Item")
+
+_LARGE_SCAN_VOXELS = 2**25
 
 
 @dataclass(frozen=True)
@@ -54,11 +59,13 @@ def evaluated_scenes(models: Mapping[str, Sources]) -> tuple[dict[str, Scene], l
 def varied(items: Iterable[Item], case_of: Callable[[Item], str]) -> list[Item]:
     """The first few, taking turns between cases so that one bad case cannot fill a gallery."""
     seen: dict[str, int] = defaultdict(int)
-    turns = []
-    for position, item in enumerate(items):
-        turns.append((seen[case_of(item)], position, item))
-        seen[case_of(item)] += 1
-    chosen = sorted(turns, key=lambda turn: turn[:2])[:CROPS_A_GALLERY]
+
+    def turns() -> Iterator[tuple[int, int, Item]]:
+        for position, item in enumerate(items):
+            yield seen[case_of(item)], position, item
+            seen[case_of(item)] += 1
+
+    chosen = heapq.nsmallest(CROPS_A_GALLERY, turns(), key=lambda turn: turn[:2])
     return [item for _, _, item in sorted(chosen, key=lambda turn: turn[1])]
 
 
@@ -69,26 +76,41 @@ def draw_places(groups: Sequence[Sequence[Place]], scenes: Mapping[str, Scene]) 
         for place in group:
             by_case[place.case].append(place)
 
+    sizes = [0]
+
     def draw(case: str) -> dict[Place, Crop]:
         scene = scenes[case]
-        image, image_path = None, None
-        with suppress(InputError):
-            image = read_image(scene.image) if scene.image else None
-            image_path = scene.image
-        masks = [read_masks(outline.masks, image_path) for outline in scene.outlines]
-        grid = common_grid([mask for own in masks for mask in own], lambda: image)
-        maps = [
-            (joined_classes(grid, scene.outlines[0].masks[0], own, outline.labels), outline.colour)
-            for outline, own in zip(scene.outlines, masks, strict=True)
-        ]
-        at_hand = image is not None and image.grid.matches(grid)
-        voxels = shown_voxels(image) if image and at_hand else np.broadcast_to(np.uint8(0), (1, *grid.shape))
+        voxels, grid, class_maps = _read_scene(scene)
+        sizes.append(math.prod(grid.shape))
         crops: dict[Place, Crop] = {}
         for number, entry in enumerate(scene.outlines[0].labels.classes, 1):
             if places := [place for place in by_case[case] if place.label == entry.name]:
-                outlines = [(classes == number, colour) for classes, colour in maps]
+                outlines = [
+                    (classes == number, outline.colour)
+                    for classes, outline in zip(class_maps, scene.outlines, strict=True)
+                ]
                 crops |= {place: draw_crop(place, voxels, grid, outlines) for place in places}
         return crops
 
-    drawn = {place: crop for _, crops in successes(draw, by_case, []) for place, crop in crops.items()}
+    # The first case shows whether the scans are so large that they must take turns.
+    cases = list(by_case)
+    done = list(successes(draw, cases[:1], []))
+    done += successes(draw, cases[1:], [], workers=1 if max(sizes) > _LARGE_SCAN_VOXELS else 0)
+    drawn = {place: crop for _, crops in done for place, crop in crops.items()}
     return [[drawn[place] for place in group if place in drawn] for group in groups]
+
+
+def _read_scene(scene: Scene) -> tuple[Array, Grid, list[Array]]:
+    """The voxels to show, their grid, and a class map for each outline. An image that has gone is shown as black."""
+    image = None
+    with suppress(InputError):
+        image = read_image(scene.image) if scene.image else None
+    masks = [read_masks(outline.masks, scene.image if image else None) for outline in scene.outlines]
+    grid = common_grid([mask for own in masks for mask in own], lambda: image)
+    class_maps = [
+        joined_classes(grid, scene.outlines[0].masks[0], own, outline.labels)
+        for outline, own in zip(scene.outlines, masks, strict=True)
+    ]
+    if image and image.grid.matches(grid):
+        return shown_voxels(image), grid, class_maps
+    return np.broadcast_to(np.uint8(0), (1, *grid.shape)), grid, class_maps
