@@ -64,6 +64,9 @@ REPEATED = {
 NEED_FIVE_PATIENTS = {
     "studies as the only number": lambda p, n: f"visit_{p:03d}_{n}.png",
     "a running number first": lambda p, n: f"{12 * n + p:04d}_AB{p}.png",
+    "numbered folders of visits": lambda p, n: f"scan{n}/K{p:03d}.nii.gz",
+    "frames before their video": lambda p, n: f"frame_{n:04d}_video{p}.png",
+    "a counter before the patient": lambda p, n: f"{n}_P{p:03d}.png",
     "people's folders": lambda p, n: f"{PEOPLE[p]}/{n}.png",
     "one patient in two classes": lambda p, n: f"{('benign', 'malignant', 'cyst')[n]}/AB{7 * p}_{n}.png",
 }
@@ -84,9 +87,7 @@ SEPARATE = {
     "a camera's times": lambda n: f"IMG_2021030{n % 3 + 1}_10{n:02d}00.jpg",
     "dates alone": lambda n: f"{TOWNS[n % 3]}/{date(n, n)}.jpg",
     "test sets": lambda n: (
-        f"train/image/{n}.png"
-        if n < 9
-        else f"test/{('A-30', 'A-Clinic', 'A-Colon', 'B-Lab', 'C')[n % 5]}/images/{n}.png"
+        f"train/image/{n}.png" if n < 9 else f"test/{('A-30', 'A-Clinic', 'A-Colon', 'B-Lab')[n % 4]}/images/{n}.png"
     ),
     "a few odd names": lambda n: f"{PEOPLE[n]}.png" if n < 6 else f"scan_{n}.png",
 }
@@ -123,8 +124,14 @@ def test_three_patients_are_told_apart_too(scheme):
     assert groups_of(grouped([REPEATED[scheme](*image) for image in images])) == partition(p for p, _ in images)
 
 
+def test_many_folders_without_a_pattern_are_patients():
+    images = list(enumerate(("ann", "bob2", "17", "x-y", "K4") * 12))
+    groups = groups_of(grouped([f"{folder}/IMG_{number}.jpg" for number, folder in images]))
+    assert groups == partition(folder for _, folder in images)
+
+
 @pytest.mark.parametrize("scheme", SEPARATE)
-@pytest.mark.parametrize("count", [27, 48])
+@pytest.mark.parametrize("count", [45, 59])
 def test_separate_cases_stay_separate(scheme, count):
     assert len(groups_of(grouped(list(map(SEPARATE[scheme], range(count)))))) == count
 

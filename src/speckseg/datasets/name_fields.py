@@ -24,10 +24,14 @@ _VIEW_WORD = (
     r"baseline|follow[ _-]?up|pre|post|preop|postop|before|after|originals?|augmented|flipped|copy"
 )
 _LETTER = r"[^\W\d_]"
+_COUNTER_BEFORE_PATIENT = (
+    rf"^(?:frame|image|img){_GAP}?\d+(?={_GAP}(?:video|case|pat|pt|id){_GAP}?\d)"
+    rf"|^\d+(?={_GAP}(?:case|pat|pt|id|p){_GAP}?\d{{3}})"
+)
 _FIELD = re.compile(
     rf"(?P<date>(?:{DATE})(?:{_TIME})?(?!\d))"
-    rf"|(?P<slice>(?:slice|slc){_GAP}?\d+)"
-    rf"|(?P<visit>(?:{_VISIT_WORD}){_GAP}?\d+|[tv]\d(?!\d)|ses-[^\W_]+)"
+    rf"|(?P<slice>(?:slice|slc){_GAP}?\d+|{_COUNTER_BEFORE_PATIENT})"
+    rf"|(?P<visit>(?:{_VISIT_WORD}){_GAP}?\d+|(?:visit|timepoint){_GAP}[a-z](?![^\W_])|[tv]\d(?!\d)|ses-[^\W_]+)"
     rf"|(?P<view>(?:{_VIEW_WORD})(?!{_LETTER}))"
     rf"|(?P<number>\d+)|(?P<word>{_LETTER}+)"
 )
