@@ -113,6 +113,27 @@ def test_tiles_that_a_lesion_fills_and_flooded_predictions_are_ordinary(tmp_path
     assert mean(flooded) == pytest.approx(2 * DISCS[0].sum() / (DISCS[0].sum() + EMPTY.size))
 
 
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (cv2.GaussianBlur((60 + 185 * DISCS[0]).astype(np.uint8), (0, 0), 1), "background of 60"),
+        (np.dstack([DISCS[0], SECOND, EMPTY]), "different classes"),
+        (1 + (np.indices(SHAPE)[1] > 40), "background is not known"),
+    ],
+    ids=["soft on grey", "one-hot", "no background"],
+)
+def test_masks_without_one_reading_are_refused(tmp_path, array, cause):
+    with pytest.raises(InputError, match=cause):
+        meaning([save(tmp_path / "a.png", array.astype(np.uint8))])
+
+
+def test_predictions_on_two_scales_are_refused(tmp_path):
+    predictions = write_values(tmp_path / "predictions", DISCS)
+    soft(255)(predictions / "case0.png", DISCS[0])
+    with pytest.raises(InputError, match="on one scale"):
+        speckseg.evaluate(predictions, write(tmp_path / "truth", DISCS))
+
+
 def test_labels_that_jpeg_has_drowned_are_refused(tmp_path):
     truth = write(tmp_path / "truth", DISCS, save, ".jpg")
     with pytest.raises(InputError, match=r"case0\.jpg: .* lost in the noise"):

@@ -1,5 +1,7 @@
 """From a mask's colours and transparency to one value for each pixel."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -30,6 +32,8 @@ def one_channel(image: Image, lossy: bool) -> Array:
         planes = cv2.split((array >> 8 if array.max() > 255 else array).astype(np.uint8))
     brightest = np.maximum.reduce(planes)
     darkest = np.minimum.reduce(planes)
+    if not lossy and _is_one_hot(planes, brightest):
+        raise InputError("its colour channels hold different classes as 0 and 1. Save one label a pixel.")
     if brightest.dtype != np.uint8 or (brightest - darkest).max() < NOISE_LEVELS:
         return np.asarray(brightest)
     if not lossy:
@@ -37,7 +41,7 @@ def one_channel(image: Image, lossy: bool) -> Array:
         colours = np.where(brightest == darkest, red, COLOUR_FLAG | red << 16 | green << 8 | blue)
         if len(np.unique(colours[colours > 0])) <= _MAX_COLOURS:
             return colours
-    return _one_blurred_colour(list(planes), brightest)
+    return _one_blurred_colour(planes, brightest)
 
 
 def _visible(colours: Array, alpha: Array) -> Array:
@@ -56,7 +60,12 @@ def _visible(colours: Array, alpha: Array) -> Array:
     return np.asarray(visible)
 
 
-def _one_blurred_colour(planes: list[Array], brightest: Array) -> Array:
+def _is_one_hot(planes: Sequence[Array], brightest: Array) -> bool:
+    counts = [int(np.count_nonzero(plane)) for plane in planes] if brightest.max() == 1 else []
+    return sum(map(bool, counts)) > 1 and sum(counts) == np.count_nonzero(brightest)
+
+
+def _one_blurred_colour(planes: Sequence[Array], brightest: Array) -> Array:
     """How strongly each pixel has the one colour that was drawn."""
     if is_photographic(brightest, graded=True):
         raise InputError(NOT_A_MASK)

@@ -6,9 +6,11 @@ from pathlib import Path
 from speckseg.datasets.labels import Labels
 from speckseg.datasets.mask_facts import MaskFacts, ValueSurvey
 from speckseg.datasets.mask_shades import NEAR_WHITE, NOISE_LEVELS
-from speckseg.datasets.masks import value_text, values_text
+from speckseg.datasets.masks import values_text
 from speckseg.datasets.odd_values import background_values, rare_values
 from speckseg.datasets.segment_labels import segment_notes
+
+_MIN_PEAK_SHARE = 0.75
 
 
 def mask_notes(survey: ValueSurvey, labels: Labels, noun: str = "masks") -> list[str]:
@@ -16,10 +18,10 @@ def mask_notes(survey: ValueSurvey, labels: Labels, noun: str = "masks") -> list
     notes = segment_notes(survey.segments, labels, noun) if survey.segments else []
     doubts = [*_value_doubts(survey, labels), *_shade_doubts(survey, labels)]
     total = len(survey.masks)
-    return notes + [files_note([mask.path for mask in masks], total, noun, doubt) for masks, doubt in doubts if masks]
+    return notes + [_files_note([mask.path for mask in masks], total, noun, doubt) for masks, doubt in doubts if masks]
 
 
-def files_note(paths: Sequence[Path], total: int, noun: str, doubt: str) -> str:
+def _files_note(paths: Sequence[Path], total: int, noun: str, doubt: str) -> str:
     example = f"such as {paths[0]}" if len(paths) > 1 else paths[0]
     return f"In {len(paths)} of {total} {noun} ({example}), {doubt}"
 
@@ -57,11 +59,15 @@ def _shade_doubts(survey: ValueSurvey, labels: Labels) -> Iterator[tuple[list[Ma
     images = [mask for mask in survey.masks if mask.photographic]
     yield images, "shades fill whole areas. They are read as probabilities, so check that they are not images."
     graded = [mask for mask in survey.masks if mask.level]
-    faint = [mask for mask in graded if mask.values[-1] <= labels.cut(mask.level or 0)]
     if labels.rule == "shades":
-        if len(faint) == len(graded):
-            yield faint, f"no value is above {value_text(labels.full_scale / 2)}, so nothing counts as found."
+        top, scale = survey.top_shade or 0, labels.full_scale
+        if top < _MIN_PEAK_SHARE * scale:
+            yield (
+                graded,
+                f"no value is above {top:g} of {scale:g}. They count as weak maps, and are cut at {scale / 2:g}.",
+            )
         return
+    faint = [mask for mask in graded if mask.values[-1] <= labels.cut(mask.level or 0)]
     yield faint, "there are only faint shades, which count as empty."
     dim = [mask for mask in graded if labels.full_scale == 255 and NOISE_LEVELS <= (mask.level or 0) < NEAR_WHITE]
     yield dim, "the lesions are darker than white, and are cut at half their own brightness."

@@ -38,7 +38,7 @@ def is_graded(array: Array, values: Array, lossy: bool) -> bool:
     if lossy:
         _require_one_plateau(rows, int(full_level(rows, top, lossy)))
         return True
-    middle = _is_middle(rows, top)
+    middle = _is_middle(rows, top) & (rows > rows.min())
     if not middle.any():
         return bool((values > top - top // 6).sum() > 1)
     # A shade lies between a darker and a brighter neighbour. A label seldom does.

@@ -29,8 +29,8 @@ def survey_masks(paths: Sequence[Path], problems: list[str], may_be_maps: bool =
         if not isinstance(mask, Mask):
             return tuple((segment.name, segment.number) for segment in mask.segments)
         facts = MaskFacts.of(mask)
-        if facts.photographic and not may_be_maps:
-            raise InputError(f"{path}: {NOT_A_MASK}")
+        if not may_be_maps:
+            _require_drawn(facts)
         return facts
 
     found = dict(successes(look, track(paths, "Reading masks"), problems))
@@ -55,6 +55,15 @@ def decide_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, n
 
 def listed_specs(specs: LabelSpecs) -> list[str]:
     return [str(spec) for spec in ([specs] if isinstance(specs, str | int) else specs or ())]
+
+
+def _require_drawn(mask: MaskFacts) -> None:
+    if mask.photographic:
+        raise InputError(f"{mask.path}: {NOT_A_MASK}")
+    if mask.level and mask.surround and mask.level / 5 < mask.surround < mask.level * 5 / 6:
+        raise InputError(
+            f"{mask.path}: it has soft edges on a background of {mask.surround:g}. Save it with a background of 0."
+        )
 
 
 def _drowned_in_noise(masks: Sequence[MaskFacts], may_be_maps: bool) -> list[str]:

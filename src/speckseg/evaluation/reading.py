@@ -147,6 +147,13 @@ def _one_class_labels(predicted: ValueSurvey, truth: Labels, no_class: set[int])
     is_dim_drawing = top < NEAR_WHITE and all(is_lossy(mask.path) for mask in predicted.masks)
     if not predicted.graded_example or is_dim_drawing:
         return predicted.two_valued_labels(truth.classes[0].name, no_class)
+    marked = [mask for mask in predicted.masks if mask.values]
+    binary = [mask for mask in marked if mask.values == (1,)]
+    if top >= NEAR_WHITE and 2 * len(binary) >= len(marked) > 2:
+        raise InputError(
+            f"{predicted.graded_example}: it holds shades up to {top:g}, while {binary[0].path} and others hold only 0 "
+            "and 1. Save all predictions on one scale."
+        )
     # The range is the file type's, and not the data's: a faint map must stay faint.
     full_scale = 1 if top <= 1 else 255 if top <= 255 else 65535
     return Labels(classes=truth.classes, rule="shades", full_scale=full_scale)
