@@ -16,6 +16,7 @@ from test_segments import LESION, ORGAN, OTHER, slicer
 
 import speckseg
 from speckseg import Image, InputError
+from speckseg.evaluation.folder import read_evaluation
 from speckseg.io.files import write_image
 from speckseg.io.palette import indices_are_labels
 
@@ -292,3 +293,27 @@ def test_a_mask_on_stored_pixels_of_the_same_shape_is_refused(tmp_path, orientat
     assert "case0.png is turned by its EXIF orientation" in problem
     with pytest.raises(InputError, match="EXIF"):
         speckseg.evaluate(tmp_path / "exact", data)
+
+
+def write_set_with_second_masks(folder, second):
+    write(folder / "set", [picture(seed)[0] for seed in range(6)], save)
+    write(folder / "set", DISCS, ending="_mask.png")
+    write(folder / "set", second, ending="_mask_1.png")
+    return folder / "set"
+
+
+def test_files_of_separate_lesions_are_joined(tmp_path):
+    data = write_set_with_second_masks(tmp_path, [SECOND] * 3)
+    predictions = write(tmp_path / "exact", [*(disc | SECOND for disc in DISCS[:3]), *DISCS[3:]])
+    summary = speckseg.evaluate(predictions, data, tmp_path / "out")
+    assert (mean(summary), summary["lesions"]["found"], summary["lesions"]["false_alarms"]) == (1, 9, 0)
+    (further,) = read_evaluation(tmp_path / "out")[1].pairs["case0"].further_masks
+    assert further.samefile(data / "case0_mask_1.png")
+
+
+def test_two_readers_of_one_lesion_are_never_merged(tmp_path):
+    data = write_set_with_second_masks(tmp_path, [np.roll(DISCS[0], 4, axis=1)])
+    cause = "case0_mask_1.png: it outlines the same lesion"
+    assert cause in speckseg.inspect(data)["problems"][0]
+    with pytest.raises(InputError, match=cause):
+        speckseg.evaluate(write(tmp_path / "exact", DISCS), data)

@@ -101,7 +101,7 @@ class Labels(BaseModel):
         if self.rule != "values":
             soft = f" (above {self.full_scale / 2:g} where edges are soft or noisy)" if self.full_scale > 1 else ""
             written = value_text(self.classes[0].values[0])
-            ignored = f" {values_text(self.ignored)} is ignored." if self.ignored else ""
+            ignored = f" Voxels of {values_text(self.ignored)} are ignored." if self.ignored else ""
             return f"One class, '{self.classes[0].name}': whatever is not 0{soft}. It is written as {written}.{ignored}"
         parts = [f"'{entry.name}' is {values_text(entry.values)}" for entry in self.classes]
         parts += [f"{values_text(self.ignored)} is ignored"] if self.ignored else []
