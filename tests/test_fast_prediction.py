@@ -48,11 +48,28 @@ def test_cpu_prediction_loads_no_torch_no_telemetry_and_opens_no_socket(volume_m
     assert subprocess.check_output(arguments, text=True).split() == ["[]", "1"]
 
 
-def test_the_fast_path_agrees_with_float32(picture_model, volume_model):
+def assert_near_but_not_equal(fast, exact):
+    assert 0 < np.abs(fast.probabilities - exact.probabilities).mean() < 0.01
+    assert dice(fast.mask > 0, exact.mask > 0) > 0.98
+
+
+def test_8_bit_weights_agree_with_float32():
+    stored = Path(__file__).parent / "stored"
+    models = (speckseg.load(stored / "format-4/model", precision=precision) for precision in ("auto", "float32"))
+    assert_near_but_not_equal(*(model.predict(stored / "format-1/data/images/disc.png") for model in models))
+
+
+@pytest.mark.skipif(not openvino_runtime.has_bfloat16(), reason="This processor has no bfloat16 instructions.")
+def test_bfloat16_agrees_with_float32(volume_model):
+    models = (speckseg.load(volume_model, precision=precision) for precision in ("auto", "float32"))
+    assert_near_but_not_equal(*(model.predict(Image(volume(70)[0], AFFINE)) for model in models))
+
+
+def test_the_graph_agrees_with_torch_and_depthwise_layers_stay_in_float32(picture_model, volume_model):
     assert [read_card(folder).bears_bfloat16 for folder in (picture_model, volume_model)] == [False, True]
-    for folder, source in ((picture_model, picture(70)[0]), (volume_model, Image(volume(70)[0], AFFINE))):
-        fast, exact = (speckseg.load(folder, precision=precision).predict(source) for precision in ("auto", "float32"))
-        assert dice(fast.mask > 0, exact.mask > 0) > 0.99
+    in_torch = speckseg.load(picture_model, "cpu", "speck", "float32").predict(picture(70)[0])
+    from_graph = speckseg.load(picture_model, "cpu").predict(picture(70)[0])
+    assert np.abs(from_graph.probabilities - in_torch.probabilities).max() < 1e-3
 
 
 @pytest.mark.skipif(not openvino_runtime.has_bfloat16(), reason="Only bfloat16 graphs are compiled.")
@@ -101,7 +118,7 @@ def test_blank_space_is_skipped_and_no_whole_float_map_is_held_for_each_class(vo
     tracemalloc.stop()
     assert dice(result.mask > 0, scan == 900) > 0.95
     assert peak_bytes < 4 * scan.size
-    assert runtime.patches <= 3 * 3 * 8  # The whole scan would take 4 x 4 x 8.
+    assert runtime.patches <= 2 * 2 * 7  # The whole scan would take 4 x 4 x 8.
 
 
 @given(st.integers(1, 20), st.integers(1, 20))
@@ -208,5 +225,5 @@ def test_export_describes_a_3d_model_and_refuses_a_graph_of_other_weights(volume
     assert described["largest_difference_from_torch"] < 1e-4
     speckseg.train(volumes, tmp_path / "other", steps=1)
     shutil.copy(volume_model / "network.onnx", tmp_path / "other")
-    with pytest.raises(InputError, match="does not compute"):
+    with pytest.raises(InputError, match="not the file that this model was saved with"):
         speckseg.export(tmp_path / "other", tmp_path / "out")

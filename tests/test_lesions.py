@@ -9,7 +9,8 @@ from scipy import ndimage
 from scipy.spatial.distance import pdist
 
 from speckseg import Image
-from speckseg.lesions import find_components, join_fragments, join_nearby, measure_lesions, surface
+from speckseg.lesions import find_components, join_nearby, measure_lesions, surface
+from speckseg.planning.fragments import join_dust
 
 masks = st.builds(
     lambda shape, share, seed: np.random.default_rng(seed).random(shape) < share,
@@ -47,10 +48,18 @@ def test_a_flood_is_labelled_and_measured_as_a_sparse_mask_is(mask):
         assert measured() == sparse
 
 
-def test_fragments_join_their_lesion_and_distant_specks_stay():
+def test_dust_joins_its_lesion_and_distant_specks_stay():
     mask = ball((1, 200, 200), (0, 30, 30), 15)
     mask[0, 30, 48] = mask[0, 180, 180] = True
-    assert sorted(join_fragments(find_components(mask)).voxels) == [1, mask.sum() - 1]
+    assert sorted(join_dust(find_components(mask), Image(mask[0]).grid).voxels) == [1, mask.sum() - 1]
+
+
+@pytest.mark.parametrize(("voxels", "slice_mm", "lesions"), [(13, 1, 1), (14, 1, 2), (3, 4, 1), (4, 4, 2)])
+def test_a_lesion_beside_a_far_larger_one_is_no_dust(voxels, slice_mm, lesions):
+    mask = ball((40, 40, 40), (20, 20, 20), 15) & ~ball((40, 40, 40), (20, 20, 20), 10)
+    mask[20, 20, 13 : 13 + voxels] = True
+    grid = Image(mask, np.diag([1, 1, slice_mm, 1])).grid
+    assert join_dust(find_components(mask), grid).count == lesions
 
 
 def test_the_merge_distance_is_in_millimetres():

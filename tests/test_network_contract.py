@@ -130,14 +130,16 @@ def test_each_convolutions_fast_gradient_is_right(name):
     with torch.device("meta"):
         network, layers = create_small(name, 3, 1), {}
         for layer in network.modules():
-            if isinstance(layer, nn.Conv2d) and (
-                layer.dilation != (1, 1) or layer.groups > 1 or layer.stride != (1, 1)
-            ):
+            if isinstance(layer, nn.Conv2d):
                 layer.register_forward_hook(
                     lambda layer, given, _: layers.update({(str(layer), given[0].shape): layer})
                 )
         network(torch.empty(2, 3, 64, 96))
-    for (_, shape), layer in list(layers.items()):
+    unusual = {key: one for key, one in layers.items() if (one.dilation, one.groups, one.stride) != ((1, 1), 1, (1, 1))}
+    # The plain layers on the smallest maps stand for the other plain ones.
+    smallest = dict(sorted(layers.items(), key=lambda item: item[0][1].numel())[:3])
+    assert smallest
+    for (_, shape), layer in (unusual | smallest).items():
         layer.to_empty(device="cpu").to(memory_format=torch.channels_last).reset_parameters()
         features = torch.randn(shape).to(memory_format=torch.channels_last)
         exact = torch.autograd.grad(layer(features).square().sum(), layer.weight)[0]

@@ -16,10 +16,13 @@ from speckseg.evaluation.sweeps import recall_at
 from speckseg.image import axes_with_first
 from speckseg.inference.card import read_card
 from speckseg.inference.maps import Maps
+from speckseg.inference.onnx_runtime import OnnxRuntime
 from speckseg.inference.operating_point import OperatingPoint, point_for
 from speckseg.inference.result import Result
+from speckseg.lesions import find_components, whole_box
+from speckseg.planning.preprocessing import WorkingGrid
 from speckseg.training.operating_points import fit_curve, fit_point
-from speckseg.training.sweep import THRESHOLDS, sweep_case
+from speckseg.training.sweep import sweep_case
 
 SHAPE = (96, 96)
 PLACES = [(row, column) for row in range(12, 96, 24) for column in range(12, 96, 24)]
@@ -31,14 +34,24 @@ def card(picture_model):
     return stored.model_copy(update={"plan": stored.plan.model_copy(update={"patch": (1, *SHAPE)})})
 
 
+def maps_of(probabilities, slice_axis=0):
+    """From (depth, height, width, classes)."""
+    shape, axes = probabilities.shape[:3], axes_with_first(slice_axis)
+    slices = probabilities.astype(np.float32).transpose(axes[0], 3, *axes[1:])
+    return Maps.gather(slices, shape, WorkingGrid(whole_box(shape), tuple(np.take(shape, axes).tolist()), slice_axis))
+
+
 def result_of(card, probability, point=None):
-    maps = Maps.gather([{0: probability.astype(np.float32)}], (1, *SHAPE), 0, THRESHOLDS[0])
+    maps = maps_of(probability[None, ..., None])
     own = card.model_copy(update={"operating_points": (point or OperatingPoint(),)})
     return Result(Image(np.zeros((*SHAPE, 3), np.uint8)), maps, own)
 
 
 def sweeps_of(card, cases):
-    return [sweep_case(result_of(card, found), truth[None].astype(np.uint8))[0] for found, truth in cases]
+    return [
+        sweep_case(result_of(card, found).maps, truth[None].astype(np.uint8), [find_components(truth[None] == 1)])[0]
+        for found, truth in cases
+    ]
 
 
 def curve_of(sweeps):
@@ -111,14 +124,44 @@ def test_few_or_only_diseased_cases_do_not_make_a_model_blind_to_a_fainter_lesio
     assert np.array_equal(result_of(card, 0.8 * lesion, point).mask > 0, lesion)
 
 
-@pytest.mark.parametrize("second_is_lesion", [False, True])
-def test_what_lags_a_cases_best_finding_is_dropped_unless_it_was_a_lesion(card, second_is_lesion):
+def test_a_lesion_that_is_found_alone_is_found_beside_a_clearer_one(card):
     first, second = ball(SHAPE, (30, 30), 8), ball(SHAPE, (70, 70), 8)
-    # One case's lesion is as faint as the others' second finding, so no threshold or confidence tells them apart.
-    cases = [(0.99 * first + 0.7 * second, first | (second & second_is_lesion))] * 3 + [(0.7 * first, first)] * 3
-    point = fit_point(sweeps_of(card, cases), 200)
-    assert (point.max_lag < 1, point.sensitivity, point.false_alarms_per_case) == (not second_is_lesion, 1, 0)
-    assert all(np.array_equal(result_of(card, found, point).mask > 0, truth) for found, truth in cases)
+    point = fit_point(sweeps_of(card, [(0.99 * first + 0.7 * second, first)] * 3 + [(0.7 * first, first)] * 3), 200)
+    assert np.array_equal(result_of(card, 0.99 * first + 0.7 * second, point).mask > 0, first | second)
+
+
+def test_a_stored_lag_drops_nothing_and_its_count_of_false_alarms_is_not_promised(picture_model, tmp_path):
+    stored = json.loads((picture_model / "model.json").read_text())
+    lagging = {"max_lag": 0.1, "sensitivity": 1, "false_alarms_per_case": 0}
+    older = stored | {"format_version": 4, "operating_points": [lagging], "curves": [[lagging]]}
+    (tmp_path / "model.json").write_text(json.dumps(older))
+    card = read_card(tmp_path)
+    found = 0.99 * ball(SHAPE, (30, 30), 8) + 0.6 * ball(SHAPE, (70, 70), 8)
+    assert len(result_of(card, found, card.aimed_at(1, None).operating_points[0]).lesions) == 2
+    with pytest.raises(InputError, match="unmeasured number of false alarms"):
+        card.aimed_at(None, 0)
+
+
+def test_the_point_is_fitted_on_what_the_stored_graph_gives(pictures, tmp_path, monkeypatch):
+    """The graph's logits are raised, as rounding could do less drastically, so its outlines are too wide at 0.5."""
+    call, calls = OnnxRuntime.__call__, []
+    monkeypatch.setattr(OnnxRuntime, "__call__", lambda self, patches: calls.append(1) or call(self, patches) + 30)
+    speckseg.train(pictures, tmp_path, steps=2, **TINY)
+    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    assert len(calls) >= summary["cases"]
+    assert summary["metrics"]["lesion_recall"]["mean"] == 1
+    assert summary["metrics"]["volume_error"]["mean"] > 5
+
+
+@pytest.mark.parametrize("limit", ["MOST_MARKED_VOXELS", "MOST_COMPONENTS"])
+def test_a_swamped_case_counts_as_missed_and_the_report_says_so(pictures, tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(f"speckseg.training.sweep.{limit}", 0)
+    monkeypatch.setattr("speckseg.training.sweep._MOST_TRUTH_RATIO", 0)
+    monkeypatch.setattr(OnnxRuntime, "__call__", lambda self, patches: np.full_like(patches[:, :1], 9))
+    speckseg.train(pictures, tmp_path, steps=2, **TINY)
+    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    assert summary["metrics"]["dice"]["mean"] == 0
+    assert any("scored as if it had found nothing" in note for note in summary["notes"])
 
 
 def test_a_flooded_image_finds_nothing(card):
@@ -139,9 +182,7 @@ def test_confidence_and_the_curve_hold_on_new_cases(card):
         hits = [truth[round(lesion.centre[1]), round(lesion.centre[0])] for lesion, truth in lesions]
         return np.array([lesion.confidence for lesion, _ in lesions]), np.array(hits)
 
-    confidences, hits = outcomes(
-        unlimited := fit_point(sweeps, 50).model_copy(update={"min_confidence": 0, "max_lag": 1})
-    )
+    confidences, hits = outcomes(unlimited := fit_point(sweeps, 50).model_copy(update={"min_confidence": 0}))
     raw, _ = outcomes(unlimited.model_copy(update={"calibration": None}))
     assert abs(confidences.mean() - hits.mean()) < 0.06 < 0.15 < raw.mean() - hits.mean()
     _, hits = outcomes(point_for(curve_of(sweeps), "disc", 0.9, None))
@@ -169,10 +210,9 @@ def test_every_point_of_a_curve_does_what_it_says(card, seed):
 
 
 @given(st.integers(0, 1000), st.integers(0, 2))
-def test_candidates_are_the_likeliest_class_along_any_axis(seed, slice_axis):
+def test_candidates_are_the_likeliest_class_along_any_axis(tmp_path_factory, seed, slice_axis):
     whole = np.random.default_rng(seed).dirichlet([1, 1, 4], (4, 5, 6)).astype(np.float32)[..., :2]
-    slices = ({0: planes[..., 0], 1: planes[..., 1]} for planes in whole.transpose(*axes_with_first(slice_axis), 3))
-    maps = Maps.gather(slices, (4, 5, 6), slice_axis, 0.3)
+    maps = maps_of(whole, slice_axis).set_aside(tmp_path_factory.getbasetemp() / "maps.npy")()
     for index in (0, 1):
         expected = (whole.sum(axis=3) >= 0.5) & (whole.argmax(axis=3) == index)
         assert maps.components(index, 0.5)[0].flat_indices.tolist() == np.flatnonzero(expected).tolist()

@@ -11,8 +11,10 @@ import speckseg
 from speckseg import Image, InputError
 from speckseg.image import axes_with_first
 from speckseg.io.files import write_image
+from speckseg.lesions import whole_box
 from speckseg.planning.plan import Plan
-from speckseg.planning.preprocessing import prepare_classes, prepare_image, restore
+from speckseg.planning.preprocessing import PreparedImage, WorkingGrid
+from speckseg.planning.resampling import resize
 
 
 def test_large_lesions_get_whole_frames_and_every_choice_a_reason(pictures):
@@ -96,8 +98,16 @@ def test_a_faulty_config_names_the_cause(pictures, tmp_path, text, cause):
         speckseg.inspect(pictures, config=tmp_path / "plan.toml")
 
 
+def working_grid(grid, plan):
+    return WorkingGrid.of(grid, whole_box(grid.shape), plan)
+
+
+def prepare_image(image, plan):
+    return PreparedImage(image, plan).voxels()
+
+
 def restored(working, grid, plan):
-    planes = [planes[0] for planes in restore(working[:, None], grid, plan)]
+    planes = [planes[0] for planes in working_grid(grid, plan).restore(working[:, None])]
     return np.stack(planes).transpose(np.argsort(axes_with_first(plan.slice_axis)))
 
 
@@ -108,14 +118,23 @@ def plan(volumes):
 
 @given(st.sampled_from(ORIENTATIONS), st.tuples(*[st.floats(0.5, 1.5)] * 3), st.integers(0, 2))
 def test_preprocessing_and_its_inverse_shift_nothing(plan, orientation, spacing, slice_axis):
-    plan = plan.model_copy(update={"spacing": spacing, "slice_axis": slice_axis})
+    plan = plan.model_copy(update={"spacing": spacing, "slice_axis": slice_axis, "crop": False})
     mask = ball((30, 34, 26), (9, 20, 12), 7)
     image = reoriented(Image(mask.astype(np.uint8), AFFINE), *orientation)
-    working = prepare_classes(image.upright()[0], image.grid, plan)
+    working = working_grid(image.grid, plan).classes(image.upright()[0])
     assert prepare_image(image, plan).shape[1:] == working.shape
     back = image.like(restored(working, image.grid, plan) >= 0.5).array
     assert dice(back, image.array > 0) > 0.93
     assert np.allclose(np.argwhere(back).mean(axis=0), np.argwhere(image.array).mean(axis=0), atol=0.45)
+
+
+@given(st.tuples(*[st.integers(1, 40)] * 2), st.integers(0, 1343), st.booleans())
+def test_a_thin_line_keeps_its_weight_when_one_side_shrinks_and_the_other_grows(rows, column, transposed):
+    plane = np.zeros((1, min(rows), 1344), np.float32)
+    plane[..., column] = 1
+    shape = (1, max(rows), 224)
+    resized = resize(plane.swapaxes(1, 2), (1, *shape[:0:-1])) if transposed else resize(plane, shape)
+    assert resized.mean() == pytest.approx(plane.mean(), rel=1e-3)
 
 
 def test_normalisation_ignores_scale_and_nan(plan):
@@ -144,5 +163,5 @@ def test_a_mask_comes_back_voxel_for_voxel_from_a_working_grid_that_is_no_coarse
     image = Image((random.random(random.integers(2, 12, 3)) < 0.2).astype(np.uint8), affine)
     spacing = np.take(image.grid.spacing, axes_with_first(slice_axis)) / fineness
     plan = plan.model_copy(update={"spacing": tuple(spacing), "slice_axis": slice_axis})
-    working = prepare_classes(image.upright()[0], image.grid, plan)
+    working = working_grid(image.grid, plan).classes(image.upright()[0])
     assert np.array_equal(image.like(restored(working, image.grid, plan) >= 0.5).array, image.array)

@@ -118,6 +118,9 @@ def test_muon_trains_matrices_and_the_rest():
     assert loss < 0.01
 
 
+WHOLE_IMAGE = {"normalisation": "mean-std", "crop": False}
+
+
 class Brightness:
     """A network that marks what is bright, and keeps what it was shown."""
 
@@ -135,7 +138,9 @@ class Brightness:
 @pytest.mark.parametrize(("centre", "radius", "passes"), [((20, 170), 8, 2), ((90, 60), 12, 2), ((80, 100), 60, 1)])
 def test_small_findings_get_a_closer_look_that_lands_on_them(picture_model, flip_axes, centre, radius, passes):
     card, runtime, disc = read_card(picture_model), Brightness(), ball((160, 200), centre, radius)
-    plan = card.plan.model_copy(update={"patch": (1, 64, 96), "flip_axes": flip_axes, "second_look_zoom": 1.4})
+    plan = card.plan.model_copy(
+        update={"patch": (1, 64, 96), "flip_axes": flip_axes, "second_look_zoom": 1.4} | WHOLE_IMAGE
+    )
     model = speckseg.Model(card.model_copy(update={"plan": plan, "operating_points": (OperatingPoint(),)}), runtime)
     assert dice(model.predict(disc * np.uint8(200)).mask > 0, disc) > 0.94
     assert [view.sum() / runtime.seen[0].sum() for view in runtime.seen] == pytest.approx([1, 1.96][:passes], rel=0.15)
@@ -146,7 +151,7 @@ def test_a_wide_finding_is_mirrored_only_if_doubtful(picture_model, level, flip_
     card, runtime, disc = read_card(picture_model), Brightness(), ball((128, 192), (50, 60), 40)
     image = np.where(disc, level, 1).astype(np.uint8)
     image[-4:, -4:], image[:2, :2] = 255, 0  # These fix the scale.
-    update = {"patch": (1, 64, 96), "flip_axes": flip_axes, "second_look_doubt": 0.1}
+    update = {"patch": (1, 64, 96), "flip_axes": flip_axes, "second_look_doubt": 0.1} | WHOLE_IMAGE
     card = card.model_copy(
         update={"plan": card.plan.model_copy(update=update), "operating_points": (OperatingPoint(),)}
     )

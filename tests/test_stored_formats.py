@@ -1,6 +1,7 @@
 """What users stored must open in every later release. The folders under stored/ are never written again."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,32 @@ def test_a_format_4_model_predicts_as_it_did(network):
     model, stored = speckseg.load(folder / "model", "cpu", network), speckseg.read_image(folder / "probabilities.png")
     assert (model.card.plan.eight_bit, model.card.plan.network_options) == (True, {"coarse_head": True})
     assert np.abs(255 * model.predict(STORED / "data/images/disc.png").probabilities[0] - stored.array).max() < 12
+
+
+@pytest.mark.parametrize(
+    ("release", "name", "other"),
+    [
+        ("format-1", "network.onnx", "format-3/model/network.onnx"),
+        ("format-2", "network.onnx", "format-3/model/network.onnx"),
+        ("format-4", "network-8bit.onnx", "format-2/model/network.onnx"),
+        ("format-4", "weights.safetensors", "format-1/model/weights.safetensors"),
+    ],
+)
+def test_another_models_file_is_refused(tmp_path, release, name, other):
+    folder = shutil.copytree(STORED.parent / release / "model", tmp_path / "model")
+    shutil.copy(STORED.parent / other, folder / name)
+    with pytest.raises(speckseg.InputError, match=f"{name}.*not the file that this model was saved with"):
+        speckseg.load(folder, "cpu")
+
+
+@pytest.mark.parametrize(("name", "network"), [("network.onnx", None), ("weights.safetensors", "speck")])
+def test_a_zeroed_block_is_refused(picture_model, tmp_path, name, network):
+    folder = shutil.copytree(picture_model, tmp_path / "model", ignore=shutil.ignore_patterns("run"))
+    with (folder / name).open("rb+") as file:
+        file.seek((folder / name).stat().st_size // 2)
+        file.write(bytes(64))
+    with pytest.raises(speckseg.InputError, match=f"{name}.*damaged"):
+        speckseg.load(folder, "cpu", network)
 
 
 def test_a_format_3_model_predicts_as_it_did():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from samples import AFFINE, TINY, ball, picture, save, volume
 
 import speckseg
@@ -18,6 +19,7 @@ from speckseg.planning.audit import audit_dataset
 from speckseg.planning.planner import make_plan
 from speckseg.training import schedule
 from speckseg.training.cache import cache_case
+from speckseg.training.losses import total_loss
 from speckseg.training.sampler import Sampler
 
 
@@ -26,6 +28,34 @@ def sampler_for(data, **overrides):
     plan = make_plan(audit.fingerprint, {"intensity_jitter": 0} | overrides, 1)
     cases = [cache_case(case, audit.facts[case.name], audit.labels, plan) for case in audit.cases]
     return Sampler(cases, plan, len(audit.labels.classes), seed=0), cases
+
+
+@pytest.mark.parametrize("damage", ["cut", "zeroed", "deleted"])
+@pytest.mark.parametrize("part", ["image.npy", "classes.npy", "index.safetensors"])
+def test_a_damaged_cache_entry_is_made_again(volumes, tmp_path, monkeypatch, part, damage):
+    monkeypatch.setenv("SPECKSEG_CACHE", str(tmp_path))
+    expected = sampler_for(volumes)[0].batch(0)
+    for path in tmp_path.rglob(f"*.{part}"):
+        content = path.read_bytes()
+        half = content[: len(content) // 2]
+        path.unlink()
+        if damage != "deleted":
+            path.write_bytes(half.ljust(len(content), b"\0") if damage == "zeroed" else half)
+    batch = sampler_for(volumes)[0].batch(0)
+    assert np.array_equal(batch.images, expected.images)
+    assert np.array_equal(batch.targets, expected.targets)
+
+
+@pytest.mark.parametrize("pool", [False, True])
+@pytest.mark.parametrize("loss", ["dice-ce", "soft-dice", "structure", "structure-plain-ce", "area-boundary"])
+def test_ignored_voxels_and_samples_do_not_dilute_a_loss(loss, pool):
+    """One labelled patch scores the same alone as within a batch of which nineteen twentieths are ignored."""
+    logits = torch.randn(2, 2, 64, 640, generator=torch.Generator().manual_seed(0))
+    targets, weights = torch.zeros(2, 2, 64, 640), torch.zeros(2, 1, 64, 640)
+    targets[0, 0, 20:30, 20:30] = weights[0, :, :, :64] = 1
+    patch = np.s_[:1, :, :, :64]
+    alone = total_loss(loss, [logits[patch]] * 3, targets[patch], None, pool)
+    assert total_loss(loss, [logits] * 3, targets, weights, pool).item() == pytest.approx(alone.item(), rel=1e-4)
 
 
 def test_both_kinds_of_model_learn(picture_model, volume_model):
@@ -69,9 +99,8 @@ def test_steps_and_seed_repeat_exactly(pictures, tmp_path):
 )
 def test_every_network_trains_on_slabs_and_exports_faithfully(volumes, tmp_path, network, encoder):
     config = {"patch": [40, 72]}
-    model = speckseg.train(
-        volumes, tmp_path, steps=3, network=network, encoder=encoder, pretrained=False, config=config
-    )
+    speckseg.train(volumes, tmp_path, steps=3, network=network, encoder=encoder, pretrained=False, config=config)
+    model = speckseg.load(tmp_path, precision="float32")
     card, image = read_card(tmp_path), Image(volume(50)[0], AFFINE)
     runtime = TorchRuntime(load_network(card, tmp_path / "weights.safetensors"), "cpu", 2)
     runtime.bfloat16 = False

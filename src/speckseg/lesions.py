@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -11,9 +12,8 @@ import numpy as np
 from speckseg.graph import linked_groups
 from speckseg.image import Array, Grid
 
-_FRAGMENT_SHARE = 0.05
-_FRAGMENT_HOSTS = 64
-_DUST_VOXELS = 8
+Box: TypeAlias = tuple[slice, ...]
+
 _VOXELS_A_CHUNK = 2**21  # A flooded scan is worked on in parts, so that no temporary array has its size.
 _DENSE_FROM_VOXELS = 2**22
 _HULL_FROM_POINTS = 60
@@ -200,28 +200,18 @@ def join_nearby(components: Components, grid: Grid, distance: float) -> Componen
     return components.regrouped(linked_groups(components.count, pairs))
 
 
-def bounding_box(mask: Array) -> tuple[slice, ...]:
+def whole_box(shape: tuple[int, ...]) -> Box:
+    return tuple(slice(0, side) for side in shape)
+
+
+def box_shape(box: Box) -> tuple[int, ...]:
+    return tuple(side.stop - side.start for side in box)
+
+
+def bounding_box(mask: Array) -> Box:
     """The smallest box around the foreground, or the whole array if there is none."""
     profiles = [np.asarray(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
     return tuple(slice(int(line.argmax()), len(line) - int(line[::-1].argmax())) for line in profiles)
-
-
-def join_fragments(components: Components) -> Components:
-    """Count a speck in or near the box of a component twenty times its size as part of that component."""
-    hosts = np.arange(components.count)
-    if components.count < 2:
-        return components
-    # Thresholding scatters dust well beyond the lesion that it comes from.
-    reach = np.where(components.voxels <= _DUST_VOXELS, 1.5, 0.2)[:, None]
-    for host in np.argsort(-components.voxels, kind="stable")[:_FRAGMENT_HOSTS]:
-        small = components.voxels < _FRAGMENT_SHARE * components.voxels[host]
-        if small.any():
-            points = components.points[components.owners == host]
-            low, high = points.min(axis=0), points.max(axis=0)
-            margin = np.maximum(2, reach * (high - low))
-            near = ((components.centres >= low - margin) & (components.centres <= high + margin)).all(axis=1)
-            hosts[small & near] = hosts[host]
-    return components.regrouped(hosts)
 
 
 def equivalent_diameters(voxels: Array, grid: Grid) -> Array:

@@ -10,15 +10,16 @@ from speckseg.api.options import Config, PathLike, as_list, budget_seconds, plan
 from speckseg.datasets.cases import Case
 from speckseg.datasets.survey import LabelSpecs
 from speckseg.errors import InputError
-from speckseg.image import Array, axes_with_first
+from speckseg.image import Array
 from speckseg.inference.devices import cpu_minutes, resolve_device
 from speckseg.lesions import equivalent_diameters
 from speckseg.parallel import ordered_map
 from speckseg.planning.audit import Audit, audit_dataset, read_case_classes
 from speckseg.planning.findings import findings
+from speckseg.planning.fragments import whole_lesions
 from speckseg.planning.plan import Plan
 from speckseg.planning.planner import default_budget_s, make_plan
-from speckseg.planning.preprocessing import count_erased, prepare_classes, working_shape
+from speckseg.planning.preprocessing import WorkingGrid
 from speckseg.progress import log, track
 from speckseg.storage import write_json
 
@@ -112,12 +113,13 @@ def _write_report(folder: Path, found: dict[str, Any], audit: Audit) -> None:
 
 
 def _erased(case: Case, audit: Audit, plan: Plan) -> int:
-    grid = audit.facts[case.name].grid
-    if (working_shape(grid, plan) >= np.take(grid.shape, axes_with_first(plan.slice_axis))).all():
+    facts = audit.facts[case.name]
+    working = WorkingGrid.of_case(facts, plan)
+    if np.greater_equal(working.shape, np.take(facts.grid.shape, working.axes)).all():
         return 0
-    classes = read_case_classes(case, audit.labels, grid)
-    working = prepare_classes(classes, grid, plan)
-    return count_erased(classes, working, len(audit.labels.classes), plan)
+    classes = read_case_classes(case, audit.labels, facts.grid)
+    lesions = whole_lesions(classes, len(audit.labels.classes), facts.grid)
+    return sum(not len(points) for points in working.lesion_points(lesions, working.classes(classes)))
 
 
 def _spread(values: Array) -> dict[str, Any]:

@@ -16,7 +16,10 @@ from speckseg.progress import log
 _NOMINAL_STEPS_A_MINUTE = 200
 _FINE_TUNING_RATE_SHARE = 0.3
 _BOUND_TO_WEIGHTS = ("network", "encoder", "view", "slab_offsets")
-_INHERITED = (*_BOUND_TO_WEIGHTS, "pretrained", "network_options", "slice_axis", "spacing", "patch", "windows")
+_INHERITED = (
+    *_BOUND_TO_WEIGHTS,
+    *("pretrained", "network_options", "slice_axis", "spacing", "patch", "windows", "normalisation"),
+)
 
 
 def plan_and_budget(audit: Audit, request: Request, models: int, device: str) -> tuple[Plan, float | None]:
@@ -65,4 +68,6 @@ def _inherited(audit: Audit, request: Request) -> dict[str, Any]:
             raise InputError(f"{name}: its weights need {key} = {inherited[key]!r}. Leave that setting out.")
     if list(map(bool, plan.windows)) != list(map(looks_like_ct, data.intensities)):
         del inherited["windows"]  # A CT window would flatten an MR image.
+    if not plan.crop:  # Otherwise the new cases must show that cropping spares their lesions.
+        inherited["crop"] = False
     return inherited

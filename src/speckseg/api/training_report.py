@@ -63,6 +63,11 @@ def record(model: Path, plan: Plan, run: "FinishedRun", held_out: int, title: st
                 f"The budget left time to validate on {len(sources.pairs)} of {held_out} cases. To score all, predict "
                 "and evaluate run/split.csv with --split val (with --folds, for each model under run/)."
             )
+        if swamped := run.validation.swamped:
+            evaluation.notes.append(
+                f"In {len(swamped)} cases, such as {swamped[0]}, the model marks millions of voxels or tens of "
+                "thousands of spots. They are scored as if it had found nothing. Train for longer."
+            )
         write_evaluation(folder, evaluation, sources)
         page = evaluation_page(evaluation, sources)
         card = read_card(model)

@@ -1,5 +1,6 @@
 """model.json: all that a model needs but its weights. It holds no case name, path or pixel."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import Self
@@ -13,7 +14,7 @@ from speckseg.inference.operating_point import OperatingPoint, describe_point, p
 from speckseg.planning.plan import Plan, validation_text
 from speckseg.progress import log
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MAX_MEMBERS = 100
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -45,6 +46,8 @@ class ModelCard(BaseModel):
     bears_bfloat16: bool = False
     """Whether the compiled graph may use it. Depthwise layers drift in it, by up to half a point of Dice."""
     weights_digest: str = ""
+    graph_digests: dict[str, str] = {}
+    """By file name."""
     seed: int
     steps: int
     processes: int
@@ -83,8 +86,13 @@ def read_card(folder: Path) -> ModelCard:
             )
         if content["format_version"] < 3:
             content["operating_points"] = [{"threshold": threshold} for threshold in content["thresholds"]]
+        for point in itertools.chain(content["operating_points"], *content.get("curves", ())):
+            if (
+                point.pop("max_lag", 1) < 1
+            ):  # Format 4 dropped findings beside a likelier one, and counted without them.
+                point["false_alarms_per_case"] = None
         return ModelCard.model_validate(content)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path, validation_text(error) if isinstance(error, ValidationError) else repr(error)) from error
 
 

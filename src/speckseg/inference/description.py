@@ -5,17 +5,33 @@ from typing import Any
 from speckseg.inference.card import ModelCard
 from speckseg.inference.second_look import FAINTEST, SUSPICIOUS, WIDEST_SHARE
 from speckseg.inference.tiling import BELL_WIDTH, OVERLAP
-from speckseg.planning.preprocessing import MAX_DEVIATIONS
+from speckseg.planning.normalisation import MAX_DEVIATIONS
+from speckseg.planning.tissue import AIR_HU, DARK_SHARE, SOLID_SIDE_PX
 
-_SETTINGS = {"view", "slice_axis", "slab_offsets", "spacing", "patch", "windows", "flip_axes"}
+_SETTINGS = {
+    *("view", "slice_axis", "slab_offsets", "spacing", "patch", "flip_axes"),
+    *("windows", "normalisation", "surround", "crop", "stray_deviations"),
+}
 _SECOND_LOOK = {"second_look_zoom", "second_look_doubt"}
 _RESAMPLING = "Average over each new voxel where the image shrinks, and interpolate linearly where it grows."
+_BLANK = "padding, which has one value over a whole face of the image"
+_TISSUE = {
+    "dark": f"The tissue is all but {_BLANK}, and what is dark: within {DARK_SHARE} times the tissue's median of 0, "
+    f"or below {AIR_HU} in a CT. A voxel is dark if all its channels are, and colours share the brightest one's limit.",
+    "blank": f"The tissue is all but {_BLANK}.",
+    "none": "The tissue is the whole image.",
+}
+_STANDARDISING = {
+    "tissue": "A channel without one: subtract its centre, and divide by its deviation.",
+    "mean-std": "A channel without one: subtract its mean, and divide by its standard deviation. Take both over the "
+    "voxels above its minimum if those are 2% to 90% of all and keep over a tenth of the deviation.",
+}
 
 
 def describe(card: ModelCard) -> dict[str, Any]:
     plan, space = card.plan, list(card.plan.patch[-card.plan.network_dims :])
     return {
-        "format_version": 1,
+        "format_version": 2,
         "input": {"name": "image", "type": "float32", "shape": ["batch", plan.network_channels, *space]},
         "output": {"name": "logits", "type": "float32", "shape": ["batch", len(card.labels.classes), *space]},
         "channels": list(card.channels),
@@ -40,13 +56,20 @@ def _steps_before(card: ModelCard) -> list[str]:
         "Arrange the picture as (channels, rows, columns), with colours as RGB."
         if plan.image_dims == 2
         else "Arrange the volume as (channels, superior, anterior, right), and move 'slice_axis' to the front.",
+        _TISSUE[plan.surround],
+    ]
+    if plan.crop:
+        steps.append(f"Crop to the box around all squares of {SOLID_SIDE_PX}x{SOLID_SIDE_PX} tissue voxels.")
+    steps += [
+        "A channel's centre is the mean of the middle half of its tissue values. Its deviation is the standard "
+        "deviation of those that lie within twice the span from the 10th to the 90th percentile of their median.",
+        "Give a voxel its neighbours' median if it lies over 'stray_deviations' deviations from the centre and from "
+        "all its neighbours but one.",
         "Resize each picture or slice to the last two sides of 'patch'. " + _RESAMPLING
         if plan.resizes_whole
         else "Resample to 'spacing', rounding each side to whole voxels, with edges meeting edges. " + _RESAMPLING,
         "A channel with a window (low, high): clip to it, subtract its middle, and divide by a quarter of its width.",
-        "A channel without one: subtract its mean, and divide by its standard deviation. Take both over the voxels "
-        "above its minimum if those are 2% to 90% of all and keep over a tenth of the deviation. "
-        f"Clip to {MAX_DEVIATIONS} either side of 0.",
+        f"{_STANDARDISING[plan.normalisation]} Clip to {MAX_DEVIATIONS} either side of 0.",
     ]
     if not plan.resizes_whole:
         steps.append(f"Pad evenly with 0 to 'patch', and cut tiles of that size that overlap by {OVERLAP:.0%} or more.")
@@ -74,10 +97,10 @@ def _steps_after(card: ModelCard) -> list[str]:
         )
     return [
         *steps,
-        "Resize the probabilities to the image's grid. " + _RESAMPLING,
+        "Resize the probabilities to the image's grid, or to the box if it was cropped. Outside that they are 0. "
+        + _RESAMPLING,
         "Where the classes together reach the likeliest one's threshold, write its value. Elsewhere write 0.",
-        "Erase each connected component whose mean probability lies over 'max_lag' below the highest of its class, "
-        "and each that is smaller than its class's 'min_voxels', counted in resampled voxels.",
+        "Erase each connected component that is smaller than its class's 'min_voxels', counted in resampled voxels.",
         "With a 'calibration' (a, b, c), a component's confidence is the sigmoid of a + b logit(its mean probability) "
         "+ c ln(1 + its size in resampled voxels). Erase those below 'min_confidence'.",
     ]

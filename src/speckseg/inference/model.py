@@ -16,13 +16,13 @@ from speckseg.errors import InputError
 from speckseg.image import Array, Image
 from speckseg.inference.card import ModelCard, read_card
 from speckseg.inference.devices import resolve_device
-from speckseg.inference.maps import FLOOR, Maps
+from speckseg.inference.maps import Maps
 from speckseg.inference.onnx_runtime import OnnxRuntime
 from speckseg.inference.result import Result
 from speckseg.inference.runtimes import open_runtime
 from speckseg.inference.second_look import look_again
 from speckseg.inference.tiling import Runtime, predict_slices
-from speckseg.planning.preprocessing import prepare_image, restore
+from speckseg.planning.preprocessing import PreparedImage
 from speckseg.progress import log
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
@@ -79,12 +79,12 @@ class Model:
 
     def _predict_image(self, image: Image, sources: tuple[Path, ...]) -> Result:
         plan, image = self.card.plan, keep_layers(image, self.card.layers)
-        lowest = min(point.threshold for point in self.card.operating_points)
         with self._turn:
-            working = predict_slices(prepare_image(image, plan), plan, self._runtime)
+            prepared = PreparedImage(image, plan)
+            slices = predict_slices(prepared.voxels(), plan, self._runtime)
             if plan.looks_again:
-                working = (None if one is None else look_again(one, image, plan, self._runtime) for one in working)
-            maps = Maps.gather(restore(working, image.grid, plan, FLOOR), image.grid.shape, plan.slice_axis, lowest)
+                slices = (None if one is None else look_again(one, prepared, plan, self._runtime) for one in slices)
+            maps = Maps.gather(slices, image.grid.shape, prepared.grid)
         result = Result(image, maps, self.card, sources)
         if result.warnings and self._warned < _MAX_WARNED_CASES:
             self._warned += 1

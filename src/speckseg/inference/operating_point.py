@@ -21,8 +21,6 @@ class OperatingPoint(BaseModel):
     """The foreground probability from which a voxel is kept."""
     min_voxels: float = Field(0, ge=0)
     min_confidence: Share = 0
-    max_lag: Share = 1
-    """How far a component's mean probability may lie below the highest of its case and class."""
     calibration: tuple[float, float, float] | None = None
     """The weights of `confidence_features` in a logistic model. Without them, confidence is the mean probability."""
     sensitivity: Share | None = None
@@ -34,12 +32,8 @@ class OperatingPoint(BaseModel):
             return mean_probabilities
         return logistic(confidence_features(mean_probabilities, voxels) @ self.calibration)
 
-    def keeps(self, confidences: Array, voxels: Array, lags: Array) -> Array:
-        return (confidences >= self.min_confidence) & (voxels >= self.min_voxels) & (lags <= self.max_lag)
-
-
-def lags_of(mean_probabilities: Array) -> Array:
-    return np.asarray(mean_probabilities.max(initial=0) - mean_probabilities)
+    def keeps(self, confidences: Array, voxels: Array) -> Array:
+        return (confidences >= self.min_confidence) & (voxels >= self.min_voxels)
 
 
 def confidence_features(mean_probabilities: Array, voxels: Array) -> Array:
@@ -69,7 +63,11 @@ def point_for(
         )
     if max_false_alarms is None:
         return enough[0]
-    allowed = [point for point in enough if (point.false_alarms_per_case or 0) <= max_false_alarms]
+    allowed = [
+        point
+        for point in enough
+        if point.false_alarms_per_case is not None and point.false_alarms_per_case <= max_false_alarms
+    ]
     if not allowed:
         raise InputError(
             f"On its validation cases the model comes no nearer than {_figures(enough[0], label)}. Allow more with "
@@ -79,10 +77,12 @@ def point_for(
 
 
 def describe_point(point: OperatingPoint, label: str) -> str:
-    rule = f"a threshold of {point.threshold:g}"
-    rule += f", a minimum size of {point.min_voxels:.3g} working voxels" * bool(point.min_voxels)
-    rule += f", a minimum confidence of {point.min_confidence:.2f}" * bool(point.min_confidence)
-    rule += f", nothing more than {point.max_lag:g} less likely than a case's best finding" * (point.max_lag < 1)
+    limits = [f"a threshold of {point.threshold:g}"]
+    if point.min_voxels:
+        limits.append(f"a minimum size of {point.min_voxels:.3g} working voxels")
+    if point.min_confidence:
+        limits.append(f"a minimum confidence of {point.min_confidence:.2f}")
+    rule = ", ".join(limits)
     if point.sensitivity is None:
         return f"'{label}' has {rule}: too few validation cases hold it to fit one."
     return f"With {rule}, the model finds {_figures(point, label)} on its validation cases."
@@ -91,4 +91,5 @@ def describe_point(point: OperatingPoint, label: str) -> str:
 def _figures(point: OperatingPoint, label: str) -> str:
     # Rounded down, so that asking for the figure shown succeeds.
     percent = int(100 * (point.sensitivity or 0) + 1e-9)
-    return f"{percent}% of '{label}' at {point.false_alarms_per_case:.3g} false alarms a case"
+    alarms = "an unmeasured number of" if point.false_alarms_per_case is None else f"{point.false_alarms_per_case:.3g}"
+    return f"{percent}% of '{label}' at {alarms} false alarms a case"

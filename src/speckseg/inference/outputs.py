@@ -127,16 +127,10 @@ class PredictionWriter:
 
     def write(self, case: Case, result: Result, probabilities: bool) -> None:
         if probabilities:
-            self.write_probabilities(case, result)
+            write_probabilities(result, self.folder, self._map_names[case.name])
         else:
             for path in self.probability_files(case):
                 path.unlink(missing_ok=True)  # An earlier model's map would be scored with this mask.
-        self.write_mask(case, result)
-
-    def write_probabilities(self, case: Case, result: Result) -> None:
-        write_probabilities(result, self.folder, self._map_names[case.name])
-
-    def write_mask(self, case: Case, result: Result) -> None:
         result.save(self.folder / self.file_names[case.name])
         entry = self.entry(case)
         entry.trained_on, entry.warnings, entry.lesions = result.trained_on, result.warnings, result.lesions

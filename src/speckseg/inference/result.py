@@ -11,11 +11,9 @@ from speckseg.image import Array, Image
 from speckseg.inference.card import ModelCard
 from speckseg.inference.doubts import doubts
 from speckseg.inference.maps import Maps
-from speckseg.inference.operating_point import lags_of
 from speckseg.io.dicom_paths import DICOM_EXTENSIONS
 from speckseg.io.files import extension, write_image
 from speckseg.lesions import Components, Lesion, measure_lesions
-from speckseg.planning.preprocessing import working_voxels_each
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,11 +41,6 @@ class Result:
         """One map for each class along the first axis, each in the input's shape and voxel order."""
         indices = range(len(self.card.labels.classes))
         return np.stack([self.image.like(self.maps.probability(index)).array for index in indices])
-
-    @property
-    def working_voxels_each(self) -> float:
-        """How many voxels of the working grid one of the image's comes to."""
-        return working_voxels_each(self.image.grid, self.card.plan)
 
     @cached_property
     def lesions(self) -> list[Lesion]:
@@ -85,9 +78,9 @@ class Result:
         found = []
         for index, point in enumerate(self.card.operating_points):
             components, means = self.maps.components(index, point.threshold)
-            voxels = components.voxels * self.working_voxels_each
+            voxels = components.voxels * self.maps.working.voxels_each
             confidences = point.confidences(means, voxels)
-            kept = point.keeps(confidences, voxels, lags_of(means))
+            kept = point.keeps(confidences, voxels)
             found.append((components.kept(kept), confidences[kept]))
         return found
 

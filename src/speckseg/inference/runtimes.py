@@ -12,6 +12,7 @@ from speckseg.catalogue import is_own_network
 from speckseg.errors import unknown_name
 from speckseg.image import Array
 from speckseg.inference.card import EIGHT_BIT_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard
+from speckseg.inference.integrity import checked_file
 from speckseg.inference.onnx_runtime import OnnxRuntime
 from speckseg.inference.openvino_runtime import OpenVinoRuntime, has_bfloat16
 from speckseg.inference.tiling import Runtime
@@ -43,15 +44,16 @@ def open_runtime(folder: Path, card: ModelCard, device: str, network: str | None
     size = batch_size(card.plan, device)
     if device == "cpu" and not network:
         if precision == "auto" and card.plan.eight_bit:
-            return OnnxRuntime(folder / EIGHT_BIT_FILE, size)
+            return OnnxRuntime(checked_file(folder, EIGHT_BIT_FILE, card), size)
+        graph = checked_file(folder, ONNX_FILE, card)
         if precision == "auto" and card.bears_bfloat16 and has_bfloat16():
             with suppress(OSError, RuntimeError):  # ONNX Runtime knows more operators, and names a damaged file.
-                return OpenVinoRuntime(folder / ONNX_FILE, size)
-        return OnnxRuntime(folder / ONNX_FILE, size)
+                return OpenVinoRuntime(graph, size)
+        return OnnxRuntime(graph, size)
     from speckseg.inference.torch_runtime import TorchRuntime, load_network
 
     plan = card.plan.model_copy(update={"network": network or card.plan.network})
-    module = load_network(card.model_copy(update={"plan": plan}), folder / WEIGHTS_FILE)
+    module = load_network(card.model_copy(update={"plan": plan}), checked_file(folder, WEIGHTS_FILE, card))
     runtime = TorchRuntime(module, device, plan.network_dims, size, float32=precision == "float32")
     return runtime if device == "cpu" else Pooled(runtime)
 

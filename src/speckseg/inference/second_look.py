@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from speckseg.image import Array, Image
+from speckseg.image import Array
 from speckseg.inference.tiling import Runtime, probabilities_of
 from speckseg.lesions import bounding_box
 from speckseg.planning.plan import Plan
-from speckseg.planning.preprocessing import prepare_image
+from speckseg.planning.preprocessing import PreparedImage
 from speckseg.planning.resampling import resize
 
 SUSPICIOUS = 0.3
@@ -14,7 +14,7 @@ FAINTEST = 0.05
 WIDEST_SHARE = 0.28  # Of the closer view. Wider findings gain too little for the time of a second pass.
 
 
-def look_again(first: Array, image: Image, plan: Plan, runtime: Runtime) -> Array:
+def look_again(first: Array, image: PreparedImage, plan: Plan, runtime: Runtime) -> Array:
     """From the first probabilities (classes, height, width), their mean with the second, on a finer grid."""
     foreground, sides = first.sum(axis=0), np.array(plan.patch[1:])
     box = bounding_box(foreground[None] >= min(SUSPICIOUS, foreground.max() / 2))[1:]
@@ -26,7 +26,7 @@ def look_again(first: Array, image: Image, plan: Plan, runtime: Runtime) -> Arra
     finer = np.round(sides * zoom).astype(int)
     corner = np.clip((low + high) / 2 * finer - sides / 2, 0, finer - sides).astype(int)
     window = (slice(None), *map(slice, corner, corner + sides))
-    closer = prepare_image(image, plan.model_copy(update={"patch": (1, *finer.tolist())}))[:, 0][window]
+    closer = image.voxels((1, int(finer[0]), int(finer[1])))[:, 0][window]
     second = probabilities_of(runtime(np.ascontiguousarray(np.flip(closer, mirrored)[None])))[0]
     both = resize(first, (len(first), int(finer[0]), int(finer[1])))
     both[window] = (both[window] + np.flip(second, mirrored)) / 2

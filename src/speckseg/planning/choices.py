@@ -69,9 +69,7 @@ class Choices:
 
     @property
     def compact_lesions(self) -> bool:
-        return bool(
-            self.data.low_percentile(self.data.diameters, 50) <= _COMPACT_LESION_VOXELS * self.data.spacing.min()
-        )
+        return bool(self.data.typical_diameter <= _COMPACT_LESION_VOXELS * self.data.spacing.min())
 
     @property
     def patch_holds_scan(self) -> bool:

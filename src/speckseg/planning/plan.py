@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, TypeAdapter, V
 
 from speckseg.catalogue import LossName, NetworkOption, is_own_network
 from speckseg.errors import InputError, unknown_name
+from speckseg.planning.tissue import Surround
 
 View = Literal["frames", "tiles", "slices", "slabs", "patches"]
 OptimiserName = Literal["muon", "adamw", "adam", "nadam", "sgd"]
@@ -34,6 +35,13 @@ class Plan(BaseModel):
     patch: tuple[_Side, _Side, _Side]
     windows: tuple[tuple[float, float] | tuple[()], ...]
     """For each channel a fixed (low, high) range, or nothing to standardise each case by itself."""
+    normalisation: Literal["tissue", "mean-std"] = "mean-std"
+    """How a case is standardised: by its tissue's robust centre and deviation, or as in models before format 5."""
+    surround: Surround = "dark"
+    crop: bool = False
+    """Whether the network sees only the box around the tissue."""
+    stray_deviations: PositiveFloat = 100
+    """A lone voxel this far from both the tissue's centre and its neighbours is replaced by their median."""
     second_look_zoom: float = Field(1, ge=1, le=4)
     """How much closer a frame's small findings are predicted again. At 1 they are not."""
     second_look_doubt: Share = 1
@@ -126,7 +134,10 @@ class Plan(BaseModel):
         return self
 
 
-_CHOICES = ("view", "network", "recipe", "loss", "dice_over", "optimiser", "schedule", "sampling")
+_CHOICES = (
+    *("view", "normalisation", "surround", "network", "recipe"),
+    *("loss", "dice_over", "optimiser", "schedule", "sampling"),
+)
 SETTINGS = tuple(name for name in Plan.model_fields if name not in ("channels", "reasons"))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from speckseg.planning.fingerprint import Fingerprint, looks_like_ct
 from speckseg.planning.own_frames import own_frame_values
 from speckseg.planning.plan import WHOLE_VIEWS, Plan, View, validation_text
 from speckseg.planning.recipes import recipe_name, recipe_values
+from speckseg.planning.tissue import Surround
 from speckseg.planning.training_rules import TrainingRules
 
 _MIN_FRAME_LESION_PX = 8
+_STRAY_DEVIATIONS = 6.0
 _MIN_WORKING_LESION_VOXELS = {2: 5, 3: 10}
 _MAX_COARSENING = {2: 4, 3: 2}
 
@@ -30,6 +33,7 @@ def make_plan(fingerprint: Fingerprint, overrides: Mapping[str, Any], effort_min
     """`effort_minutes` is the budget in minutes of two CPU cores. Later choices follow from overridden ones."""
     planner = _Planner(fingerprint, overrides, effort_minutes)
     planner.choose_method()
+    planner.choose_tissue()
     planner.choose_view()
     planner.choose_spacing()
     planner.choose_patch()
@@ -51,6 +55,22 @@ class _Planner(TrainingRules):
         self.values["recipe"] = recipe_name(self.choose("recipe", "auto", "The rules below."), network)
         for name, value in recipe_values(self.values["recipe"], self.data.dims).items():
             self.preset[name] = value, f"From the recipe {self.values['recipe']}."
+
+    def choose_tissue(self) -> None:
+        self.choose("normalisation", "tissue", "Strays, padding and the field of view then change nothing.")
+        surround = self.choose("surround", *self._surround())
+        if self.choose("crop", surround != "none", "The network sees the box around the tissue, if that can be told."):
+            self.data = replace(self.data, cropped_of=surround)
+        farthest_spot = max(case.spot_deviations for case in self.data.cases)
+        limit = round(max(_STRAY_DEVIATIONS, 2 * farthest_spot), 1)
+        self.choose("stray_deviations", limit, "Twice as far out as any lesion of a few voxels, or more.")
+
+    def _surround(self) -> tuple[Surround, str]:
+        if self.data.can_crop("dark"):
+            return "dark", "Every lesion lies within tissue that is brighter than its surround."
+        if self.data.can_crop("blank"):
+            return "blank", "Some lesions lie in the dark or outshine all else, so only padding counts as no tissue."
+        return "none", "Lesions lie on a blank background, so the whole image counts."
 
     def choose_view(self) -> None:
         view = self.choose("view", *(self._picture_view() if self.data.dims == 2 else self._volume_view()))

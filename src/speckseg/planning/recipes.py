@@ -59,6 +59,7 @@ def recipe_values(name: str, image_dims: int) -> dict[str, Any]:
     return values | {
         "view": "frames" if image_dims == 2 else "slices",
         "patch": (1, sides_px[image_dims], sides_px[image_dims]),
+        "crop": False,
         "sampling": "epochs",
         "dice_over": "sample",
         "flip_axes": (),

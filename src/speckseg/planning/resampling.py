@@ -67,6 +67,9 @@ def resize_classes(classes: Array, shape: Shape) -> Array:
 def _resize_plane(plane: Array, height: int, width: int) -> Array:
     if plane.shape == (height, width):
         return plane
-    shrinks = height <= plane.shape[0] and width <= plane.shape[1]
-    interpolation = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    return cv2.resize(np.ascontiguousarray(plane, np.float32), (width, height), interpolation=interpolation)
+    # OpenCV averages only if no side grows, so a side that shrinks goes first.
+    plane = np.ascontiguousarray(plane, np.float32)
+    smaller = min(height, plane.shape[0]), min(width, plane.shape[1])
+    if smaller != plane.shape:
+        plane = cv2.resize(plane, smaller[::-1], interpolation=cv2.INTER_AREA)
+    return plane if smaller == (height, width) else cv2.resize(plane, (width, height), interpolation=cv2.INTER_LINEAR)

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from speckseg.datasets.cases import Case, read_case_image
@@ -14,12 +16,15 @@ from speckseg.datasets.labels import IGNORED, Labels
 from speckseg.image import Array
 from speckseg.lesions import bounding_box
 from speckseg.planning.audit import read_case_classes
-from speckseg.planning.fingerprint import CaseFacts, whole_lesions
+from speckseg.planning.fingerprint import CaseFacts
+from speckseg.planning.fragments import whole_lesions
 from speckseg.planning.plan import Plan
-from speckseg.planning.preprocessing import count_erased, prepare_classes, prepare_image, working_shape
+from speckseg.planning.preprocessing import PreparedImage, WorkingGrid
 from speckseg.storage import atomic, cache_folder, drop_stale
 
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
+_SETTINGS = {"channels", "windows", "normalisation", "surround", "crop", "stray_deviations"}
+_BLOCK_BYTES = 2**22
 _POINTS_PER_LESION = 64
 _PARTS = ("image.npy", "classes.npy", "index.safetensors")
 
@@ -48,46 +53,64 @@ def drop_stale_cases() -> None:
 
 def cache_case(case: Case, facts: CaseFacts, labels: Labels, plan: Plan) -> CachedCase:
     """Entries are named by content and settings, so a changed file or plan never meets an old entry."""
-    settings = [_CACHE_VERSION, working_shape(facts.grid, plan), plan.slice_axis, plan.windows, plan.channels]
+    working = WorkingGrid.of_case(facts, plan)
+    settings = [_CACHE_VERSION, repr(working), facts.grid.spacing, plan.model_dump(mode="json", include=_SETTINGS)]
     digest = hashlib.sha256(
         json.dumps([facts.content_hash, facts.classes_hash, len(labels.classes), settings]).encode()
     )
-    folder = cache_folder("cases")
-    image_file, classes_file, index_file = files = [folder / f"{digest.hexdigest()[:32]}.{part}" for part in _PARTS]
+    files = [cache_folder("cases") / f"{digest.hexdigest()[:32]}.{part}" for part in _PARTS]
+    index = _intact_index(files) or _preprocess(case, labels, plan, files)
+    return CachedCase(files[0], files[1], index["points"], index["box"], int(index["erased"][0]))
+
+
+def _intact_index(files: list[Path]) -> dict[str, Array] | None:
+    """None if the entry is missing or damaged."""
     try:
         for file in files:
             os.utime(file)
-    except FileNotFoundError:
-        _preprocess(case, labels, plan, files)
-    index = load_file(index_file)
-    return CachedCase(image_file, classes_file, index["points"], index["box"], int(index["erased"][0]))
+        index = load_file(files[2])
+        return index if index["checksum"][0] == _checksum(files[:2], index) else None
+    except (FileNotFoundError, SafetensorError, KeyError):
+        return None
 
 
-def _preprocess(case: Case, labels: Labels, plan: Plan, files: list[Path]) -> None:
+def _checksum(arrays: list[Path], index: dict[str, Array]) -> int:
+    checksum = zlib.crc32(b"".join(index[name].tobytes() for name in ("points", "box", "erased")))
+    for path in arrays:
+        with path.open("rb") as file:
+            while block := file.read(_BLOCK_BYTES):
+                checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _preprocess(case: Case, labels: Labels, plan: Plan, files: list[Path]) -> dict[str, Array]:
+    """Write the entry, and return its index."""
     image = read_case_image(case)
+    prepared = PreparedImage(image, plan)
+    voxels = prepared.voxels().astype(np.float16)
     upright_classes = read_case_classes(case, labels, image.grid)
-    voxels, classes = prepare_image(image, plan), prepare_classes(upright_classes, image.grid, plan)
+    classes = prepared.grid.classes(upright_classes)
+    lesions = prepared.grid.lesion_points(whole_lesions(upright_classes, len(labels.classes), image.grid), classes)
     random = np.random.default_rng(0)
-    points = [
-        _spread_points(lesion, random)
-        for lesions in whole_lesions(classes, len(labels.classes))
-        for lesion in lesions.split(lesions.points)
-    ]
+    points = [_spread_points(lesion, random) for lesion in lesions if len(lesion)]
     box = bounding_box((voxels != voxels[:, :1, :1, :1]).any(axis=0))
     index: dict[str, Array] = {
         "points": np.array(points, np.int32).reshape(-1, _POINTS_PER_LESION, 3),
         "box": np.array([[side.start for side in box], [side.stop for side in box]]),
-        "erased": np.array([count_erased(upright_classes, classes, len(labels.classes), plan)]),
+        "erased": np.array([len(lesions) - len(points)]),
     }
-    for file, array in zip(files, (voxels.astype(np.float16), classes), strict=False):
+    for file, array in zip(files, (voxels, classes), strict=False):
         with atomic(file) as partial:
             np.save(partial, array)
+    index["checksum"] = np.array([_checksum(files[:2], index)], np.int64)
     with atomic(files[2]) as partial:
         save_file(index, partial)
+    return index
 
 
 def _spread_points(points: Array, random: np.random.Generator) -> Array:
     """A lesion's first and last slices are its smallest and hardest, and a draw by voxel would hardly meet them."""
+    points = points[np.argsort(points[:, 0], kind="stable")]
     _, firsts, counts = np.unique(points[:, 0], return_index=True, return_counts=True)
     slices = ((np.arange(_POINTS_PER_LESION) + 0.5) * len(firsts) / _POINTS_PER_LESION).astype(int)
     return np.asarray(points[firsts[slices] + random.integers(counts[slices])])

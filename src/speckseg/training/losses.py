@@ -76,11 +76,25 @@ def _sums(values: Tensor, weights: Tensor | None, pool: bool = False) -> Tensor:
     return sums.sum(0) if pool else sums
 
 
+def _mean_over_voxels(values: Tensor, weights: Tensor | None) -> Tensor:
+    """Of the labelled voxels alone, so that ignoring most of an image does not weaken the loss."""
+    if weights is None:
+        return values.mean()
+    return (values * weights).sum() / weights.expand_as(values).sum().clamp_min(1)
+
+
+def _mean_over_samples(values: Tensor, weights: Tensor | None, pool: bool = False) -> Tensor:
+    """Of (batch, classes), leaving out the samples that are ignored whole. Pooled values have no batch axis."""
+    if weights is None or pool:
+        return values.mean()
+    return _mean_over_voxels(values, (_sums(weights, None) >= 1).to(values.dtype))
+
+
 def _dice_ce(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bool, entropy_weight: float = 1) -> Tensor:
     probabilities, entropy = _probabilities(logits), _entropy(logits, targets)
     overlap, sizes = _sums(probabilities * targets, weights, pool), _sums(probabilities + targets, weights, pool)
-    mean_entropy = (entropy if weights is None else entropy * weights).mean()
-    return entropy_weight * mean_entropy + 1 - ((2 * overlap + 1) / (sizes + 1)).mean()
+    dice = _mean_over_samples((2 * overlap + 1) / (sizes + 1), weights, pool)
+    return entropy_weight * _mean_over_voxels(entropy, weights) + 1 - dice
 
 
 def _soft_dice(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bool) -> Tensor:
@@ -88,7 +102,7 @@ def _soft_dice(logits: Tensor, targets: Tensor, weights: Tensor | None, pool: bo
     probabilities = _probabilities(logits)
     overlap = _sums(probabilities * targets, weights, pool)
     sizes = _sums(probabilities.square() + targets.square(), weights, pool)
-    return 1 - ((2 * overlap + 1e-5) / (sizes + 1e-5)).mean()
+    return 1 - _mean_over_samples((2 * overlap + 1e-5) / (sizes + 1e-5), weights, pool)
 
 
 def _structure(logits: Tensor, targets: Tensor, edges: Tensor, entropy_weights: Tensor | None, pool: bool) -> Tensor:
@@ -97,8 +111,9 @@ def _structure(logits: Tensor, targets: Tensor, edges: Tensor, entropy_weights: 
     overlap = _sums(probabilities * targets, edges, pool)
     union = _sums(probabilities + targets, edges, pool) - overlap
     if entropy_weights is not None:
-        entropy = _sums(entropy, entropy_weights) / _sums(entropy_weights, None).clamp_min(1)
-    return entropy.mean() + 1 - ((overlap + 1) / (union + 1)).mean()
+        by_sample = _sums(entropy, entropy_weights) / _sums(entropy_weights, None).clamp_min(1)
+        entropy = _mean_over_samples(by_sample, entropy_weights)
+    return entropy.mean() + 1 - _mean_over_samples((overlap + 1) / (union + 1), edges, pool)
 
 
 def _boundary_losses(boundaries: Sequence[Tensor], targets: Tensor, weights: Tensor | None) -> list[Tensor]:
@@ -107,4 +122,4 @@ def _boundary_losses(boundaries: Sequence[Tensor], targets: Tensor, weights: Ten
     outline = grow(targets, 3, 1, 1) + grow(-targets, 3, 1, 1)
     maps = [functional.binary_cross_entropy_with_logits(logits, outline, reduction="none") for logits in boundaries]
     maps += [(first.sigmoid() - second.sigmoid()).square() for first, second in itertools.pairwise(boundaries)]
-    return [(values if weights is None else values * weights).mean() for values in maps]
+    return [_mean_over_voxels(values, weights) for values in maps]

@@ -13,11 +13,8 @@ _FEWEST_CASES = 3
 _USUAL = THRESHOLDS.index(0.5)
 _DICE_THRESHOLDS = slice(THRESHOLDS.index(0.1), THRESHOLDS.index(0.95) + 1)
 _MIN_SIZE_SHARES = (0, 1 / 64, 1 / 32, 1 / 16)
-# One or the other. Added to a lag, a minimum confidence would only empty the hard cases.
-_LAG_CUTS = tuple({"max_lag": lag} for lag in (1, 0.2, 0.15, 0.1))
-_CONFIDENCE_CUTS = tuple({"min_confidence": low} for low in (0.1, 0.25, 0.5))
+_MIN_CONFIDENCES = (0, 0.1, 0.25, 0.5)
 _FEWEST_LESIONS_TO_CUT_BY_CONFIDENCE = 30  # Fewer do not show how faint a true lesion can be.
-_KEPT_SHARE = 0.99
 _UNCALIBRATED = np.array([0.0, 1.0, 0.0])
 _CURVE_POINTS = 60
 
@@ -32,14 +29,15 @@ def fit_point(cases: Sequence[Sweep], tiniest_voxels: float) -> OperatingPoint:
     if sum(case.lesions > 0 for case in cases) < _FEWEST_CASES:
         return OperatingPoint()
     level = _Level(cases, _best_level(cases))
-    # Another camera lowers every confidence. Only healthy cases, where a lag cannot help, are worth that risk.
+    # Another camera lowers every confidence. Only healthy cases are worth that risk.
     counts = [case.lesions for case in cases]
     by_confidence = 0 in counts and sum(counts) >= _FEWEST_LESIONS_TO_CUT_BY_CONFIDENCE
+    confidences = _MIN_CONFIDENCES if by_confidence else _MIN_CONFIDENCES[:1]
     limited = [
-        level.point(min_voxels=share * tiniest_voxels, **cut)
-        for share, cut in itertools.product(_MIN_SIZE_SHARES, _LAG_CUTS + _CONFIDENCE_CUTS * by_confidence)
+        level.point(min_voxels=share * tiniest_voxels, min_confidence=confidence)
+        for share, confidence in itertools.product(_MIN_SIZE_SHARES, confidences)
     ]
-    harmless = [point for point in limited if (point.sensitivity or 0) >= _KEPT_SHARE * (limited[0].sensitivity or 0)]
+    harmless = [point for point in limited if point.sensitivity == limited[0].sensitivity]
     return min(harmless, key=lambda point: point.false_alarms_per_case or 0)
 
 
@@ -48,7 +46,8 @@ def fit_curve(cases: Sequence[Sweep], chosen: OperatingPoint) -> tuple[Operating
     if chosen.sensitivity is None:
         return ()
     # Stricter points drop doubtful lesions whole, as a higher threshold would spoil the outlines of the rest.
-    levels = (_Level(cases, number) for number in range(THRESHOLDS.index(chosen.threshold), -1, -1))
+    numbers = range(THRESHOLDS.index(chosen.threshold), -1, -1)
+    levels = (_Level(cases, number) for number in numbers if all(case.parts[number] for case in cases))
     return _best_trades([chosen, *(point for level in levels for point in level.points_by_confidence())])
 
 
@@ -77,7 +76,7 @@ class _Level:
 
     def point(self, **limits: float) -> OperatingPoint:
         point = self._base.model_copy(update=limits)
-        kept = point.keeps(self._confidences, self._parts.voxels, self._parts.lags)
+        kept = point.keeps(self._confidences, self._parts.voxels)
         lesions, parts = self._parts.links.T
         measured = {
             "sensitivity": len(np.unique(lesions[kept[parts]])) / self._lesions,

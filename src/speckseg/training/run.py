@@ -17,12 +17,13 @@ from speckseg.errors import InputError, raise_problems
 from speckseg.inference.card import CHECKPOINT_FILE, RUN_FOLDER, ModelCard
 from speckseg.inference.doubts import TrainingRange
 from speckseg.inference.operating_point import OperatingPoint
-from speckseg.inference.runtimes import batch_size
+from speckseg.inference.runtimes import batch_size, network_to_name, open_runtime
 from speckseg.inference.torch_runtime import TorchRuntime, build_network
 from speckseg.parallel import successes
 from speckseg.planning.audit import Audit
 from speckseg.planning.plan import Plan
 from speckseg.progress import clock_text, log, track
+from speckseg.storage import scratch_folder
 from speckseg.training.cache import CachedCase, cache_case, drop_stale_cases
 from speckseg.training.checkpoints import Checkpoints, HistoryPoint, Standing
 from speckseg.training.fine_tuning import take_weights
@@ -30,7 +31,7 @@ from speckseg.training.learner import Learner
 from speckseg.training.loop import fit
 from speckseg.training.rehearsal import rehearse_own_network
 from speckseg.training.sampler import Sampler
-from speckseg.training.saving import save_model, saving_estimate_s
+from speckseg.training.saving import export_model, publish_model, saving_estimate_s
 from speckseg.training.schedule import Schedule, StepSchedule, TimedSchedule
 from speckseg.training.validation import Validation, Validator
 
@@ -67,10 +68,11 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
     classes, held_out, home = len(audit.labels.classes), audit.side("val"), folder / RUN_FOLDER
     checkpoints, card = Checkpoints(home / CHECKPOINT_FILE), _card(audit, plan, settings)
     standing = _standing(checkpoints, audit, plan)
+    device = settings.device
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         network = _first_network(card, settings, is_resumed=standing.step > 0)
-        runtime = TorchRuntime(network, settings.device, plan.network_dims, batch_size(plan, settings.device))
+        runtime = TorchRuntime(network, device, plan.network_dims, batch_size(plan, device))
         sampler = Sampler(_cached_cases(audit, plan), plan, classes, settings.seed)
         learner = Learner(runtime, plan, settings.seed)
         if standing.step:
@@ -91,10 +93,18 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
         fit(learner, sampler, schedule, check, standing, checkpoints)
 
     def finish() -> Validation | None:
-        left_s = schedule.seconds_left(standing.step) + _OVERRUN_SHARE * budget_s - closing_s if budget_s else math.inf
-        validation = validator.finish(time.monotonic() + left_s) if held_out else None
         outcome = {"steps": standing.step, "plan": plan.model_copy(update={"batch_size": standing.batch_size})}
-        save_model(folder, network, card.model_copy(update=outcome | (validation.card_values if validation else {})))
+        with scratch_folder(folder) as scratch:
+            saved = export_model(scratch, network, card.model_copy(update=outcome))
+            validation = None
+            if held_out:
+                # The operating point must suit the graph and precision that users run, which differ from torch's.
+                stored = open_runtime(scratch, saved, device, network_to_name(device, plan.network), "auto")
+                left_s = schedule.seconds_left(standing.step) - REPORT_S
+                deadline = time.monotonic() + left_s + _OVERRUN_SHARE * budget_s if budget_s else math.inf
+                validation = validator.finish(stored, deadline)
+                saved = saved.model_copy(update=validation.card_values)
+            publish_model(scratch, folder, saved)
         return validation
 
     return FinishedRun(standing.history, ranks.by_leader(finish))

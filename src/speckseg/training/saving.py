@@ -1,7 +1,6 @@
 """Write a trained network as a model folder."""
 
 import copy
-import hashlib
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ from torch import nn
 from torch.onnx.utils import register_custom_op_symbolic
 
 from speckseg.inference.card import CARD_FILE, EIGHT_BIT_FILE, FORMAT_VERSION, ONNX_FILE, WEIGHTS_FILE, ModelCard
+from speckseg.inference.integrity import file_digest
 from speckseg.planning.plan import Plan
-from speckseg.storage import atomic, write_json
+from speckseg.storage import move_durably, scratch_folder, write_json
 from speckseg.training.quantising import write_quantised
 
 MAX_WEIGHTS = 500_000_000
@@ -27,26 +27,40 @@ def saving_estimate_s(network: nn.Module) -> float:
 
 
 def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
-    """The card goes last, so a folder that has one is complete."""
+    with scratch_folder(folder) as scratch:
+        publish_model(scratch, folder, export_model(scratch, network, card))
+
+
+def export_model(folder: Path, network: nn.Module, card: ModelCard) -> ModelCard:
+    """Write the weights and graphs into a scratch folder. The card that describes them comes back."""
     network = copy.deepcopy(network).cpu().eval()
-    with (
-        atomic(folder / WEIGHTS_FILE, durable=True) as weights_file,
-        atomic(folder / ONNX_FILE, durable=True) as onnx_file,
-    ):
-        # Copies, since safetensors refuses tied weights and the channels-last layout.
-        tensors = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
-        weights_file.write_bytes(content := save(tensors))
-        _export(network, card.plan, onnx_file)
-        (folder / CARD_FILE).unlink(missing_ok=True)
-    (folder / EIGHT_BIT_FILE).unlink(missing_ok=True)
+    # Copies, since safetensors refuses tied weights and the channels-last layout.
+    tensors = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
+    (folder / WEIGHTS_FILE).write_bytes(save(tensors))
+    _export(network, card.plan, folder / ONNX_FILE)
+    graphs = [ONNX_FILE]
     if card.plan.eight_bit:
-        with atomic(folder / EIGHT_BIT_FILE, durable=True) as quantised_file:
-            write_quantised(folder / ONNX_FILE, quantised_file)
+        write_quantised(folder / ONNX_FILE, folder / EIGHT_BIT_FILE)
+        graphs.append(EIGHT_BIT_FILE)
     has_depthwise = any(
         getattr(layer, "groups", 1) == getattr(layer, "in_channels", 0) > 2 for layer in network.modules()
     )
-    facts = {"weights_digest": hashlib.sha256(content).hexdigest()[:32], "bears_bfloat16": not has_depthwise}
-    write_json(folder / CARD_FILE, card.model_dump(mode="json") | facts | {"format_version": FORMAT_VERSION})
+    facts = {
+        "format_version": FORMAT_VERSION,
+        "weights_digest": file_digest(folder / WEIGHTS_FILE),
+        "graph_digests": {name: file_digest(folder / name) for name in graphs},
+        "bears_bfloat16": not has_depthwise,
+    }
+    return card.model_copy(update=facts)
+
+
+def publish_model(scratch: Path, folder: Path, card: ModelCard) -> None:
+    """Move an exported model into its folder. The card goes last, so a folder that has one is complete."""
+    write_json(scratch / CARD_FILE, card.model_dump(mode="json"))
+    (folder / CARD_FILE).unlink(missing_ok=True)
+    (folder / EIGHT_BIT_FILE).unlink(missing_ok=True)
+    for name in (WEIGHTS_FILE, *card.graph_digests, CARD_FILE):
+        move_durably(scratch / name, folder / name)
 
 
 def _export(network: nn.Module, plan: Plan, path: Path) -> None:

@@ -5,14 +5,12 @@ Cases are first predicted and swept, and then cut and scored at an operating poi
 
 import shutil
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
-
-import numpy as np
 
 from speckseg.datasets.cases import Case, read_case_image
 from speckseg.evaluation.folder import Sources
@@ -20,15 +18,14 @@ from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather, score_pair
 from speckseg.evaluation.summary import Evaluation
-from speckseg.image import Shape
 from speckseg.inference.card import ModelCard
 from speckseg.inference.maps import Maps
 from speckseg.inference.model import Model
-from speckseg.inference.operating_point import OperatingPoint
 from speckseg.inference.outputs import PredictionWriter
 from speckseg.inference.result import Result
 from speckseg.inference.tiling import Runtime
 from speckseg.planning.audit import Audit, read_case_classes
+from speckseg.planning.fragments import whole_lesions
 from speckseg.planning.preprocessing import tiniest_working_voxels
 from speckseg.progress import track
 from speckseg.storage import scratch_folder
@@ -46,6 +43,8 @@ class Validation:
     sweeps: Sequence[Sequence[Sweep]]
     """By case and class."""
     tiniest_voxels: Sequence[float]
+    swamped: Sequence[str]
+    """The cases that were marked too widely to score, and count as missed."""
 
     @cached_property
     def card_values(self) -> dict[str, Any]:
@@ -62,14 +61,14 @@ class Validation:
         pairs = {name: pair for part in parts for name, pair in part.sources.pairs.items()}
         sweeps = [case for part in parts for case in part.sweeps]
         tiniest = list(map(min, zip(*(part.tiniest_voxels for part in parts), strict=True)))
-        return cls(evaluation, Sources(pairs, parts[0].sources.reading), sweeps, tiniest)
+        swamped = [case for part in parts for case in part.swamped]
+        return cls(evaluation, Sources(pairs, parts[0].sources.reading), sweeps, tiniest, swamped)
 
 
 class Validator:
     def __init__(self, card: ModelCard, runtime: Runtime, audit: Audit, folder: Path) -> None:
         self._card, self._cases, self._folder = card, audit.side("val"), folder
-        lowest = (OperatingPoint(threshold=THRESHOLDS[0]),) * len(card.labels.classes)
-        self._model = Model(card.model_copy(update={"operating_points": lowest}), runtime)
+        self._model = Model(card, runtime)
         diseased = [case for case in self._cases if audit.facts[case.name].has_lesions]
         self._checked = list(diseased or self._cases)[:_MAX_CHECKED_CASES]
         self._reading = Reading(card.labels, card.labels)
@@ -84,8 +83,9 @@ class Validator:
             return None
         writer, marks, dice = self._writer(self._checked), [time.monotonic()], []
         for case in self._checked:
-            maps, swept_at = self._sweep(case, writer)[0], time.monotonic()
-            _, scores = self._score(case, maps, self._card, writer)
+            maps, sweeps = self._sweep(case, self._model)
+            swept_at = time.monotonic()
+            _, scores = self._score(case, _scorable(maps, sweeps, self._card), self._card, writer)
             marks.append(time.monotonic())
             self._scoring_s = marks[-1] - swept_at
             dice += [row.metrics["dice"] for row in scores.rows if "dice" in row.metrics]
@@ -97,27 +97,30 @@ class Validator:
         self.case_s = (timed[-1] - timed[0]) / (len(timed) - 1)
         return fmean(dice) if dice else None
 
-    def finish(self, deadline: float) -> Validation:
-        """Score every case, or as many as fit before the deadline."""
-        writer, sweeps, scored = self._writer(self._cases), {}, []
-        waiting: list[tuple[Case, Shape, Path]] = []
+    def finish(self, runtime: Runtime, deadline: float) -> Validation:
+        """Score every case with the stored model's runtime, or as many as fit before the deadline."""
+        model, writer = Model(self._card, runtime), self._writer(self._cases)
+        sweeps: dict[str, list[Sweep]] = {}
+        waiting: list[tuple[Case, Callable[[], Maps]]] = []
+        scored, swamped = [], []
         with scratch_folder(self._folder.parent) as scratch:
             for case in track(self._cases, "Validating"):
-                maps, sweeps[case.name] = self._sweep(case, writer)
-                # On disk, so that memory does not grow with the number of cases.
-                np.save(file := Path(scratch, f"{len(waiting)}.npy"), maps.candidates)
-                waiting.append((case, maps.shape, file))
+                maps, sweeps[case.name] = self._sweep(case, model)
+                waiting.append((case, maps.set_aside(scratch / f"{len(waiting)}.npy")))
                 if time.monotonic() + (self.case_s or 0) + len(waiting) * self._scoring_s > deadline:
                     break
             cards = self._cross_fitted(self._cases[: len(waiting)], sweeps)
-            for case, shape, file in waiting:
-                maps = Maps(shape, self._card.plan.slice_axis, np.load(file), boxes={})
-                scored.append(self._score(case, maps, cards[case.name], writer))
+            for case, read_maps in waiting:
+                maps = read_maps()
+                scorable = _scorable(maps, sweeps[case.name], cards[case.name])
+                if scorable is not maps:
+                    swamped.append(case.name)
+                scored.append(self._score(case, scorable, cards[case.name], writer))
         writer.finish()
         seen = frozenset(entry.case for entry in writer.manifest.masks.values() if entry.trained_on)
         evaluation = gather((scores for _, scores in scored), Rules(), seen)
         sources = Sources({pair.case: pair for pair, _ in scored}, self._reading)
-        return Validation(evaluation, sources, list(sweeps.values()), self._tiniest_voxels)
+        return Validation(evaluation, sources, list(sweeps.values()), self._tiniest_voxels, swamped)
 
     def _cross_fitted(self, cases: Sequence[Case], sweeps: dict[str, list[Sweep]]) -> dict[str, ModelCard]:
         """For each case a card that was fitted without its patient, so that its score does not flatter."""
@@ -133,15 +136,27 @@ class Validator:
         shutil.rmtree(self._folder, ignore_errors=True)
         return PredictionWriter(self._folder, self._card, cases, "same")
 
-    def _sweep(self, case: Case, writer: PredictionWriter) -> tuple[Maps, list[Sweep]]:
-        result = self._model.predict(case)
-        writer.write_probabilities(case, result)
+    def _sweep(self, case: Case, model: Model) -> tuple[Maps, list[Sweep]]:
+        result = model.predict(case)
         truth = read_case_classes(case, self._card.labels, result.image.grid)
-        return result.maps, sweep_case(result, truth)
+        lesions = whole_lesions(truth, len(self._card.labels.classes), result.image.grid)
+        return result.maps, sweep_case(result.maps, truth, lesions)
 
     def _score(self, case: Case, maps: Maps, card: ModelCard, writer: PredictionWriter) -> tuple[Pair, PairScores]:
         assert case.mask is not None
-        writer.write_mask(case, Result(read_case_image(case), maps, card))
+        writer.write(case, Result(read_case_image(case), maps, card), probabilities=True)
         files = self._folder / writer.file_names[case.name], case.mask, case.first_image, writer.probability_files(case)
         pair = Pair(case.name, case.group or case.name, *files)
         return pair, score_pair(pair, self._reading, Rules())
+
+
+def _scorable(maps: Maps, sweeps: Sequence[Sweep], card: ModelCard) -> Maps:
+    """The maps without the classes that swamp the case at their threshold, or the same maps if none does."""
+    swamping = {
+        index
+        for index, (sweep, point) in enumerate(zip(sweeps, card.operating_points, strict=True))
+        if sweep.parts[THRESHOLDS.index(point.threshold)] is None
+    }
+    if not swamping:
+        return maps
+    return replace(maps, pieces={index: pieces for index, pieces in maps.pieces.items() if index not in swamping})
