@@ -66,6 +66,17 @@ def test_arrays_of_any_size_grey_or_with_alpha(picture_model):
     assert model.predict(image).lesions[0].centre[:2] == pytest.approx(np.argwhere(truth).mean(axis=0)[::-1], abs=1.5)
 
 
+@pytest.mark.parametrize(("unit", "pixel_size_mm"), [("px", (0.1, 0.1)), ("mm", None)])
+def test_a_calibration_that_the_image_or_the_model_lacks_leaves_the_scale(picture_model, unit, pixel_size_mm):
+    card, step = read_card(picture_model), 1 if unit == "px" else 0.1
+    tiles = {"view": "tiles", "spacing": (1, step, step), "second_look_zoom": 1, "second_look_doubt": 1}
+    known = card.training_range.model_copy(update={"unit": unit, "spacing": (step, step)})
+    card = card.model_copy(update={"plan": card.plan.model_copy(update=tiles), "training_range": known})
+    model = speckseg.Model(card, lambda patches: patches[:, :1])
+    model._runtime.batch_size = 1
+    assert model.predict(Image(picture(0)[0], pixel_size_mm=pixel_size_mm)).maps.working.shape == (1, 64, 80)
+
+
 def test_an_empty_result_is_valid(volume_model):
     result = speckseg.load(volume_model).predict(Image(np.zeros((20, 20, 20)), AFFINE))
     assert (result.mask.any(), result.lesions) == (False, [])

@@ -239,7 +239,7 @@ def longest_diameter(points: Array, grid: Grid) -> float:
 
 def measure_lesions(components: Components, confidences: Array, grid: Grid, label: str) -> list[Lesion]:
     ends = components.row_ends()
-    centres = grid.world(components.centres).tolist()
+    centres = grid.position(components.centres).tolist()
     columns = ends.split(ends.points), components.voxels.tolist(), centres, confidences.tolist()
     return [
         Lesion(

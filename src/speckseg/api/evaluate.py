@@ -1,6 +1,7 @@
 """evaluate: score masks from any source against the truth."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from speckseg.api.pairing import pair_up
 from speckseg.datasets.survey import LabelSpecs
 from speckseg.errors import InputError, raise_problems, unknown_name
 from speckseg.evaluation.folder import CASES_FILE, LESIONS_FILE, SOURCES_FILE, SUMMARY_FILE, Sources, write_evaluation
+from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import Rules
-from speckseg.evaluation.scoring import gather, score_pair
+from speckseg.evaluation.scoring import PairScores, gather, score_pair
 from speckseg.evaluation.summary import Evaluation
 from speckseg.inference.outputs import MANIFEST_FILE
 from speckseg.parallel import successes
@@ -46,10 +48,10 @@ def evaluate(
     sources, trained_on, doubts = pair_up(Path(predictions), Path(truth), label, ignore_label, split, fold)
     log.info(sources.reading.truth.describe())
 
-    problems: list[str] = []
-    pairs = track(list(sources.pairs.values()), "Scoring")
-    scored = [scores for _, scores in successes(lambda pair: score_pair(pair, sources.reading, rules), pairs, problems)]
-    raise_problems(problems)
+    scored = _score(list(sources.pairs.values()), sources.reading, rules)
+    if len({scores.unit for scores in scored}) > 1:
+        doubts.append("Only some images are calibrated, so all are measured in pixels.")
+        scored = _score([replace(pair, in_pixels=True) for pair in sources.pairs.values()], sources.reading, rules)
     evaluation = gather(scored, rules, trained_on, size_interval)
     evaluation.notes.extend([*notes, *doubts])
     for note in evaluation.notes:
@@ -57,6 +59,13 @@ def evaluate(
     if output is not None:
         _write(Path(output), evaluation, sources)
     return evaluation.summary
+
+
+def _score(pairs: Sequence[Pair], reading: Reading, rules: Rules) -> list[PairScores]:
+    problems: list[str] = []
+    scored = dict(successes(lambda pair: score_pair(pair, reading, rules), track(pairs, "Scoring"), problems))
+    raise_problems(problems)
+    return list(scored.values())
 
 
 def _require_free_folder(folder: Path) -> None:

@@ -105,9 +105,8 @@ def _write_report(folder: Path, found: dict[str, Any], audit: Audit) -> None:
         diameters = equivalent_diameters(facts.lesion_voxels, facts.grid).tolist()
         for (index, *centre), diameter in zip(facts.lesion_places.tolist(), diameters, strict=True):
             label = audit.labels.classes[int(index)].name
-            places.append(
-                Place(case.name, label, tuple(centre), diameter, f"{label}, {short(diameter)} {facts.grid.unit}")
-            )
+            caption = f"{label}, {short(diameter)} {facts.grid.unit}"
+            places.append(Place(case.name, label, tuple(centre), diameter, caption, facts.grid.unit))
     write_json(folder / _AUDIT_FILE, found)
     log.info("The report is %s.", write_page(folder, inspection_page(found, audit.labels, places)))
 

@@ -1,6 +1,7 @@
 """A mask of either kind, values or named segments, as a class map on its image's grid."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,6 +15,7 @@ from speckseg.image import Array, Grid, Image
 from speckseg.io.failures import naming_file
 from speckseg.io.files import read_segments
 from speckseg.io.segments import Segment, Segmentation, joined, painted
+from speckseg.io.single_slices import as_picture_on
 
 AnyMask: TypeAlias = Mask | Segmentation
 
@@ -22,9 +24,13 @@ def read_any_mask(path: Path) -> AnyMask:
     return read_segments(path) or read_mask(path)
 
 
-def common_grid(masks: Sequence[AnyMask], image: Callable[[], Image | None]) -> Grid:
+def common_grid(masks: Sequence[AnyMask], image: Callable[[], Image | None], known: Grid | None) -> Grid:
     """The grid on which masks of one case meet. Segments may cover a part of it only, so their image is asked first."""
     plain = [mask.image.grid for mask in masks if isinstance(mask, Mask)]
+    if isinstance(masks[0], Mask):  # The image's `known` grid has the spacing that a plain mask lacks.
+        for grid in filter(None, [known, *(grid for grid in plain if grid.is_picture)]):
+            if as_picture_on(masks[0].image, grid).grid.matches(grid):
+                return grid
     if plain and (len(plain) == len(masks) or plain[0].dims == 3):
         return plain[0]
     if found := image():
@@ -37,6 +43,7 @@ def common_grid(masks: Sequence[AnyMask], image: Callable[[], Image | None]) -> 
 def classes_on(grid: Grid, grid_path: Path, mask: AnyMask, labels: Labels) -> Array:
     """The upright class map. A mask that lies elsewhere is refused, and never resampled."""
     if isinstance(mask, Mask):
+        mask = replace(mask, image=as_picture_on(mask.image, grid))
         require_same_grid(mask.image.grid, mask.path, grid, grid_path)
         return labels.class_map(mask)
 

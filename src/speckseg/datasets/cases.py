@@ -33,6 +33,8 @@ class Case:
     """Files that hold more lesions of the case, beside those of `mask`."""
     group_is_inferred: bool = False
     """Whether `group` is a guess from names or looks. A given split is not refused on a guess."""
+    in_pixels: bool = False
+    """Whether its calibration is set aside, because other cases have none."""
 
     @property
     def first_image(self) -> Path:
@@ -101,6 +103,7 @@ def read_case_image(case: Case) -> Image:
     first, *others = (without_alpha(read_image(path)) for path in case.images.values())
     for image, path in zip(others, list(case.images.values())[1:], strict=True):
         require_same_grid(image.grid, path, first.grid, case.first_image)
+    first = first.uncalibrated() if case.in_pixels else first
     if not others:
         return keep_layers(first, case.layers)
     return first.like(np.moveaxis(np.concatenate([image.upright() for image in (first, *others)]), 0, -1))

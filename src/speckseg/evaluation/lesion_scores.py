@@ -86,7 +86,7 @@ def lesion_rows(subject: Subject, matching: Matching, masks: Masks) -> list[Lesi
         if not len(chosen):
             return
         diameters = equivalent_diameters(components.voxels, masks.grid)
-        centres = masks.grid.world(components.centres)
+        centres = masks.grid.position(components.centres)
         peaks = None if masks.probability is None else _peaks(components, masks.probability)
         for number in chosen:
             peak = None if peaks is None else peaks.item(number)

@@ -16,7 +16,8 @@ from speckseg.datasets.masks import Mask
 from speckseg.errors import InputError
 from speckseg.evaluation.records import Masks, Subject
 from speckseg.image import Array, Grid, Image
-from speckseg.io.files import read_image
+from speckseg.io.files import read_calibrated_grid, read_image
+from speckseg.io.single_slices import as_picture_on
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Pair:
     """One file for each class, or none."""
     further_masks: tuple[Path, ...] = ()
     """Files that hold more true lesions, beside those of `truth`."""
+    in_pixels: bool = False
+    """As in `Case`."""
 
     @property
     def true_masks(self) -> tuple[Path, ...]:
@@ -56,9 +59,13 @@ class ClassMaps:
 def read_class_maps(pair: Pair, reading: Reading, resize: bool = False) -> ClassMaps:
     """With `resize`, a picture of another size is brought to the truth's, as PraNet does."""
     *truths, prediction = read_masks([*pair.true_masks, pair.prediction], pair.image)
-    grid = common_grid([*truths, prediction], lambda: read_image(pair.image) if pair.image else None)
+    known = read_calibrated_grid(pair.image) if pair.image else None
+    grid = common_grid([*truths, prediction], lambda: read_image(pair.image) if pair.image else None, known)
+    grid = grid.uncalibrated() if pair.in_pixels else grid
     if resize and isinstance(prediction, Mask):
         prediction = _resized(prediction, grid, smooth=len(reading.truth.classes) == 1 and prediction.graded)
+    if isinstance(prediction, Mask):
+        prediction = replace(prediction, image=as_picture_on(prediction.image, grid))
     predicted = classes_on(grid, pair.truth, prediction, reading.prediction)
     truth = joined_classes(grid, pair.prediction, truths, reading.truth)
     own_probability = None if pair.probabilities else _own_probability(prediction, predicted, reading.prediction)
@@ -96,7 +103,7 @@ def _own_probability(prediction: AnyMask, classes: Array, labels: Labels) -> Arr
 
 
 def _read_probability(path: Path, pair: Pair, grid: Grid) -> Array:
-    image = turned_like(read_image(path), pair.image)
+    image = as_picture_on(turned_like(read_image(path), pair.image), grid)
     require_same_grid(image.grid, path, grid, pair.truth)
     return _probability(image, path)
 

@@ -1,6 +1,8 @@
 """Notice a case that is far from what the model was trained on."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
@@ -37,9 +39,24 @@ class TrainingRange(BaseModel):
         )
 
 
+def in_training_unit(image: Image, known: TrainingRange | None) -> Image:
+    """The image as the plan's spacing means it. One without a calibration is taken to be like the training cases."""
+    if known is None:  # Models of format 1 knew pictures in pixels only.
+        return image.uncalibrated() if image.affine is None else image
+    if known.unit == "px":
+        return image.uncalibrated()
+    if image.grid.in_mm:
+        return image
+    usual_mm = math.sqrt(math.prod(known.spacing))
+    if image.affine is None:
+        return replace(image, pixel_size_mm=(usual_mm, usual_mm))
+    return replace(image, affine=image.affine * [usual_mm, usual_mm, usual_mm, 1])
+
+
 def doubts(image: Image, plan: Plan, known: TrainingRange | None) -> list[str]:
     """Models of format 1 know no range, but their windows tell CT."""
-    found, grid = [], image.grid
+    found = []
+    grid = image.grid.uncalibrated() if known and known.unit == "px" else image.grid
     ct_shares = known.ct_shares if known else [float(bool(window)) for window in plan.windows]
     may_differ = image.array.dtype.kind in "if" or any(ct_shares)  # A video's frames need not be sampled.
     for intensities, share in zip(sampled_intensities(image), ct_shares, strict=False) if may_differ else ():

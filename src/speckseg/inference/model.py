@@ -16,6 +16,7 @@ from speckseg.errors import InputError
 from speckseg.image import Array, Image
 from speckseg.inference.card import ModelCard, read_card
 from speckseg.inference.devices import resolve_device
+from speckseg.inference.doubts import in_training_unit
 from speckseg.inference.maps import Maps
 from speckseg.inference.onnx_runtime import OnnxRuntime
 from speckseg.inference.result import Result
@@ -80,7 +81,7 @@ class Model:
     def _predict_image(self, image: Image, sources: tuple[Path, ...]) -> Result:
         plan, image = self.card.plan, keep_layers(image, self.card.layers)
         with self._turn:
-            prepared = PreparedImage(image, plan)
+            prepared = PreparedImage(in_training_unit(image, self.card.training_range), plan)
             slices = predict_slices(prepared.voxels(), plan, self._runtime)
             if plan.looks_again:
                 slices = (None if one is None else look_again(one, prepared, plan, self._runtime) for one in slices)

@@ -93,6 +93,11 @@ def audit_dataset(
         return measure_case(image, read_case_classes(case, labels, image.grid), len(labels.classes))
 
     facts = {case.name: found for case, found in successes(measure, track(cases, "Measuring"), problems)}
+    if len({found.grid.unit for found in facts.values()}) > 1:
+        log.info("Only some images are calibrated, so all are measured in pixels.")
+        cases = [replace(case, in_pixels=True) for case in cases]
+        in_mm = [case for case in cases if case.name in facts and facts[case.name].grid.in_mm]
+        facts |= {case.name: found for case, found in successes(measure, in_mm, problems)}
     cases = _alike([pick_channels(case, channels) for case in cases if case.name in facts], facts, problems)
     if not cases:
         raise_problems(problems)
@@ -120,7 +125,7 @@ def _alike(cases: list[Case], facts: dict[str, CaseFacts], problems: list[str]) 
     """The cases of the commonest kind. One model cannot take both pictures and volumes, or two channel counts."""
 
     def channels(found: CaseFacts) -> str:
-        grey_or_colour = found.grid.dims == 2 and not found.grid.in_mm and found.channels in (1, 3)
+        grey_or_colour = found.grid.is_picture and found.channels in (1, 3)
         return "grey or RGB" if grey_or_colour else f"of {found.channels} channel(s)"
 
     traits: list[Callable[[CaseFacts], str]] = [lambda f: f"{f.grid.dims}D, measured in {f.grid.unit}", channels]

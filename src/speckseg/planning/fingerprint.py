@@ -84,7 +84,7 @@ def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
     tissues = {surround: find_tissue(channels, surround, crop=True) for surround in surrounds}
     inside = np.concatenate([found.flat_indices for found in lesions])
     lesion_intensities = sampled_intensities(image, inside) if len(inside) else None
-    places = [np.insert(image.grid.world(found.centres), 0, index, axis=1) for index, found in enumerate(lesions)]
+    places = [np.insert(image.grid.position(found.centres), 0, index, axis=1) for index, found in enumerate(lesions)]
     centres = [found.voxels @ found.centres / found.voxels.sum() if found.count else [np.nan] * 3 for found in lesions]
     return CaseFacts(
         grid=image.grid,

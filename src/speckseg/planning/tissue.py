@@ -29,6 +29,7 @@ _BLANK_FACE_SHARE = 0.98
 _BLANK_RIM_SHARE = 0.4
 _NOISE_RATIO = 1.5
 _CHANCE_SIGNAL_SHARE = 0.25
+_WHITE_RATIO = 0.8
 _SIGNED_SHARE = 0.1
 _SAMPLES, _MOST_SAMPLES = 20_000, 250_000
 _FACE_SAMPLES = 1000
@@ -153,7 +154,7 @@ def _tissue_level(sample: Array, floor: float) -> tuple[float, bool]:
     ascending = np.sort(least)
     # Noise is no signal, as its neighbours differ by more than they hold, and a small hot spot adds little.
     is_signal = most < _NOISE_RATIO * least
-    if is_signal.mean() < _CHANCE_SIGNAL_SHARE:  # Most of the image is noise, and some of that passes by chance.
+    if is_signal.mean() < _CHANCE_SIGNAL_SHARE and _is_mostly_noise(sample):  # Some of it passes by chance.
         is_signal &= least > 2 * np.median(most)
     signal = np.minimum(least, ascending[int(0.999 * len(least))]) * is_signal
     is_signed = bool(signal @ (sample[1] < floor) > _SIGNED_SHARE * signal.sum())
@@ -165,6 +166,12 @@ def _tissue_level(sample: Array, floor: float) -> tuple[float, bool]:
         first_bright = int(np.searchsorted(ascending, np.float32(DARK_SHARE * level)))
         previous, level = level, float(ascending[(first_bright + len(ascending)) // 2])
     return level, is_signed
+
+
+def _is_mostly_noise(sample: Array) -> bool:
+    """Whether neighbours differ about as much as voxels that lie far apart."""
+    far = np.roll(sample[1], len(sample[1]) // 3)
+    return bool(np.median(np.abs(sample[0] - sample[1])) > _WHITE_RATIO * np.median(np.abs(sample[0] - far)))
 
 
 def _solid_box(channels: Channels, is_tissue: _TissueTest) -> Box:

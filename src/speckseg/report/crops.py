@@ -28,6 +28,7 @@ class Place:
     """In the world."""
     diameter: float
     caption: str
+    unit: str = "mm"
 
 
 def shown_voxels(image: Image) -> Array:
@@ -38,7 +39,8 @@ def shown_voxels(image: Image) -> Array:
 
 def draw_crop(place: Place, voxels: Array, grid: Grid, outlines: Sequence[tuple[Array, str]]) -> Crop:
     """One view of a picture, or axial, coronal and sagittal views of a volume. An outline is a mask and its colour."""
-    centre = np.linalg.solve(grid.affine, [*place.centre, 1])[:3]
+    grid = grid.uncalibrated() if place.unit == "px" else grid
+    centre = grid.indices_at(place.centre)
     extent = grid.extent[-grid.dims :].max()
     field = min(max(_FIELD_IN_DIAMETERS * place.diameter, _MIN_FIELD_VOXELS * grid.finest_spacing), extent)
     views, masks = [], []
@@ -49,7 +51,7 @@ def draw_crop(place: Place, voxels: Array, grid: Grid, outlines: Sequence[tuple[
             middle = np.clip(centre[other], half - 0.5, size - 0.5 - half) if 2 * half < size else (size - 1) / 2
             picks[other] = np.rint(middle + np.linspace(-half, half, _SIDE_PX + 1)[:-1] + half / _SIDE_PX).astype(int)
             # Radiologists have the head or the front at the top, and the patient's right on the left.
-            picks[other] = picks[other][::-1] if grid.in_mm else picks[other]
+            picks[other] = picks[other][::-1] if grid.in_mm and not grid.is_picture else picks[other]
         views.append(np.stack([_gather(channel, picks) for channel in voxels], axis=-1).astype(np.float32))
         masks.append([_gather(mask, picks) for mask, _ in outlines])
     shown = _windowed(

@@ -76,7 +76,7 @@ def summary_sentences(evaluation: Evaluation) -> list[str]:
 def lesion_place(lesion: LesionScore, unit: str, with_label: bool, remark: str = "") -> Place:
     parts = [lesion.subject.label if with_label else "", f"{short(lesion.diameter)} {unit} across", remark]
     caption = ", ".join(part for part in parts if part)
-    return Place(lesion.subject.case, lesion.subject.label, lesion.centre, lesion.diameter, caption)
+    return Place(lesion.subject.case, lesion.subject.label, lesion.centre, lesion.diameter, caption, unit)
 
 
 def _size_figures(evaluation: Evaluation) -> list[Figure]:

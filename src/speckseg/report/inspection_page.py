@@ -86,7 +86,7 @@ def _lesion_galleries(lesions: Sequence[Place], files: Mapping[str, _Files], lab
 def _pair_gallery(pairs: Sequence[Mapping[str, Any]], files: Mapping[str, _Files]) -> Gallery:
     def whole(case: str) -> Crop:
         image = read_image(files[case].image)
-        centre = image.grid.world((np.array(image.grid.shape) - 1) / 2)
+        centre = image.grid.position((np.array(image.grid.shape) - 1) / 2)
         return draw_crop(Place(case, "", tuple(centre), np.inf, ""), shown_voxels(image), image.grid, [])
 
     def side_by_side(pair: Mapping[str, Any]) -> Crop:

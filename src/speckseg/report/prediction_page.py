@@ -70,7 +70,7 @@ def _galleries(lesions: list[tuple[str, Lesion]], findings: Mapping[str, Finding
         caption = (
             f"{lesion.label}, {short(lesion.longest_diameter)} {lesion.unit} long, confidence {lesion.confidence:.2f}"
         )
-        return Place(case, lesion.label, lesion.centre, lesion.longest_diameter, caption)
+        return Place(case, lesion.label, lesion.centre, lesion.longest_diameter, caption, lesion.unit)
 
     middle = max(CROPS_A_GALLERY, len(lesions) // 2)
     groups = [

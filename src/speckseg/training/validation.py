@@ -146,7 +146,9 @@ class Validator:
         assert case.mask is not None
         writer.write(case, Result(read_case_image(case), maps, card), probabilities=True)
         files = self._folder / writer.file_names[case.name], case.mask, case.first_image, writer.probability_files(case)
-        pair = Pair(case.name, case.group or case.name, *files)
+        pair = Pair(
+            case.name, case.group or case.name, *files, further_masks=case.further_masks, in_pixels=case.in_pixels
+        )
         return pair, score_pair(pair, self._reading, Rules())
 
 
