@@ -13,7 +13,8 @@ from speckseg.cli.main import main
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+settings.register_profile("thorough", deadline=None, max_examples=400, database=None)
+settings.load_profile(os.environ.get("SPECKSEG_PROFILE", "seeded"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,7 +1,9 @@
 """Generated data for the tests."""
 
 import itertools
+from fractions import Fraction
 
+import av
 import numpy as np
 import PIL.Image
 
@@ -55,6 +57,20 @@ def write_volumes(folder, count, affine=AFFINE, **options):
         for part, array in zip(("images", "masks"), volume(number, **options), strict=True):
             write_image(Image(array, affine), folder / part / f"secret{number:02d}.nii.gz")
     return folder
+
+
+def write_clip(path, times_ms, codec="libx264", **options):
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, 25, {"crf": "12"} if codec == "libx264" else {})
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.bit_rate = 80, 64, 2_000_000
+        if path.suffix.lower() == ".mp4":
+            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        for number, time_ms in enumerate(times_ms):
+            frame = av.VideoFrame.from_ndarray(picture(number)[0] * (number != 3), "rgb24")
+            frame.pts, frame.time_base = time_ms, Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
 
 
 def reoriented(image, order, signs):

@@ -52,7 +52,7 @@ def test_outliers_in_spacing_and_intensity(tmp_path):
 
 
 def test_another_report_is_not_written_over(pictures, picture_model):
-    with pytest.raises(InputError, match="no audit's"):
+    with pytest.raises(InputError, match="no record of writing it"):
         speckseg.inspect(pictures, picture_model / "run")
 
 

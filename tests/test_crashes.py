@@ -19,7 +19,9 @@ from samples import TINY, dice, picture, save, write_pictures
 import speckseg
 from speckseg import InputError
 from speckseg.inference.card import read_card
-from speckseg.inference.outputs import PredictionWriter, read_manifest
+from speckseg.inference.manifest import read_manifest
+from speckseg.inference.outputs import PredictionWriter
+from speckseg.ownership import RECORD_FILE
 from speckseg.storage import exclusive
 from speckseg.training import checkpoints
 from speckseg.training.learner import Learner
@@ -147,9 +149,11 @@ def test_prediction_that_is_killed_at_random_leaves_whole_masks_only(picture_mod
     landed = killed_at_random(arguments, lambda: modified(parts / "lesions.csv"), 1.4, kills, all_whole)
     print(f"{landed} of {kills} kills landed")
     assert landed
-    assert {p.name: p.read_bytes() for p in parts.iterdir()} == {
-        p.name: p.read_bytes() for p in (tmp_path / "whole").iterdir()
-    }
+    resumed, whole = (
+        {path.name: path.read_bytes() for path in folder.iterdir() if path.name != RECORD_FILE}
+        for folder in (parts, tmp_path / "whole")
+    )
+    assert resumed == whole
 
 
 def test_a_resumed_prediction_redoes_only_what_is_missing_or_changed(picture_model, tmp_path, monkeypatch):

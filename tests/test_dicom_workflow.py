@@ -87,6 +87,7 @@ def test_a_seg_equals_the_nifti_and_refers_to_its_slices(volume_model, tmp_path,
     assert {entry.ReferencedSOPInstanceUID for entry in referred.ReferencedInstanceSequence} == {
         s.SOPInstanceUID for s in sources
     }
+    (tmp_path / "same/predictions.json").unlink()  # Otherwise it would not count as truth.
     scores = speckseg.evaluate(tmp_path / "dicom-seg", tmp_path / "same")["metrics"]
     assert (scores["dice"]["mean"], "aupr" in scores) == (1, True)
 

@@ -111,5 +111,6 @@ def test_processes_share_predictions_folds_runs_and_a_clock(volume_model, volume
     (tmp_path / "work.py").write_text(SHARED_WORK)
     assert "Run 1 of 1" in finished(tmp_path / "work.py", volume_model, volumes, tmp_path)
     speckseg.predict(volume_model, volumes, tmp_path / "single")
+    (tmp_path / "single/predictions.json").unlink()  # Otherwise they would not count as truth.
     assert speckseg.evaluate(tmp_path / "shared", tmp_path / "single")["metrics"]["dice"]["mean"] > 0.999
     assert (read_card(tmp_path / "folds").members, read_card(tmp_path / "timed").processes) == (2, 2)

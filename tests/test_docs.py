@@ -10,8 +10,7 @@ import pytest
 import typer
 from dicom_samples import box, identity, rtstruct, save, slices, write_series
 from public_layouts import write_polyp
-from samples import TINY, volume, write_pictures
-from test_fast_prediction import write_clip
+from samples import TINY, volume, write_clip, write_pictures
 
 import speckseg
 from speckseg.cli.commands import app

@@ -9,16 +9,14 @@ import sys
 import threading
 import time
 import tracemalloc
-from fractions import Fraction
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import AFFINE, dice, picture, save, volume
+from samples import AFFINE, dice, picture, save, touch, volume, write_clip
 
 import speckseg
 from speckseg import Image, InputError, Model
@@ -26,6 +24,7 @@ from speckseg.inference import openvino_runtime
 from speckseg.inference.card import read_card
 from speckseg.inference.operating_point import OperatingPoint
 from speckseg.inference.runtimes import Pooled
+from speckseg.ownership import RECORD_FILE
 from speckseg.parallel import ordered_map
 from speckseg.planning.resampling import resize
 
@@ -143,20 +142,6 @@ def test_calls_that_wait_for_a_gpu_share_a_batch():
     assert max(sizes) > 1
 
 
-def write_clip(path, times_ms, codec="libx264", **options):
-    with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, 25, {"crf": "12"} if codec == "libx264" else {})
-        stream.codec_context.width, stream.codec_context.height, stream.codec_context.bit_rate = 80, 64, 2_000_000
-        if path.suffix.lower() == ".mp4":
-            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
-        for number, time_ms in enumerate(times_ms):
-            frame = av.VideoFrame.from_ndarray(picture(number)[0] * (number != 3), "rgb24")
-            frame.pts, frame.time_base = time_ms, Fraction(1, 1000)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    return path
-
-
 @pytest.mark.parametrize(
     ("name", "codec", "times_ms"),
     [
@@ -197,10 +182,15 @@ def test_a_bad_video_is_named_and_leaves_nothing(cli, picture_model, volume_mode
             True,
             True,
         )
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["good", "lesions.csv", "predictions.json"]
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        RECORD_FILE,
+        "good",
+        "lesions.csv",
+        "predictions.json",
+    }
     with pytest.raises(InputError, match="needs a model of 2D pictures"):
         speckseg.predict(volume_model, good, tmp_path / "other")
-    (tmp_path / "mine/good").mkdir(parents=True)
+    touch(tmp_path, "mine/good/frames.csv")
     with pytest.raises(InputError, match="not overwritten"):
         speckseg.predict(picture_model, good, tmp_path / "mine")
 

@@ -54,7 +54,7 @@ def test_degrading_blurs_a_lesion_and_leaves_it_in_place(seed, channels):
     images[1] = 0
     degrade_frames(images, 1, np.random.default_rng(seed))
     assert dice(images[0, -1] > np.quantile(images[0, -1], 1 - disc.mean()), disc) > 0.85
-    assert np.abs(np.diff(images[0], axis=1)).max() + np.abs(np.diff(images[0], axis=2)).max() < 1.9
+    assert (images[0, 0][~disc] > images[0, 0].min() + 0.05).sum() > 20  # The lesion's light has spread.
     assert not images[1].any()
 
 

@@ -9,7 +9,7 @@ import pytest
 from samples import dice
 
 import speckseg
-from speckseg.inference.outputs import read_manifest
+from speckseg.inference.manifest import read_manifest
 from speckseg.inference.torch_runtime import TorchRuntime, load_network
 
 STORED = Path(__file__).parent / "stored" / "format-1"

@@ -7,6 +7,7 @@ from public_layouts import WRITERS
 import speckseg
 from speckseg import InputError
 from speckseg.inference.card import read_card
+from speckseg.inference.runtimes import open_runtime
 from speckseg.studies import runs
 from speckseg.studies.study_file import SHIPPED_FOLDER, read_study
 
@@ -42,6 +43,10 @@ def public_data(tmp_path_factory):
 def without_exports_and_pages(monkeypatch):
     """They take most of a one-step run's time, and other tests cover them for every network."""
     monkeypatch.setattr("speckseg.training.saving._export", lambda network, plan, path: path.touch())
+    monkeypatch.setattr(
+        "speckseg.training.run.open_runtime",
+        lambda home, card, *_: open_runtime(home, card, "cpu", card.network, "auto"),
+    )
     monkeypatch.setattr("speckseg.api.train.load", lambda *_: None)
     monkeypatch.setattr(runs, "load", lambda home, *_: speckseg.load(home, "cpu", read_card(home).network))
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
@@ -139,7 +144,7 @@ def test_a_slip_in_the_study_is_named_before_any_training(volumes, tmp_path, old
 def test_another_kind_of_folder_is_not_written_over(volumes, tmp_path):
     (tmp_path / "study.toml").write_text(STUDY.format(path=volumes))
     (tmp_path / "results.csv").write_text("mine")
-    with pytest.raises(InputError, match="no study's folder"):
+    with pytest.raises(InputError, match="no record of writing it"):
         speckseg.benchmark(tmp_path / "study.toml", tmp_path)
 
 

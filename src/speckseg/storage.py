@@ -1,8 +1,10 @@
 """Atomic writing of files, JSON and tables."""
 
 import csv
+import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -20,6 +22,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PARTIAL_PREFIX = ".partial-"
 _LOCK_FILE = ".speckseg.lock"
 _KEEP_UNUSED_S = 14 * 24 * 3600
+# A byte of a file name that is no UTF-8, as Python holds it and as text files spell it.
+_UNDECODED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 @contextmanager
@@ -77,7 +81,7 @@ def exclusive(folder: Path, own_patterns: Sequence[str] = ()) -> Iterator[None]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def write_json(path: Path, content: object) -> None:
@@ -87,7 +91,7 @@ def write_json(path: Path, content: object) -> None:
 @contextmanager
 def csv_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, object]], object]]:
     """Yield a function that adds a row."""
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         yield lambda row: writer.writerow([_cell(row.get(column)) for column in columns])
@@ -97,6 +101,11 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
     with csv_writer(path, columns) as add:
         for row in rows:
             add(row)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def cache_folder(kind: str) -> Path:
@@ -121,7 +130,8 @@ def link(file: Path, folder: Path) -> str:
 
 
 def unescape_cell(text: str) -> str:
-    """Undo the quote with which `write_csv` keeps text from being run as a formula."""
+    """Undo the quote with which `write_csv` keeps text from being run as a formula, and its spelling of odd bytes."""
+    text = _UNDECODED_BYTE.sub(lambda match: chr(int(match[1], 16)), text)
     return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from speckseg.api.options import PathLike
 from speckseg.datasets.names import distinct_names
 from speckseg.errors import InputError
-from speckseg.evaluation.comparison import compare_evaluations
-from speckseg.evaluation.folder import SUMMARY_FILE, read_evaluation
+from speckseg.evaluation.comparison import Comparison, compare_evaluations
+from speckseg.evaluation.folder import SUMMARY_FILE, Sources, read_evaluation
+from speckseg.ownership import OutputFolder, source_of
 from speckseg.progress import log
 from speckseg.storage import write_json
 
@@ -18,6 +19,7 @@ def compare(
     output: PathLike | None = None,
     *,
     size_interval: float | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Set each evaluation folder against the first. A mapping names the models; otherwise their folders do."""
     if isinstance(evaluations, Mapping):
@@ -29,18 +31,28 @@ def compare(
         raise InputError("A comparison needs two or more evaluation folders.")
     if size_interval is not None and not size_interval > 0:
         raise InputError("The size interval must be above 0.")
-    if output is not None and Path(output, SUMMARY_FILE).exists() and not Path(output, "comparison.csv").exists():
-        raise InputError(f"{output}: its {SUMMARY_FILE} is no comparison's, and stays. Choose another folder.")
+    comparison, sources = compare_folders(folders, size_interval)
+    if output is not None:
+        inputs = [folder / SUMMARY_FILE for folder in folders.values()]
+        source = source_of("compare", sorted(inputs), Path(output))
+        with OutputFolder(Path(output), overwrite, inputs).staged(source) as scratch:
+            write_comparison(scratch, comparison, sources)
+    return comparison.summary
+
+
+def compare_folders(folders: Mapping[str, Path], size_interval: float | None) -> tuple[Comparison, list[Sources]]:
     stored = {name: read_evaluation(folder) for name, folder in folders.items()}
     comparison = compare_evaluations({name: evaluation for name, (evaluation, _) in stored.items()}, size_interval)
     for note in comparison.notes:
-        log.warning(note)
-    if output is not None:
-        from speckseg.report.comparison_page import comparison_page
-        from speckseg.report.comparison_tables import write_comparison_tables
-        from speckseg.report.page import write_page
+        log.warning("%s", note)
+    return comparison, [sources for _, sources in stored.values()]
 
-        write_comparison_tables(Path(output), comparison.summary)
-        write_json(Path(output, SUMMARY_FILE), comparison.summary)
-        write_page(Path(output), comparison_page(comparison, [sources for _, sources in stored.values()]))
-    return comparison.summary
+
+def write_comparison(folder: Path, comparison: Comparison, sources: Sequence[Sources]) -> None:
+    from speckseg.report.comparison_page import comparison_page
+    from speckseg.report.comparison_tables import write_comparison_tables
+    from speckseg.report.page import write_page
+
+    write_comparison_tables(folder, comparison.summary)
+    write_json(folder / SUMMARY_FILE, comparison.summary)
+    write_page(folder, comparison_page(comparison, sources))

@@ -7,17 +7,19 @@ from typing import Any
 
 from speckseg.api.options import PathLike
 from speckseg.api.pairing import pair_up
+from speckseg.datasets.predictions import MANIFEST_FILE
 from speckseg.datasets.survey import LabelSpecs
 from speckseg.errors import InputError, raise_problems, unknown_name
-from speckseg.evaluation.folder import CASES_FILE, LESIONS_FILE, SOURCES_FILE, SUMMARY_FILE, Sources, write_evaluation
+from speckseg.evaluation.folder import EVALUATION_FILES, SUMMARY_FILE, Sources, write_evaluation
 from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather, score_pair
 from speckseg.evaluation.summary import Evaluation
-from speckseg.inference.outputs import MANIFEST_FILE
+from speckseg.ownership import OutputFolder, source_of
 from speckseg.parallel import successes
 from speckseg.progress import log, track
+from speckseg.report.page import REPORT_FILE, write_page
 
 
 def evaluate(
@@ -35,14 +37,19 @@ def evaluate(
     nsd_tolerance: float | None = None,
     size_interval: float | None = None,
     notes: Sequence[str] = (),
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """The summary, as in summary.json. With `output`, the tables and report are written too, with `notes` on top."""
     if protocol not in PROTOCOLS:
         raise unknown_name("protocol", protocol, PROTOCOLS)
     if not all(0 <= value < 1e12 for value in (min_size, merge_distance, nsd_tolerance or 0, size_interval or 0)):
         raise InputError("Sizes, distances and intervals must be numbers from 0 up.")
+    inputs = [Path(predictions), Path(truth)]
     if output is not None:
-        _require_free_folder(Path(output))
+        if Path(output, MANIFEST_FILE).exists():
+            raise InputError(f"{output}: it holds {MANIFEST_FILE} and is no evaluation folder. Choose another folder.")
+        target, source = OutputFolder(Path(output), overwrite, inputs), source_of("evaluate", inputs, Path(output))
+        target.require_free((*EVALUATION_FILES, REPORT_FILE), source)
     ignore_label = ignore_label or PROTOCOLS[protocol].ignored_label
     rules = Rules(protocol, min_size, merge_distance, nsd_tolerance)
     sources, trained_on, doubts = pair_up(Path(predictions), Path(truth), label, ignore_label, split, fold)
@@ -57,7 +64,7 @@ def evaluate(
     for note in evaluation.notes:
         log.warning("%s", note)
     if output is not None:
-        _write(Path(output), evaluation, sources)
+        _write(target, source, evaluation, sources)
     return evaluation.summary
 
 
@@ -68,16 +75,9 @@ def _score(pairs: Sequence[Pair], reading: Reading, rules: Rules) -> list[PairSc
     return list(scored.values())
 
 
-def _require_free_folder(folder: Path) -> None:
-    """An earlier evaluation may be replaced. Other folders can hold files of the same names, which must stay."""
-    taken = [name for name in (MANIFEST_FILE, CASES_FILE, LESIONS_FILE, SUMMARY_FILE) if (folder / name).exists()]
-    if taken and (MANIFEST_FILE in taken or not (folder / SOURCES_FILE).exists()):
-        raise InputError(f"{folder}: it holds {taken[0]} and is no evaluation folder. Choose another folder.")
-
-
-def _write(folder: Path, evaluation: Evaluation, sources: Sources) -> None:
+def _write(target: OutputFolder, source: str, evaluation: Evaluation, sources: Sources) -> None:
     from speckseg.report.evaluation_page import evaluation_page
-    from speckseg.report.page import write_page
 
-    write_evaluation(folder, evaluation, sources)
-    write_page(folder, evaluation_page(evaluation, sources))
+    with target.staged(source, last=SUMMARY_FILE) as scratch:
+        write_evaluation(scratch, evaluation, sources, home=target.folder)
+        write_page(scratch, evaluation_page(evaluation, sources))

@@ -13,23 +13,24 @@ from speckseg.inference.card import CARD_FILE, ONNX_FILE, ModelCard, read_card
 from speckseg.inference.description import describe
 from speckseg.inference.runtimes import open_runtime
 from speckseg.inference.tiling import probabilities_of
+from speckseg.ownership import OutputFolder
 from speckseg.progress import log
-from speckseg.storage import atomic, write_json
+from speckseg.storage import file_digest, write_json
 
 DESCRIPTION_FILE = "processing.json"
 _TOLERANCE = 1e-3
 
 
-def export(model: PathLike, output: PathLike, *, network: str | None = None) -> dict[str, Any]:
+def export(model: PathLike, output: PathLike, *, network: str | None = None, overwrite: bool = False) -> dict[str, Any]:
     """The description, as in processing.json. `network` names a user's own network, to check against."""
     source, folder = Path(model), Path(output)
     card = read_card(source)
-    if (folder / CARD_FILE).exists() or ((folder / ONNX_FILE).exists() and not (folder / DESCRIPTION_FILE).exists()):
-        raise InputError(f"{folder}: its {ONNX_FILE} is no export, and stays. Choose another folder.")
+    if (folder / CARD_FILE).exists():
+        raise InputError(f"{folder}: its {ONNX_FILE} is a model's, and stays. Choose another folder.")
     description = describe(card) | {"largest_difference_from_torch": _difference(source, card, network)}
-    write_json(folder / DESCRIPTION_FILE, description)
-    with atomic(folder / ONNX_FILE) as partial:
-        shutil.copyfile(source / ONNX_FILE, partial)
+    with OutputFolder(folder, overwrite).staged(file_digest(source / ONNX_FILE), last=ONNX_FILE) as scratch:
+        write_json(scratch / DESCRIPTION_FILE, description)
+        shutil.copyfile(source / ONNX_FILE, scratch / ONNX_FILE)
     return description
 
 

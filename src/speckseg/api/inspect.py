@@ -8,11 +8,12 @@ import numpy as np
 
 from speckseg.api.options import Config, PathLike, as_list, budget_seconds, plan_overrides
 from speckseg.datasets.cases import Case
+from speckseg.datasets.patients import describe_groups
 from speckseg.datasets.survey import LabelSpecs
-from speckseg.errors import InputError
 from speckseg.image import Array
 from speckseg.inference.devices import cpu_minutes, resolve_device
 from speckseg.lesions import equivalent_diameters
+from speckseg.ownership import OutputFolder, source_of
 from speckseg.parallel import ordered_map
 from speckseg.planning.audit import Audit, audit_dataset, read_case_classes
 from speckseg.planning.findings import findings
@@ -21,6 +22,7 @@ from speckseg.planning.plan import Plan
 from speckseg.planning.planner import default_budget_s, make_plan
 from speckseg.planning.preprocessing import WorkingGrid
 from speckseg.progress import log, track
+from speckseg.report.page import REPORT_FILE, write_page
 from speckseg.storage import write_json
 
 _AUDIT_FILE = "audit.json"
@@ -41,11 +43,13 @@ def inspect(
     recipe: str | None = None,
     config: Config = None,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """The arguments are `train`'s. Faulty cases are listed under 'problems'; measurements are of the training cases."""
     overrides = plan_overrides(config, network=network, encoder=encoder, pretrained=pretrained, recipe=recipe)
-    if output is not None and Path(output, "report.html").exists() and not Path(output, _AUDIT_FILE).exists():
-        raise InputError(f"{output}: its report.html is no audit's, and stays. Choose another folder.")
+    if output is not None:
+        target, source = OutputFolder(Path(output), overwrite), source_of("inspect", [Path(data)], Path(output))
+        target.require_free((_AUDIT_FILE, REPORT_FILE), source)
     given_s = budget_seconds(budget)
     audit = audit_dataset(Path(data), label, ignore_label, as_list(channel), fold)
     measured = audit.fingerprint
@@ -56,6 +60,7 @@ def inspect(
         "cases": len(audit.cases) + len(audit.test_cases),
         "split": {"train": len(audit.side("train")), "val": len(audit.side("val")), "test": len(audit.test_cases)},
         "groups": len({case.group for case in audit.cases}),
+        "example_group": describe_groups(audit.cases),
         "channels": audit.channels,
         "labels": audit.labels.model_dump(mode="json") | {"meaning": audit.labels.describe()},
         "dims": measured.dims,
@@ -89,14 +94,15 @@ def inspect(
         ],
     }
     if output is not None:
-        _write_report(Path(output), found, audit)
+        with target.staged(source) as scratch:
+            _write_report(scratch, found, audit)
+        log.info("The report is %s.", target.folder / REPORT_FILE)
     return found
 
 
 def _write_report(folder: Path, found: dict[str, Any], audit: Audit) -> None:
     from speckseg.report.crops import Place
     from speckseg.report.inspection_page import inspection_page
-    from speckseg.report.page import write_page
     from speckseg.report.wording import short
 
     places = []
@@ -108,7 +114,7 @@ def _write_report(folder: Path, found: dict[str, Any], audit: Audit) -> None:
             caption = f"{label}, {short(diameter)} {facts.grid.unit}"
             places.append(Place(case.name, label, tuple(centre), diameter, caption, facts.grid.unit))
     write_json(folder / _AUDIT_FILE, found)
-    log.info("The report is %s.", write_page(folder, inspection_page(found, audit.labels, places)))
+    write_page(folder, inspection_page(found, audit.labels, places))
 
 
 def _erased(case: Case, audit: Audit, plan: Plan) -> int:

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from speckseg.datasets.case_masks import exif_notes
-from speckseg.datasets.cases import Case
+from speckseg.datasets.cases import Case, Dataset
 from speckseg.datasets.discovery import find_truth
+from speckseg.datasets.drafts import draft_notes, untouched_predictions, without_drafts
 from speckseg.datasets.labels import Labels
 from speckseg.datasets.mask_colours import NOT_A_MASK
 from speckseg.datasets.mask_notes import mask_notes
@@ -22,7 +23,7 @@ from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.identity import confirm_reading
 from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.reading import Sides, decide_reading, reading_notes
-from speckseg.inference.outputs import Manifest, read_manifest
+from speckseg.inference.manifest import Manifest, read_manifest
 from speckseg.io.files import extension, image_files, is_dicom, read_image, stem
 
 
@@ -31,12 +32,13 @@ def pair_up(
 ) -> tuple[Sources, frozenset[str], list[str]]:
     """The pairs, the cases that the model was trained on, and any doubts."""
     if predictions.is_file() and truth.is_file() and (extension(truth) or is_dicom(truth)):
-        cases, class_names, folder = [Case(stem(truth), {}, truth)], dict[int, str](), predictions.parent
+        dataset = without_drafts(Dataset(truth, [Case(stem(truth), {}, truth)]))
+        cases, folder = dataset.cases, predictions.parent
         files, paired = [predictions], {stem(truth): predictions}
     else:
         dataset, folder, files = find_truth(truth), predictions, prediction_files(predictions)
         raise_problems(dataset.stray_masks)
-        cases, class_names = select_cases(dataset.cases, split, fold), dataset.class_names
+        cases = select_cases(dataset.cases, split, fold)
         paired = pair_predictions(folder, files, cases)
     manifest = read_manifest(folder)
     entries = {case: manifest.masks.get(path.name) if manifest else None for case, path in paired.items()}
@@ -52,7 +54,8 @@ def pair_up(
         image = case.first_image if case.images else folder / entry.source if entry else None
         group = case.group or case.name
         pairs.append(Pair(case.name, group, paired[case.name], case.mask, image, further_masks=case.further_masks))
-    reading, notes = _reading(pairs, label, ignore_label, class_names, manifest.labels if manifest else None)
+    reading, notes = _reading(pairs, label, ignore_label, dataset.class_names, manifest.labels if manifest else None)
+    notes += draft_notes(dataset.drafts) + _edit_notes([paired[case] for case, entry in entries.items() if entry])
     maps = _probability_files(folder, paired, reading.truth, manifest)
     if split is None and fold is None and (unscored := len(files) - len(paired)):
         notes.append(f"{unscored} of the {len(files)} predictions have no true mask, and were not scored.")
@@ -61,6 +64,15 @@ def pair_up(
         frozenset(case for case, entry in entries.items() if entry and entry.trained_on),
         notes,
     )
+
+
+def _edit_notes(predictions: Sequence[Path]) -> list[str]:
+    edited = sorted(set(predictions) - untouched_predictions(predictions))
+    if not edited:
+        return []
+    return [
+        f"{len(edited)} predictions, such as {edited[0]}, have been changed since, so their scores are not the model's."
+    ]
 
 
 def _reading(

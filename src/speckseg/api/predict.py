@@ -16,9 +16,10 @@ from speckseg.datasets.predictions import PROBABILITIES_FOLDER
 from speckseg.errors import InputError, raise_problems, unknown_name
 from speckseg.inference.batch import predict_batch
 from speckseg.inference.model import Model, load
-from speckseg.inference.outputs import MaskFormat, PredictionWriter
+from speckseg.inference.outputs import TABLES_SOURCE, MaskFormat, PredictionWriter, WriterOptions
 from speckseg.io.files import is_dicom
 from speckseg.progress import log
+from speckseg.report.page import REPORT_FILE, write_page
 from speckseg.storage import exclusive
 
 _PATHS_SHOWN = 3
@@ -53,6 +54,7 @@ def predict(
     network: str | None = None,
     precision: str = "auto",
     resume: bool = False,
+    overwrite: bool = False,
 ) -> Predictions:
     """An input is a file, a video, a folder or a data set. A faulty one is listed in `failures`, and stops no other."""
     if format not in get_args(MaskFormat):
@@ -80,18 +82,19 @@ def predict(
     if Path(output).resolve() in {folder.resolve() for folder in input_folders}:
         raise InputError(f"{output}: it holds inputs, which are not overwritten or mixed with masks. Choose another.")
 
-    def open_writer() -> PredictionWriter:
-        options, kept = (probabilities, precision), resume or not ranks.is_leader()
-        return PredictionWriter(Path(output), loaded.card, cases, cast(MaskFormat, format), videos, options, kept)
+    options = WriterOptions(cast(MaskFormat, format), probabilities, precision, resume, overwrite)
 
     def claim() -> PredictionWriter:
         lock.enter_context(exclusive(Path(output), [f"{PROBABILITIES_FOLDER}/**"]))
-        (claimed := open_writer()).finish()  # Before any mask is written, so that a run that stops can be repeated.
+        claimed = PredictionWriter(Path(output), loaded.card, cases, options)
+        claimed.output.require_free([REPORT_FILE] if report else [], TABLES_SOURCE)
+        claimed.claim(cases, videos)
         return claimed
 
     with ExitStack() as lock:
-        writer = ranks.by_leader(claim) or open_writer()
-        failures = found.failures + predict_batch(loaded, cases, videos, writer, probabilities)
+        writer = ranks.by_leader(claim) or PredictionWriter(Path(output), loaded.card, cases, options)
+        writer.kept = ranks.gathered(writer.kept)[0]
+        failures = [*found.failures, *writer.kept.values(), *predict_batch(loaded, cases, videos, writer)]
         outcome = _outcome(writer, cases, list(videos.values()), failures, report and ranks.is_leader())
         return replace(outcome, passed_over=found.passed_over)
 
@@ -108,9 +111,10 @@ def _log_passed_over(passed_over: Mapping[Path, str]) -> None:
 def _outcome(
     writer: PredictionWriter, cases: Sequence[Case], videos: Sequence[str], failures: list[str], report: bool
 ) -> Predictions:
-    done = [case for case in cases if writer.entry(case).lesions is not None]
-    entries = {writer.folder / writer.file_names[case.name]: writer.entry(case) for case in done}
-    filmed = {name: entry for name in videos if (entry := writer.manifest.videos[name]).frames is not None}
+    listed = {writer.folder / writer.file_names[case.name]: writer.entry(case) for case in cases}
+    entries = {path: entry for path, entry in listed.items() if entry and entry.lesions is not None}
+    claimed = {name: writer.manifest.videos[name] for name in videos if name not in writer.kept}
+    filmed = {name: entry for name, entry in claimed.items() if entry.frames is not None}
     if not entries and not filmed:
         raise_problems(failures)
     seen = sum(entry.trained_on for entry in entries.values())
@@ -121,14 +125,14 @@ def _outcome(
     for note in notes:
         log.warning(note)
     if report and entries:
-        from speckseg.report.page import write_page
         from speckseg.report.prediction_page import Finding, prediction_page
 
         findings = {
             entry.case: Finding(writer.folder / entry.source, path, entry.lesions or [])
             for path, entry in entries.items()
         }
-        write_page(writer.folder, prediction_page(findings, writer.manifest.labels, notes + failures[:20]))
+        with writer.output.staged(TABLES_SOURCE) as scratch:
+            write_page(scratch, prediction_page(findings, writer.manifest.labels, notes + failures[:20]))
     lesions = sum(len(entry.lesions or ()) for entry in entries.values()) + sum(one.lesions for one in filmed.values())
     masks = {entry.case: path for path, entry in entries.items()}
     return Predictions(masks, lesions, failures, {name: writer.folder / name for name in filmed})

@@ -1,12 +1,14 @@
 """run/call.json: what a training was asked to do, so that --resume can do the same."""
 
+import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from speckseg.api.run_folder import earlier_results
 from speckseg.errors import InputError
-from speckseg.inference.card import CARD_FILE, CHECKPOINT_FILE, ONNX_FILE, RUN_FOLDER, SPLIT_FILE, WEIGHTS_FILE
+from speckseg.inference.card import CARD_FILE, CHECKPOINT_FILE, MODEL_FILES, RUN_FOLDER, SPLIT_FILE
 from speckseg.planning.plan import Plan
 from speckseg.storage import link, write_json
 
@@ -24,9 +26,9 @@ class Request(BaseModel):
     channel: list[str] = []
     fold: int | None = None
     folds: int | None = None
-    seed: int = 0
-    encoder_weights: Path | None = None
-    start_from: Path | None = None
+    seed: int | None = None
+    encoder_weights: str | None = None
+    start_from: str | None = None
 
 
 class Call(BaseModel):
@@ -37,9 +39,10 @@ class Call(BaseModel):
     seen_before: tuple[str, ...] = ()
     """The training hashes of the model that it starts from."""
     finished: bool = False
+    data_digest: str = ""
 
     def write(self, folder: Path) -> None:
-        write_json(folder / RUN_FOLDER / _CALL_FILE, self.model_dump(mode="json"))
+        write_json(folder / RUN_FOLDER / _CALL_FILE, self.model_dump())
 
 
 def call_to_resume(folder: Path, data: Path, request: Request, resume: bool, overwrite: bool) -> Call | None:
@@ -47,20 +50,24 @@ def call_to_resume(folder: Path, data: Path, request: Request, resume: bool, ove
     path = folder / RUN_FOLDER / _CALL_FILE
     if resume and path.exists():
         try:
-            earlier = Call.model_validate_json(path.read_bytes())
-        except ValidationError:
+            earlier = Call.model_validate(json.loads(path.read_bytes()))
+        except ValueError:
             raise InputError(f"{path}: it is damaged. Start again with --overwrite and without --resume.") from None
-        stored = earlier.request.model_dump(mode="json")
-        changed = [
-            key for key, value in request.model_dump(mode="json", exclude_defaults=True).items() if value != stored[key]
-        ]
-        changed += ["data"] * (earlier.finished and earlier.data != link(data, folder))
+        stored = _as_stored(earlier.request.model_dump())
+        given = _as_stored(request.model_dump(exclude_defaults=True))
+        changed = [key for key, value in given.items() if value != stored[key]]
+        if earlier.finished and earlier.data != link(data, folder):
+            changed.append("data")
         if not changed and (not earlier.finished or (folder / CARD_FILE).exists()):
             return earlier
         if changed and not overwrite:
             raise InputError(f"{folder}: its training differs in {', '.join(changed)}. Give the same, or --overwrite.")
     _require_free(folder, overwrite)
     return None
+
+
+def _as_stored(values: dict[str, Any]) -> dict[str, Any]:
+    return dict(json.loads(json.dumps(values)))
 
 
 def checkpoint_files(folder: Path) -> list[Path]:
@@ -73,8 +80,12 @@ def checkpoint_files(folder: Path) -> list[Path]:
 def _require_free(folder: Path, overwrite: bool) -> None:
     if not overwrite and checkpoint_files(folder):
         raise InputError(f"{folder}: it holds an unfinished training. Pass --resume, or --overwrite to start again.")
-    if not overwrite and any((folder / name).exists() for name in (CARD_FILE, WEIGHTS_FILE, ONNX_FILE)):
+    if not overwrite and any((folder / name).exists() for name in MODEL_FILES):
         raise InputError(f"{folder}: it already holds a model. Choose another folder, or pass --overwrite.")
+    if not overwrite and (results := earlier_results(folder)):
+        raise InputError(
+            f"{results[0]}: it is left from an earlier training. Choose another folder, or pass --overwrite."
+        )
     names = {path.name for path in (folder / RUN_FOLDER).glob("[!.]*")}
-    if names and not names & {SPLIT_FILE, _CALL_FILE}:
+    if names and not names & ({SPLIT_FILE, _CALL_FILE} if overwrite else {_CALL_FILE}):
         raise InputError(f"{folder / RUN_FOLDER}: it holds files that speckseg did not write. Choose another folder.")

@@ -1,5 +1,6 @@
 """From a training's options to its plan and budget."""
 
+from pathlib import Path
 from typing import Any
 
 from speckseg.api.training_call import Request
@@ -49,8 +50,9 @@ def plan_and_budget(audit: Audit, request: Request, models: int, device: str) ->
 def _inherited(audit: Audit, request: Request) -> dict[str, Any]:
     if not request.start_from:
         return {}
-    card, data = read_card(request.start_from), audit.fingerprint
-    plan, name = card.plan, request.start_from
+    name = Path(request.start_from)
+    card, data = read_card(name), audit.fingerprint
+    plan = card.plan
     if card.members > 1:
         raise InputError(f"{name}: it is an ensemble. Start from one of its models, such as {name / 'run/fold-0'}.")
     if is_own_network(plan.network) and "network" not in request.settings:

@@ -1,11 +1,12 @@
 """What a training tells its user: the plan and the split before, and the history and the report after."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speckseg.datasets.patients import describe_groups
-from speckseg.inference.card import RUN_FOLDER, read_card
+from speckseg.inference.card import HISTORY_FILE, RUN_FOLDER, read_card
 from speckseg.inference.operating_point import describe_point
 from speckseg.planning.audit import Audit
 from speckseg.planning.plan import Plan
@@ -46,7 +47,7 @@ def announce_split(audit: Audit) -> None:
         )
 
 
-def record(model: Path, plan: Plan, run: "FinishedRun", held_out: int, title: str) -> None:
+def record(model: Path, plan: Plan, run: "FinishedRun", held_out: int, title: str, mask_notes: Sequence[str]) -> None:
     from speckseg.evaluation.folder import write_evaluation
     from speckseg.report.evaluation_page import evaluation_page
     from speckseg.report.page import write_page
@@ -54,7 +55,7 @@ def record(model: Path, plan: Plan, run: "FinishedRun", held_out: int, title: st
 
     folder = model / RUN_FOLDER
     history = [asdict(point) for point in run.history]
-    write_csv(folder / "history.csv", list(history[0]), history)
+    write_csv(folder / HISTORY_FILE, list(history[0]), history)
     page = None
     if run.validation:
         evaluation, sources = run.validation.evaluation, run.validation.sources
@@ -68,6 +69,7 @@ def record(model: Path, plan: Plan, run: "FinishedRun", held_out: int, title: st
                 f"In {len(swamped)} cases, such as {swamped[0]}, the model marks millions of voxels or tens of "
                 "thousands of spots. They are scored as if it had found nothing. Train for longer."
             )
+        evaluation.notes.extend(mask_notes)
         write_evaluation(folder, evaluation, sources)
         page = evaluation_page(evaluation, sources)
         card = read_card(model)
@@ -75,5 +77,6 @@ def record(model: Path, plan: Plan, run: "FinishedRun", held_out: int, title: st
             page.sentences.append(describe_point(point, entry.name))
         log.info("%s: %s", title, " ".join([page.headline, *page.sentences]))
         for note in page.notes:
-            log.warning(note)
+            if note not in mask_notes:  # Those were shown before the training.
+                log.warning("%s", note)
     log.info("The report is %s.", write_page(folder, training_page(page, plan, history)))

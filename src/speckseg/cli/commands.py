@@ -33,12 +33,13 @@ def demo(
     output: options.Output = Path("speckseg-demo"),
     budget: Annotated[str, Option(help="The time for its training.")] = "90s",
     device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Generate scans, train, predict, score and write the report."""
     from speckseg.cli.printing import print_evaluation
     from speckseg.studies.demo import demo
 
-    print_evaluation(demo(output, budget, device), output)
+    print_evaluation(demo(output, budget, device, overwrite), output)
 
 
 @app.command()
@@ -56,6 +57,7 @@ def inspect(
     recipe: options.Recipe = None,
     config: options.Config = None,
     device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Show pairing, labels, lesion sizes, copies, outliers, problems and the plan."""
@@ -84,7 +86,7 @@ def train(
     channel: options.Channel = None,
     fold: options.HeldOutFold = None,
     folds: Annotated[int | None, Option(help="Cross-validate in this many folds, and save their ensemble.")] = None,
-    seed: Annotated[int, Option(help="It sets the first weights and the patches, and never the split.")] = 0,
+    seed: Annotated[int | None, Option(help="0 unless given. It sets the weights and patches, not the split.")] = None,
     device: options.Device = "auto",
     start_from: Annotated[Path | None, Option("--from", help="Fine-tune this model, or train it further.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue the folder's stopped training, if any.")] = False,
@@ -114,6 +116,7 @@ def predict(
     network: Annotated[str | None, Option(help="The model's own module:callable, to run it on a GPU.")] = None,
     precision: Annotated[str, Option(help="auto (8 bits or bfloat16 where that is safe) or float32.")] = "auto",
     resume: Annotated[bool, Option("--resume", help="Keep what this model has already written here.")] = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write a mask for each case, and lesions.csv."""
     done = speckseg.predict(**_passed_on(locals()))
@@ -129,7 +132,9 @@ def evaluate(
     predictions: Annotated[Path, Argument(help="A folder of masks, from any tool.")],
     truth: Annotated[Path, Argument(help="A folder of masks, a data set's folder or its CSV.")],
     output: Annotated[Path | None, Option("--output", "-o", help="Write the tables and report.html here.")] = None,
-    protocol: Annotated[str, Option(help="default, pranet, cfanet, brats or adam.")] = "default",
+    protocol: Annotated[
+        str, Option(help="default, pranet, cfanet, brats, brats-meningioma, brats-metastases or adam.")
+    ] = "default",
     label: options.Label = None,
     ignore_label: options.IgnoreLabel = None,
     split: options.Split = None,
@@ -138,6 +143,7 @@ def evaluate(
     merge_distance: Annotated[float, Option(help="Parts this close are one lesion (mm, or pixels).")] = 0,
     nsd_tolerance: Annotated[float | None, Option(help="NSD's tolerance: 1 mm or 2 pixels unless given.")] = None,
     size_interval: options.SizeInterval = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Score predictions, overall and by lesion size."""
@@ -152,6 +158,7 @@ def compare(
     evaluations: Annotated[list[Path], Argument(help="Folders written by evaluate. The first is the baseline.")],
     output: options.Output,
     size_interval: options.SizeInterval = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Compare evaluations of the same cases, pair by pair."""
@@ -166,6 +173,7 @@ def export(
     model: Annotated[Path, Argument(help="A model folder.")],
     output: options.Output,
     network: Annotated[str | None, Option(help="The model's own module:callable, to check against.")] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write the model as ONNX, with its pre- and post-processing described."""
     difference = speckseg.export(**_passed_on(locals()))["largest_difference_from_torch"]
@@ -188,6 +196,7 @@ def benchmark(
     pretrained: options.Pretrained = None,
     config: options.Config = None,
     device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Run networks x data sets x seeds, and tabulate them. It picks up where it stopped."""

@@ -7,8 +7,13 @@ from typer import Argument, Option
 
 Data = Annotated[Path, Argument(help="A folder of images and masks, or a CSV that lists them.")]
 Output = Annotated[Path, Option("--output", "-o", help="The folder to write.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Also replace files that were changed, or are not from these inputs.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
-Label = Annotated[list[str] | None, Option(help="A class, as 1 or core=1,4. Repeatable; the rest is background.")]
+Label = Annotated[
+    list[str] | None, Option(help="A class, as 1 or core=1,4. Repeatable. The rest, and background=NAME, is no class.")
+]
 IgnoreLabel = Annotated[list[str] | None, Option(help="A mask value that counts as neither lesion nor background.")]
 Channel = Annotated[list[str] | None, Option(help="Use only this channel, such as t1ce. Repeatable.")]
 Budget = Annotated[str | None, Option(help="The time for the whole command, such as 90s, 10m or 2h.")]

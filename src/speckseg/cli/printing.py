@@ -34,6 +34,7 @@ def print_inspection(found: Mapping[str, Any]) -> None:
     split = ", ".join(f"{count} {name}" for name, count in found["split"].items())
     lines = {
         "Cases": f"{found['cases']} ({split}), in {counted(found['groups'], 'group')} of one patient or of near copies",
+        "Patients": found["example_group"],
         "First pair": f"{', '.join(example['images'].values())} with {example['mask']}",
         "Channels": ", ".join(found["channels"]),
         "Labels": found["labels"]["meaning"],

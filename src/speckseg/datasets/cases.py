@@ -56,6 +56,8 @@ class Dataset:
     """Each file of a folder that its name makes a mask, and whether it pairs with an image."""
     unused: list[Path] = field(default_factory=list)
     """The images that a public data set's layout gives no part."""
+    drafts: list[Path] = field(default_factory=list)
+    """The predictions that stand where masks would, and that nobody has changed. Their cases are left out."""
 
     def channel_names(self) -> list[str]:
         """The channels that at least half of the cases have, so that a case that lacks one can be named."""

@@ -9,6 +9,7 @@ from typing import cast
 
 from speckseg.datasets.adam import read_adam
 from speckseg.datasets.cases import ONLY_CHANNEL, Case, Dataset
+from speckseg.datasets.drafts import masks_among_predictions, with_predicted_masks, without_drafts
 from speckseg.datasets.folders import cases_of_images, pair_files
 from speckseg.datasets.luna16 import read_luna16
 from speckseg.datasets.mask_content import holds_mask, is_dicom_mask
@@ -21,7 +22,7 @@ from speckseg.datasets.patients import (
     with_inferred_patients,
     with_named_patients,
 )
-from speckseg.datasets.predictions import prediction_files
+from speckseg.datasets.predictions import MANIFEST_FILE, prediction_files
 from speckseg.datasets.table import read_table
 from speckseg.errors import InputError, raise_problems
 from speckseg.io.dicom_paths import SERIES_MARK, is_series
@@ -29,9 +30,9 @@ from speckseg.io.files import image_files, is_dicom
 from speckseg.parallel import ordered_map
 
 
-def find_dataset(source: Path, known_channels: Collection[str] = (), dims: int | None = None) -> Dataset:
-    """A folder in a recognised layout, or a CSV. `dims` is that of the model, if the cases are for one."""
-    dataset = _read(source, known_channels, dims)
+def find_dataset(source: Path, known_channels: Collection[str] = ()) -> Dataset:
+    """A folder in a recognised layout, or a CSV."""
+    dataset = _read_labelled(source, known_channels)
     if not dataset.cases:
         raise InputError(f"{source}: no images were found. Put them in images/ and their masks in masks/.")
     return dataset
@@ -103,7 +104,7 @@ def _one_case_a_file(case: Case) -> list[Case]:
 
 def find_truth(source: Path) -> Dataset:
     """The cases that have masks, in a data set or in a folder of masks alone."""
-    dataset = _read(source)
+    dataset = _read_labelled(source)
     cases = [case for case in dataset.cases if case.mask]
     if cases and not (source.is_dir() and all(map(_is_pair_of_masks, cases))):
         return replace(dataset, cases=cases)
@@ -116,7 +117,8 @@ def find_truth(source: Path) -> Dataset:
         Case(name, {}, mask, further_masks=tuple(masks[mask]))
         for name, mask in zip(distinct_names(list(masks)), masks, strict=True)
     ]
-    return Dataset(source, with_inferred_patients(with_named_patients(cases)), class_names=dataset.class_names)
+    cases = with_inferred_patients(with_named_patients(cases))
+    return without_drafts(Dataset(source, cases, class_names=dataset.class_names))
 
 
 def _is_pair_of_masks(case: Case) -> bool:
@@ -128,9 +130,21 @@ def _is_table(source: Path) -> bool:
     return source.is_file() and source.suffix.lower() in (".csv", ".tsv", ".txt")
 
 
-def _read(source: Path, known_channels: Collection[str] = (), dims: int | None = None) -> Dataset:
+def _read_labelled(source: Path, known_channels: Collection[str] = ()) -> Dataset:
+    """With the masks that a person has corrected in prediction folders, and without those left as they were."""
+    skipped: dict[Path, str] = {}
+    files = image_files(source, skipped) if source.is_dir() else []
+    predicted = [folder for folder in skipped if (folder / MANIFEST_FILE).is_file()]
+    dataset = _read(source, known_channels, files=files + masks_among_predictions(source, predicted))
+    return without_drafts(with_predicted_masks(dataset, predicted))
+
+
+def _read(
+    source: Path, known_channels: Collection[str], dims: int | None = None, files: Sequence[Path] | None = None
+) -> Dataset:
+    """`dims` is that of the model, if the cases are for one. `files` are a folder's, if they have been listed."""
     if source.is_dir():
-        files = image_files(source)
+        files = image_files(source) if files is None else files
         if public := read_adam(source, files) or read_luna16(source, files):
             return public
         has_dicom = any(map(is_dicom, files))

@@ -10,6 +10,7 @@ from speckseg.errors import InputError, raise_problems
 from speckseg.io.files import image_files, stem
 
 PROBABILITIES_FOLDER = "probabilities"
+MANIFEST_FILE = "predictions.json"
 
 
 def prediction_files(folder: Path) -> list[Path]:

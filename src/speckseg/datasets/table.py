@@ -84,11 +84,14 @@ def read_table(path: Path) -> Dataset:
     return Dataset(path, cases, [] if any(case.mask for case in cases) else _untitled_masks(path, notes))
 
 
-def write_table(path: Path, cases: Sequence[Case]) -> None:
-    """Write cases that share their channel names as a table that `read_table` reads back, less identifiers."""
+def write_table(path: Path, cases: Sequence[Case], home: Path | None = None) -> None:
+    """Write cases that share their channel names as a table that `read_table` reads back, less identifiers.
+
+    `home` is the folder in which the table will lie, if it is moved.
+    """
     # A blank group would be read as a merged cell.
     cases = [case if case.group else replace(case, group=f"of {case.name}", group_is_inferred=True) for case in cases]
-    rows = [_row(case, path.parent) for case in without_identifiers(cases)]
+    rows = [_row(case, home or path.parent) for case in without_identifiers(cases)]
     widest = max(rows, key=len)
     write_csv(path, list(widest), rows)
 

@@ -16,6 +16,7 @@ from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
 from speckseg.storage import link, unescape_cell, write_csv, write_json
 
 SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE = "summary.json", "cases.csv", "lesions.csv", "sources.json"
+EVALUATION_FILES = (SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE)
 _SUBJECT_COLUMNS = ("case", "group", "label")
 _LESION_COLUMNS = ("outcome", "voxels", "diameter", "unit", "dice", "confidence", "centre_x", "centre_y", "centre_z")
 
@@ -28,11 +29,12 @@ class Sources:
     reading: Reading
 
 
-def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources) -> None:
-    # The sources come first and mark the folder as an evaluation's; the summary comes last and marks it complete.
+def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources, home: Path | None = None) -> None:
+    """`home` is where the files will lie, if they are moved. The summary comes last, and marks them complete."""
     (folder / SUMMARY_FILE).unlink(missing_ok=True)
+    home = home or folder
     files = {
-        name: [path and link(path, folder) for path in (pair.prediction, pair.truth, pair.image, *pair.further_masks)]
+        name: [path and link(path, home) for path in (pair.prediction, pair.truth, pair.image, *pair.further_masks)]
         for name, pair in sources.pairs.items()
     }
     labels = {"truth": sources.reading.truth.model_dump(), "prediction": sources.reading.prediction.model_dump()}

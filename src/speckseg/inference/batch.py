@@ -6,8 +6,9 @@ from pathlib import Path
 
 from speckseg import ranks
 from speckseg.datasets.cases import Case
+from speckseg.inference.manifest import Manifest
 from speckseg.inference.model import Model
-from speckseg.inference.outputs import Manifest, PredictionWriter
+from speckseg.inference.outputs import PredictionWriter
 from speckseg.inference.video import predict_video
 from speckseg.parallel import successes
 from speckseg.progress import track
@@ -17,20 +18,24 @@ _LISTING_SHARE = 0.02
 
 
 def predict_batch(
-    model: Model, cases: Sequence[Case], videos: Mapping[Path, str], writer: PredictionWriter, probabilities: bool
+    model: Model, cases: Sequence[Case], videos: Mapping[Path, str], writer: PredictionWriter
 ) -> list[str]:
-    """What the writer does not list as finished is predicted. One message comes back for each failure."""
+    """What the writer lists as unfinished is predicted. One message comes back for each failure."""
     manifest, failures = writer.manifest, list[str]()
-    own_cases = [case for case in ranks.share_of(cases) if writer.entry(case).lesions is None]
-    own_videos = [video for video in ranks.share_of(list(videos)) if manifest.videos[videos[video]].frames is None]
+    own_cases = [case for case in ranks.share_of(cases) if (entry := writer.entry(case)) and entry.lesions is None]
+    open_videos = [video for video in ranks.share_of(list(videos)) if videos[video] not in writer.kept]
+    own_videos = [video for video in open_videos if manifest.videos[videos[video]].frames is None]
     for_cases = model.for_cases(len(cases))
 
     def predict_case(case: Case) -> None:
-        writer.write(case, for_cases.predict(case), probabilities)
+        writer.source_digest(case.first_image)
+        writer.write(case, for_cases.predict(case))
 
     def predict_one_video(video: Path) -> None:
-        entry, folder = manifest.videos[videos[video]], writer.folder / videos[video]
-        entry.frames, entry.lesions, entry.warnings = predict_video(model, video, folder, probabilities)
+        with writer.video_folder(video, videos[video]) as folder:
+            counts = predict_video(model, video, folder, writer.options.probabilities)
+        entry = manifest.videos[videos[video]]
+        entry.frames, entry.lesions, entry.warnings = counts
 
     due_at = time.monotonic() + _SHORTEST_INTERVAL_S
     try:
@@ -47,7 +52,7 @@ def predict_batch(
                 "masks": {writer.file_names[case.name] for case in own_cases},
                 "videos": {videos[v] for v in own_videos},
             }
-            parts = ranks.gathered([manifest.model_dump(mode="json", include={**own, "labels": True}), failures])
+            parts = ranks.gathered([manifest.model_dump(include={**own, "labels": True}), failures])
             failures = [failure for _, theirs in parts for failure in theirs]
             for part in (Manifest.model_validate(listed) for listed, _ in parts):
                 manifest.masks |= part.masks

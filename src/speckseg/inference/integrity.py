@@ -1,18 +1,13 @@
 """Refuse a model file that is damaged, or that belongs to another model."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
 
 from speckseg.inference.card import WEIGHTS_FILE, ModelCard, damaged
+from speckseg.storage import file_digest
 
 _NOT_THIS_MODELS = "it is not the file that this model was saved with"
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def checked_file(folder: Path, name: str, card: ModelCard) -> Path:

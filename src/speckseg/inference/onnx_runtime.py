@@ -44,6 +44,6 @@ def _session(path: Path, threads: int) -> Any:
     # Idle threads that spin would take the cores from reading and writing.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
-        return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # Its error classes share no base.
         raise damaged(path, type(error).__name__) from error

@@ -1,162 +1,205 @@
-"""The prediction folder: masks, probabilities, lesions.csv, and predictions.json, which lists what is there."""
+"""The prediction folder: masks and probabilities, written by the rule of `ownership`."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
 
 from speckseg.datasets.cases import Case, safe_file_name
 from speckseg.datasets.labels import Labels
 from speckseg.datasets.names import folded
-from speckseg.datasets.predictions import PROBABILITIES_FOLDER, probability_folder
-from speckseg.errors import InputError, raise_problems
+from speckseg.datasets.predictions import MANIFEST_FILE, PROBABILITIES_FOLDER, probability_folder
+from speckseg.errors import InputError
 from speckseg.inference.card import ModelCard
+from speckseg.inference.manifest import LESIONS_FILE, Manifest, PredictedCase, PredictedVideo, read_manifest
 from speckseg.inference.result import Result
 from speckseg.io.dicom_paths import is_series
-from speckseg.io.files import PICTURE_EXTENSIONS, extension, is_dicom, stem, write_image
-from speckseg.lesions import Lesion
-from speckseg.storage import link, write_csv, write_json
+from speckseg.io.files import PICTURE_EXTENSIONS, extension, files_behind, image_digest, is_dicom, stem, write_image
+from speckseg.ownership import OutputFolder
+from speckseg.progress import log
+from speckseg.storage import file_digest, link, scratch_folder
 
-MANIFEST_FILE, LESIONS_FILE = "predictions.json", "lesions.csv"
 MaskFormat = Literal["same", "nifti", "dicom-seg"]
+TABLES_SOURCE = "predict"
+"""The tables and the report are of whatever the folder holds."""
+SUPERSEDED_FOLDER = "superseded"
+OVERLAY_FILE, FRAMES_FILE = "overlay.mp4", "frames.csv"
 
-LESION_COLUMNS = (
-    "label",
-    "centre_x",
-    "centre_y",
-    "centre_z",
-    "voxels",
-    "size",
-    "longest_diameter",
-    "unit",
-    "confidence",
-)
 _PROBABILITY_STEPS = 1024
 
 
-class PredictedCase(BaseModel):
-    case: str
-    source: str
-    """The first image, from the folder."""
-    stamp: str = ""
-    """A digest of the model, the options and the input's size and time."""
-    trained_on: bool = False
-    warnings: list[str] = []
-    lesions: list[Lesion] | None = None
-    """None until the mask is written."""
-
-
-class PredictedVideo(BaseModel):
-    source: str
-    stamp: str = ""
-    lesions: int = 0
-    frames: int | None = None
-    """None until its folder is written."""
-    warnings: list[str] = []
-
-
-Entry = TypeVar("Entry", PredictedCase, PredictedVideo)
-
-
-class Manifest(BaseModel):
-    format_version: Literal[1] = 1
-    labels: Labels
-    masks: dict[str, PredictedCase] = {}
-    """By file name."""
-    videos: dict[str, PredictedVideo] = {}
-    """By folder name."""
-
-
-def read_manifest(folder: Path) -> Manifest | None:
-    path = folder / MANIFEST_FILE
-    try:
-        return Manifest.model_validate_json(path.read_bytes()) if path.is_file() else None
-    except ValidationError:
-        raise InputError(
-            f"{path}: damaged, or not of this speckseg's making. Use another folder, or remove it."
-        ) from None
+@dataclass(frozen=True)
+class WriterOptions:
+    mask_format: MaskFormat = "same"
+    probabilities: bool = False
+    precision: str = "auto"
+    resume: bool = False
+    overwrite: bool = False
 
 
 class PredictionWriter:
-    """Adds cases to a folder. It replaces an earlier prediction of the same input, and no other file."""
+    """Adds cases and videos to a folder. `claim` says which of them are to be predicted."""
 
-    def __init__(
-        self,
-        folder: Path,
-        card: ModelCard,
-        cases: Sequence[Case],
-        mask_format: MaskFormat,
-        videos: Mapping[Path, str] | None = None,
-        options: object = None,
-        resume: bool = False,
-    ) -> None:
-        """With `resume`, what this model finished from the same inputs and `options` stays."""
-        self.folder, self._labels = folder, card.labels
-        self.file_names = _file_names(cases, card.plan.image_dims, mask_format)
-        self._map_names = (
-            _file_names(cases, card.plan.image_dims, "same") if mask_format == "dicom-seg" else self.file_names
-        )
-        earlier = read_manifest(folder)
-        if earlier and earlier.labels != card.labels:
+    def __init__(self, folder: Path, card: ModelCard, cases: Sequence[Case], options: WriterOptions) -> None:
+        self.folder = folder
+        self.options = options
+        self.output = OutputFolder(folder, options.overwrite, (path for case in cases for path in case.images.values()))
+        self.file_names = _file_names(cases, card.plan.image_dims, options.mask_format)
+        map_format: MaskFormat = "same" if options.mask_format == "dicom-seg" else options.mask_format
+        self._map_names = _file_names(cases, card.plan.image_dims, map_format)
+        self._labels = card.labels
+        self._maker = hashlib.sha256(
+            json.dumps([card.model_dump(), options.probabilities, options.precision]).encode()
+        ).hexdigest()
+        self._digests: dict[Path, str] = {}
+        self.manifest = read_manifest(folder) or Manifest(labels=card.labels)
+        self.kept: dict[str, str] = {}
+        """For each mask or video whose earlier result stays in its place, the reason."""
+        if self.manifest.labels != card.labels:
             raise InputError(f"{folder}: it holds predictions with other labels. Choose another folder.")
-        if not earlier and (folder / LESIONS_FILE).exists():
-            raise InputError(f"{folder / LESIONS_FILE}: this file would be overwritten. Choose another folder.")
-        self.manifest, clashes = earlier or Manifest(labels=card.labels), list[str]()
-        maker = hashlib.sha256(f"{card.model_dump_json()}{options}".encode()).hexdigest()
 
-        def claim(entries: dict[str, Entry], name: str, entry: Entry) -> None:
-            old, exists = entries.get(name), (folder / name).exists()
-            if name == PROBABILITIES_FOLDER or (exists and (not old or old.source != entry.source)):
-                owner = f"the prediction for {old.source}" if old else "no prediction of speckseg's"
-                clashes.append(f"{folder / name}: this is {owner}. It is not overwritten: choose another folder.")
-            entries[name] = old if resume and exists and old and old.stamp == entry.stamp else entry
-
+    def claim(self, cases: Sequence[Case], videos: Mapping[Path, str]) -> None:
+        """List as unfinished what is to be predicted. A file that is no prediction stops the run before it starts."""
+        self._require_free(cases, videos)
+        superseded = []
         for case in cases:
-            stamp = _stamp(maker, case.images.values())
-            entry = PredictedCase(case=case.name, source=link(case.first_image, folder), stamp=stamp)
-            claim(self.manifest.masks, self.file_names[case.name], entry)
-        for video, name in (videos or {}).items():
-            claim(self.manifest.videos, name, PredictedVideo(source=link(video, folder), stamp=_stamp(maker, [video])))
-        raise_problems(clashes[:3])
+            name = self.file_names[case.name]
+            entry = PredictedCase(
+                case=case.name, source=link(case.first_image, self.folder), stamp=self._stamp(case.images.values())
+            )
+            earlier = self.manifest.masks.get(name)
+            if earlier and earlier.lesions is not None and self._is_resumed(name, earlier.stamp, entry.stamp):
+                continue
+            if self._may_replace(name, self._case_files(case), case.first_image):
+                self.manifest.masks[name] = entry
+            elif self._may_supersede(earlier, entry, self._case_files(case)):
+                superseded.append((name, entry, self._case_files(case)))
+        for video, name in videos.items():
+            filmed = PredictedVideo(source=link(video, self.folder), stamp=self._stamp([video]))
+            before = self.manifest.videos.get(name)
+            if before and before.frames is not None and self._is_resumed(name, before.stamp, filmed.stamp):
+                continue
+            if self._may_replace(name, self.output.written_below(name), video):
+                self.manifest.videos[name] = filmed
+        self._supersede(superseded)
+        self.finish()
 
-    def entry(self, case: Case) -> PredictedCase:
-        return self.manifest.masks[self.file_names[case.name]]
+    def entry(self, case: Case) -> PredictedCase | None:
+        """None if an earlier result is kept in its place."""
+        name = self.file_names[case.name]
+        return None if name in self.kept else self.manifest.masks[name]
 
-    def write(self, case: Case, result: Result, probabilities: bool) -> None:
-        if probabilities:
-            write_probabilities(result, self.folder, self._map_names[case.name])
-        else:
-            for path in self.probability_files(case):
-                path.unlink(missing_ok=True)  # An earlier model's map would be scored with this mask.
-        result.save(self.folder / self.file_names[case.name])
-        entry = self.entry(case)
-        entry.trained_on, entry.warnings, entry.lesions = result.trained_on, result.warnings, result.lesions
+    def source_digest(self, image: Path) -> str:
+        """Asked for before the image is read, so that a later image under its name is not taken for it."""
+        if image not in self._digests:
+            self._digests[image] = image_digest(image)
+        return self._digests[image]
+
+    def write(self, case: Case, result: Result) -> None:
+        name = self.file_names[case.name]
+        # An earlier model's probabilities are obsolete: they would be scored with this mask.
+        with self.output.staged(self.source_digest(case.first_image), name, self._case_files(case)) as scratch:
+            if self.options.probabilities:
+                write_probabilities(result, scratch, self._map_names[case.name])
+            result.save(scratch / name)
+        self.manifest.masks[name] = self.manifest.masks[name].model_copy(
+            update={"trained_on": result.trained_on, "warnings": result.warnings, "lesions": result.lesions}
+        )
+
+    @contextmanager
+    def video_folder(self, video: Path, name: str) -> Iterator[Path]:
+        """Yield an empty folder, whose files replace the video's earlier ones once the block succeeds."""
+        source = self.source_digest(video)
+        with self.output.staged(source, f"{name}/{OVERLAY_FILE}", self.output.written_below(name)) as scratch:
+            (scratch / name).mkdir()
+            yield scratch / name
 
     def probability_files(self, case: Case) -> tuple[Path, ...]:
         return _probability_files(self.folder, self._labels, self._map_names[case.name])
 
     def finish(self) -> None:
-        write_json(self.folder / MANIFEST_FILE, self.manifest.model_dump(mode="json"))
-        write_csv(self.folder / LESIONS_FILE, ("case", *LESION_COLUMNS, "trained_on"), self._lesion_rows())
+        if (self.folder / MANIFEST_FILE).exists():  # It has been read, so nothing in it is lost.
+            self.output.note_written([(MANIFEST_FILE, self.folder / MANIFEST_FILE)], TABLES_SOURCE)
+        with self.output.staged(TABLES_SOURCE) as scratch:
+            self.manifest.write(scratch)
 
-    def _lesion_rows(self) -> Iterable[dict[str, object]]:
-        for entry in self.manifest.masks.values():
-            for lesion in entry.lesions or ():
-                yield lesion_cells(lesion) | {"case": entry.case, "trained_on": entry.trained_on}
+    def _require_free(self, cases: Sequence[Case], videos: Mapping[Path, str]) -> None:
+        self._recognise_table()
+        names = [LESIONS_FILE]
+        for case in cases:
+            if self.file_names[case.name] not in self.manifest.masks:
+                names += [name for name in self._case_files(case) if not self.output.has_written(name)]
+        for video, name in videos.items():
+            if name in (PROBABILITIES_FOLDER, SUPERSEDED_FOLDER):
+                raise InputError(f"{video}: its results would mix with the folder '{name}'. Rename it.")
+            files = (f"{name}/{file}" for file in (OVERLAY_FILE, FRAMES_FILE, LESIONS_FILE))
+            names += [file for file in files if not self.output.has_written(file)]
+        self.output.require_free(names, TABLES_SOURCE)
+
+    def _recognise_table(self) -> None:
+        """A table without a record is speckseg's own if it says just what predictions.json says."""
+        table = self.folder / LESIONS_FILE
+        if table.is_file() and (self.folder / MANIFEST_FILE).is_file() and not self.output.has_written(LESIONS_FILE):
+            with scratch_folder(self.folder) as scratch:
+                self.manifest.write(scratch)
+                if (scratch / LESIONS_FILE).read_bytes().splitlines() == table.read_bytes().splitlines():
+                    self.output.note_written([(LESIONS_FILE, table)], TABLES_SOURCE)
+
+    def _case_files(self, case: Case) -> list[str]:
+        paths = case_files(self.folder, self._labels, self.file_names[case.name], self._map_names[case.name])
+        return [path.relative_to(self.folder).as_posix() for path in paths]
+
+    def _is_resumed(self, name: str, earlier_stamp: str, stamp: str) -> bool:
+        return self.options.resume and earlier_stamp == stamp and (self.folder / name).exists()
+
+    def _may_replace(self, name: str, files: Sequence[str], image: Path) -> bool:
+        objections = (self.output.objection(file, self.source_digest(image)) for file in files)
+        if objection := next(filter(None, objections), None):
+            self.kept[name] = f"{image} is not predicted. {objection}"
+        return not objection
+
+    def _may_supersede(self, earlier: PredictedCase | None, entry: PredictedCase, files: Sequence[str]) -> bool:
+        """--resume brings a folder up to date, so it predicts an input that has changed in its place."""
+        is_same_place = earlier is not None and earlier.source == entry.source
+        return self.options.resume and is_same_place and all(map(self.output.sources, files))
+
+    def _supersede(self, results: Sequence[tuple[str, PredictedCase, Sequence[str]]]) -> None:
+        """Move untouched results into a prediction folder of their own, since the input may be another patient's."""
+        if not results:
+            return
+        home = self.folder / SUPERSEDED_FOLDER / file_digest(self.folder / MANIFEST_FILE)[:12]
+        earlier = {name: self.manifest.masks[name] for name, _, _ in results}
+        moved = {
+            name: entry.model_copy(update={"source": link(self.folder / entry.source, home)})
+            for name, entry in earlier.items()
+        }
+        Manifest(labels=self._labels, masks=moved).write(home)
+        for name, entry, files in results:
+            for file in files:
+                (home / file).parent.mkdir(parents=True, exist_ok=True)
+                (self.folder / file).replace(home / file)
+            self.manifest.masks[name] = entry
+            del self.kept[name]
+        log.warning(
+            "%d input(s) have changed since they were predicted. The earlier results are in %s.", len(moved), home
+        )
+
+    def _stamp(self, images: Iterable[Path]) -> str:
+        # Copying can keep a file's size and time of writing, but not the time of its last change.
+        states = [file.stat() for image in images for file in files_behind(image)]
+        facts = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+        return hashlib.sha256(f"{self._maker}{facts}".encode()).hexdigest()[:16]
 
 
-def _stamp(maker: str, inputs: Iterable[Path]) -> str:
-    # A series among several has no file of its own, and a missing file is named later.
-    places = (path if path.exists() else path.parent for path in inputs)
-    states = [(path.stat().st_size, path.stat().st_mtime_ns) for path in places if path.exists()]
-    return hashlib.sha256(f"{maker}{states}".encode()).hexdigest()[:16]
-
-
-def lesion_cells(lesion: Lesion) -> dict[str, object]:
-    return vars(lesion) | dict(zip(LESION_COLUMNS[1:4], lesion.centre, strict=True))
+def case_files(folder: Path, labels: Labels, mask_name: str, map_name: str) -> list[Path]:
+    """The files that exist of one case's mask and probabilities."""
+    images = [folder / mask_name, *_probability_files(folder, labels, map_name)]
+    return [file for image in images if image.is_file() for file in files_behind(image) if file.parent == image.parent]
 
 
 def write_probabilities(result: Result, folder: Path, name: str) -> None:

@@ -1,35 +1,26 @@
 """Predict a video as it is decoded: masks, an overlay video and tables, in a folder of its own."""
 
-import shutil
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from speckseg.image import Array
+from speckseg.inference.manifest import LESION_COLUMNS, LESIONS_FILE, lesion_cells
 from speckseg.inference.model import Model
-from speckseg.inference.outputs import LESION_COLUMNS, LESIONS_FILE, lesion_cells, write_probabilities
+from speckseg.inference.outputs import FRAMES_FILE, OVERLAY_FILE, write_probabilities
 from speckseg.inference.result import Result
 from speckseg.io.video import VideoFrame, read_video, video_writer
 from speckseg.parallel import ordered_map
 from speckseg.progress import clock_text, progress
-from speckseg.storage import csv_writer, scratch_folder
+from speckseg.storage import csv_writer
 
 _OUTLINE_COLOURS = ((92, 242, 92), (31, 143, 255), (255, 225, 77), (255, 77, 240))
 
 
 def predict_video(model: Model, source: Path, folder: Path, probabilities: bool) -> tuple[int, int, list[str]]:
-    """The counts of frames and lesions, and any warnings. The folder appears, or is replaced, only when complete."""
-    with scratch_folder(folder.parent) as scratch:
-        partial = Path(scratch, "video")
-        partial.mkdir()
-        counts = _write(model, source, partial, probabilities)
-        shutil.rmtree(folder, ignore_errors=True)
-        partial.rename(folder)
-    return counts
+    """Write into an empty folder. The counts of frames and lesions come back, and any warnings."""
 
-
-def _write(model: Model, source: Path, folder: Path, probabilities: bool) -> tuple[int, int, list[str]]:
     def predict(frame: VideoFrame) -> tuple[VideoFrame, Result, Array]:
         result, name = model.predict(frame.pixels), f"{frame.number:06d}.png"
         result.save(folder / "masks" / name)
@@ -39,8 +30,8 @@ def _write(model: Model, source: Path, folder: Path, probabilities: bool) -> tup
 
     frames, lesions, warnings = 0, 0, list[str]()
     with (
-        video_writer(folder / "overlay.mp4") as add_overlay,
-        csv_writer(folder / "frames.csv", ("frame", "time_s", "lesions")) as add_frame,
+        video_writer(folder / OVERLAY_FILE) as add_overlay,
+        csv_writer(folder / FRAMES_FILE, ("frame", "time_s", "lesions")) as add_frame,
         csv_writer(folder / LESIONS_FILE, ("frame", "time_s", *LESION_COLUMNS)) as add_lesion,
         progress("Predicting") as show,
     ):

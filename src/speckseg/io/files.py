@@ -1,5 +1,6 @@
 """Read and write any supported file, by its extension."""
 
+import hashlib
 import importlib
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from speckseg.io.itk_header import is_nrrd, read_text_header
 from speckseg.io.orientation import UPRIGHT
 from speckseg.io.segments import Segmentation
 from speckseg.io.walk import walk
-from speckseg.storage import atomic
+from speckseg.storage import atomic, file_digest
 
 _JPEG_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".jif")
 _READ_ONLY_PICTURES = (*_JPEG_EXTENSIONS, ".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx", ".webp", ".gif")
@@ -56,9 +57,9 @@ def is_dicom(path: Path) -> bool:
     return is_series(path) or (extension(path) in ("", *DICOM_EXTENSIONS) and is_dicom_file(path))
 
 
-def image_files(root: Path) -> list[Path]:
-    """Every supported file below `root`."""
-    return [path for _, files in walk(root) for path in files if extension(path) or is_dicom_file(path)]
+def image_files(root: Path, skipped: dict[Path, str] | None = None) -> list[Path]:
+    """Every supported file below `root`. `skipped` is as in `walk`."""
+    return [path for _, files in walk(root, skipped) for path in files if extension(path) or is_dicom_file(path)]
 
 
 def is_lossy(path: Path) -> bool:
@@ -89,6 +90,11 @@ def files_behind(path: Path) -> list[Path]:
         elif module == "tiff":
             files += _module(module).companion_files(path)
     return [file for file in dict.fromkeys(files) if file.is_file()]
+
+
+def image_digest(path: Path) -> str:
+    """Of the bytes behind an image or a video, whatever their files are called."""
+    return hashlib.sha256("".join(sorted(map(file_digest, files_behind(path)))).encode()).hexdigest()[:32]
 
 
 def read_image(path: str | Path, *, palette_indices: bool = False) -> Image:

@@ -1,5 +1,6 @@
 """Read a whole data set once: find every problem, decide the labels, measure the cases and split them."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from pathlib import Path
 from speckseg.datasets.case_masks import exif_notes, joined_classes, read_masks
 from speckseg.datasets.cases import Case, pick_channels, read_case_image
 from speckseg.datasets.discovery import find_dataset
+from speckseg.datasets.drafts import draft_notes
 from speckseg.datasets.labels import Labels
 from speckseg.datasets.mask_notes import mask_notes
 from speckseg.datasets.splits import assign_splits, merge_given_folds, require_patients_apart, with_folds, with_groups
@@ -33,6 +35,13 @@ class Audit:
     problems: list[str]
     notes: list[str] = field(default_factory=list)
     """Where reading the masks took a judgement."""
+
+    @property
+    def digest(self) -> str:
+        """Of every case's voxels, classes and side."""
+        facts = [(self.facts[case.name], case.split, case.fold) for case in self.cases]
+        parts = sorted(f"{found.content_hash} {found.classes_hash} {split} {fold}" for found, split, fold in facts)
+        return hashlib.sha256("".join(parts).encode()).hexdigest()[:32]
 
     def side(self, split: str) -> list[Case]:
         return [case for case in self.cases if case.split == split]
@@ -82,7 +91,7 @@ def audit_dataset(
         labels = decide_labels(survey, label, ignore_label, dataset.class_names)
     except InputError as error:
         raise_problems([f"{source}: {error}", *problems])
-    notes = mask_notes(survey, labels) + exif_notes(masks, labels, problems)
+    notes = draft_notes(dataset.drafts) + mask_notes(survey, labels) + exif_notes(masks, labels, problems)
     for note in notes:
         log.warning("%s", note)
     no_masks = {path for path, _ in masks} - {mask.path for mask in survey.masks} - survey.segments.keys()

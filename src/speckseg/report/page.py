@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import jinja2
-
 from speckseg.storage import write_text
 
 REPORT_FILE = "report.html"
@@ -74,6 +72,8 @@ class Page:
 
 
 def write_page(folder: Path, page: Page) -> Path:
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("speckseg.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )

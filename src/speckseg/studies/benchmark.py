@@ -15,6 +15,7 @@ from speckseg.datasets.names import folded
 from speckseg.errors import InputError, raise_problems, unknown_name
 from speckseg.evaluation.folder import SUMMARY_FILE
 from speckseg.inference.devices import resolve_device
+from speckseg.ownership import OutputFolder
 from speckseg.planning.plan import read_overrides
 from speckseg.planning.recipes import recipe_name
 from speckseg.progress import log
@@ -22,7 +23,7 @@ from speckseg.report.page import REPORT_FILE
 from speckseg.report.study_page import RESULTS_FILES, write_study
 from speckseg.storage import exclusive, write_json
 from speckseg.studies.results import tabulate
-from speckseg.studies.runs import Run
+from speckseg.studies.runs import STUDY_SOURCE, Run
 from speckseg.studies.study_data import locate_data
 from speckseg.studies.study_file import find_study, read_study
 
@@ -45,6 +46,7 @@ def benchmark(
     pretrained: bool | None = None,
     config: Config = None,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """The summary, as in summary.json. A run that fails is listed under 'failures' and stops no other."""
     path, folder, device = find_study(os.fspath(study)), Path(output), resolve_device(device)
@@ -63,16 +65,20 @@ def benchmark(
             *length,
             stated.protocol,
             folder,
+            overwrite,
         )
         for number in seeds
         for found in datasets
         for name, own in rows.items()
     ]
+    target = OutputFolder(folder, overwrite)
 
     def claim() -> None:
         _require_own_folder(folder, runs)
         lock.enter_context(exclusive(folder))
-        write_json(folder / _MARKER_FILE, stated.model_dump(mode="json"))
+        target.require_free((SUMMARY_FILE, REPORT_FILE, *RESULTS_FILES), STUDY_SOURCE)
+        with target.staged(STUDY_SOURCE) as scratch:
+            write_json(scratch / _MARKER_FILE, stated.model_dump(mode="json"))
 
     def summarise() -> None:
         tables = [
@@ -85,8 +91,9 @@ def benchmark(
             raise_problems(failures)
         summary = {"format_version": FORMAT_VERSION, "title": stated.title, "protocol": stated.protocol}
         summary |= {"budget_s": length[0], "steps": length[1], "tables": tables, "notes": notes, "failures": failures}
-        write_study(folder, summary)
-        write_json(folder / SUMMARY_FILE, summary)
+        with target.staged(STUDY_SOURCE) as scratch:
+            write_study(scratch, summary)
+            write_json(scratch / SUMMARY_FILE, summary)
 
     for note in notes:
         log.warning(note)
@@ -142,9 +149,8 @@ def _settings(row: str, stated: dict[str, Any], overrides: dict[str, Any]) -> di
 
 
 def _require_own_folder(folder: Path, runs: Sequence[Run]) -> None:
-    taken = [name for name in (SUMMARY_FILE, REPORT_FILE, *RESULTS_FILES, "runs") if (folder / name).exists()]
-    if taken and not (folder / _MARKER_FILE).exists():
-        raise InputError(f"{folder}: it holds {taken[0]} and is no study's folder. Choose another folder.")
+    if (folder / "runs").exists() and not (folder / _MARKER_FILE).exists():
+        raise InputError(f"{folder}: it holds runs and is no study's folder. Choose another folder.")
     for name, count in Counter(folded(str(run.folder)) for run in runs).items():
         if count > 1:
             raise InputError(f"{name}: two rows or data sets would share this folder. Rename one.")

@@ -6,14 +6,15 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from speckseg.api.compare import compare
+from speckseg.api.compare import compare_folders, write_comparison
 from speckseg.catalogue import network_entry
 from speckseg.datasets.cases import safe_file_name
 from speckseg.evaluation.folder import SUMMARY_FILE
 from speckseg.evaluation.protocols import PROTOCOLS
+from speckseg.ownership import OutputFolder
 from speckseg.report.page import REPORT_FILE
 from speckseg.storage import link
-from speckseg.studies.runs import Run
+from speckseg.studies.runs import STUDY_SOURCE, Run
 from speckseg.studies.study_file import Study
 
 
@@ -70,6 +71,7 @@ def _compare(study: Study, test: str, runs: Sequence[Run]) -> list[str]:
     for seed in dict.fromkeys(run.seed for run in runs):
         if len(evaluations := {run.row: run.evaluation_folder(test) for run in runs if run.seed == seed}) > 1:
             folder = Path(output, "comparisons", *map(safe_file_name, (runs[0].data.name, test, f"seed-{seed}")))
-            compare(evaluations, folder, size_interval=study.size_interval)
+            with OutputFolder(folder, runs[0].overwrite).staged(STUDY_SOURCE) as scratch:
+                write_comparison(scratch, *compare_folders(evaluations, study.size_interval))
             reports.append(link(folder / REPORT_FILE, output))
     return reports

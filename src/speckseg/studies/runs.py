@@ -1,7 +1,6 @@
 """One row of a study on one data set with one seed. Each stage that has finished is kept."""
 
 import json
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,9 +17,12 @@ from speckseg.inference.card import CARD_FILE, RUN_FOLDER, SPLIT_FILE, ModelCard
 from speckseg.inference.model import Model, Source, load
 from speckseg.inference.result import Result
 from speckseg.inference.runtimes import network_to_name
+from speckseg.ownership import OutputFolder
 from speckseg.storage import link, write_json
 from speckseg.studies.study_data import StudyData
 
+STUDY_SOURCE = "benchmark"
+"""A study's tables are of whatever runs its folder holds."""
 _STAMP_FILE = "run.json"
 
 
@@ -34,6 +36,7 @@ class Run:
     steps: int | None
     protocol: str
     output: Path
+    overwrite: bool
 
     def __str__(self) -> str:
         return f"{self.row} on {self.data.name}, seed {self.seed}"
@@ -108,7 +111,6 @@ class Run:
         homes = [self._model_folder(fold) for fold in self.data.fold_numbers]
         models = {home: load(home, device, network_to_name(device, self.settings["network"])) for home in homes}
         model, folder = models[homes[0]], self._scores_folder(test)
-        shutil.rmtree(folder, ignore_errors=True)
         if truth is None:
             held_out = [
                 (case, models[home])
@@ -118,9 +120,12 @@ class Run:
             ]
             if not held_out:
                 raise InputError(f"{self.data.training}: no case could be held out to score on.")
-            write_table(truth := folder / "cases.csv", [case for case, _ in held_out])
+            truth = folder / "cases.csv"
+            with OutputFolder(folder, self.overwrite).staged(STUDY_SOURCE) as scratch:
+                write_table(scratch / truth.name, [case for case, _ in held_out], home=folder)
             model = _ByCase({case.name: own for case, own in held_out})
-        done = predict(model, truth, folder / "predictions", probabilities=self.protocol in ("default", "pranet"))
+        probabilities = self.protocol in ("default", "pranet")
+        done = predict(model, truth, folder / "predictions", probabilities=probabilities, overwrite=self.overwrite)
         raise_problems(done.failures)
         labels = model.card.labels
         by_value = labels.rule == "values" and not any(entry.segments for entry in labels.classes)
@@ -131,6 +136,7 @@ class Run:
             protocol=self.protocol,
             label=labels.as_specs() if by_value else None,
             ignore_label=labels.ignored if by_value else None,
+            overwrite=self.overwrite,
         )
 
 

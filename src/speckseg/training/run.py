@@ -14,7 +14,7 @@ from speckseg import ranks
 from speckseg.catalogue import is_own_network
 from speckseg.datasets.cases import Case
 from speckseg.errors import InputError, raise_problems
-from speckseg.inference.card import CHECKPOINT_FILE, RUN_FOLDER, ModelCard
+from speckseg.inference.card import CHECKPOINT_FILE, PREDICTIONS_FOLDER, RUN_FOLDER, ModelCard
 from speckseg.inference.doubts import TrainingRange
 from speckseg.inference.operating_point import OperatingPoint
 from speckseg.inference.runtimes import batch_size, network_to_name, open_runtime
@@ -78,12 +78,15 @@ def run_training(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) 
         if standing.step:
             checkpoints.restore(network, learner.optimiser)
             log.info("Resuming after step %d.", standing.step)
-        validator = Validator(card, runtime, audit, home / "predictions")
+        validator = Validator(card, runtime, audit, home / PREDICTIONS_FOLDER)
         closing_s, budget_s = saving_estimate_s(network) + REPORT_S, settings.budget_s
         schedule = _schedule(settings, standing, closing_s, lambda: (plan.epochs or 1) * sampler.epoch_steps())
 
         def check() -> float | None:
-            dice = validator.check(_CHECK_SHARE * budget_s if budget_s else _STEPS_CHECK_S)
+            try:
+                dice = validator.check(_CHECK_SHARE * budget_s if budget_s else _STEPS_CHECK_S)
+            except OSError:  # A full disk costs a point of the curve, and not the training.
+                return None
             if budget_s and validator.case_s:
                 cases = min(len(held_out), max(1, _MAX_VALIDATION_SHARE * budget_s // validator.case_s))
                 schedule.reserve_s = closing_s + cases * validator.case_s

@@ -1,6 +1,7 @@
 """Write a trained network as a model folder."""
 
 import copy
+import io
 import warnings
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,8 @@ from torch import nn
 from torch.onnx.utils import register_custom_op_symbolic
 
 from speckseg.inference.card import CARD_FILE, EIGHT_BIT_FILE, FORMAT_VERSION, ONNX_FILE, WEIGHTS_FILE, ModelCard
-from speckseg.inference.integrity import file_digest
 from speckseg.planning.plan import Plan
-from speckseg.storage import move_durably, scratch_folder, write_json
+from speckseg.storage import file_digest, move_durably, scratch_folder, write_json
 from speckseg.training.quantising import write_quantised
 
 MAX_WEIGHTS = 500_000_000
@@ -65,18 +65,20 @@ def publish_model(scratch: Path, folder: Path, card: ModelCard) -> None:
 
 def _export(network: nn.Module, plan: Plan, path: Path) -> None:
     example = torch.zeros(1, plan.network_channels, *plan.patch[-plan.network_dims :])
+    graph = io.BytesIO()  # The exporter takes no path that is not UTF-8.
     register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _antialiased_bicubic, _OPSET)
     with warnings.catch_warnings(action="ignore"):  # The tracer warns that sizes become constants, as they should.
         torch.onnx.export(
             network,
             (example,),
-            str(path),
+            graph,  # type: ignore[arg-type]
             input_names=["image"],
             output_names=["logits"],
             dynamic_axes={"image": {0: "batch"}, "logits": {0: "batch"}},
             opset_version=_OPSET,
             dynamo=False,
         )
+    path.write_bytes(graph.getbuffer())
 
 
 def _antialiased_bicubic(graph: Any, features: Any, sides: Any, *_: Any) -> Any:

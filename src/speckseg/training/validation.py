@@ -3,7 +3,6 @@
 Cases are first predicted and swept, and then cut and scored at an operating point that was fitted without them.
 """
 
-import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from statistics import fmean
 from typing import Any, Self
 
 from speckseg.datasets.cases import Case, read_case_image
+from speckseg.errors import raise_problems
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.records import Rules
@@ -21,7 +21,7 @@ from speckseg.evaluation.summary import Evaluation
 from speckseg.inference.card import ModelCard
 from speckseg.inference.maps import Maps
 from speckseg.inference.model import Model
-from speckseg.inference.outputs import PredictionWriter
+from speckseg.inference.outputs import PredictionWriter, WriterOptions
 from speckseg.inference.result import Result
 from speckseg.inference.tiling import Runtime
 from speckseg.planning.audit import Audit, read_case_classes
@@ -81,17 +81,19 @@ class Validator:
         """The mean Dice of the few cases that fit the allowance, the same ones each time."""
         if not self._checked or (self.case_s or 0) > 3 * allowance_s:
             return None
-        writer, marks, dice = self._writer(self._checked), [time.monotonic()], []
-        for case in self._checked:
-            maps, sweeps = self._sweep(case, self._model)
-            swept_at = time.monotonic()
-            _, scores = self._score(case, _scorable(maps, sweeps, self._card), self._card, writer)
-            marks.append(time.monotonic())
-            self._scoring_s = marks[-1] - swept_at
-            dice += [row.metrics["dice"] for row in scores.rows if "dice" in row.metrics]
-            # The first case also pays for warming up, so a second is timed if it can be afforded.
-            if self.case_s is None and marks[-1] - marks[0] > allowance_s * (1 if len(marks) > 2 else 8):
-                break
+        marks, dice = [time.monotonic()], []
+        with scratch_folder(self._folder.parent) as scratch:
+            writer = self._writer(scratch, self._checked)
+            for case in self._checked:
+                maps, sweeps = self._sweep(case, self._model)
+                swept_at = time.monotonic()
+                _, scores = self._score(case, _scorable(maps, sweeps, self._card), self._card, writer)
+                marks.append(time.monotonic())
+                self._scoring_s = marks[-1] - swept_at
+                dice += [row.metrics["dice"] for row in scores.rows if "dice" in row.metrics]
+                # The first case also pays for warming up, so a second is timed if it can be afforded.
+                if self.case_s is None and marks[-1] - marks[0] > allowance_s * (1 if len(marks) > 2 else 8):
+                    break
         self._checked = self._checked[: len(marks) - 1]
         timed = marks[1:] if len(marks) > 2 else marks
         self.case_s = (timed[-1] - timed[0]) / (len(timed) - 1)
@@ -99,7 +101,7 @@ class Validator:
 
     def finish(self, runtime: Runtime, deadline: float) -> Validation:
         """Score every case with the stored model's runtime, or as many as fit before the deadline."""
-        model, writer = Model(self._card, runtime), self._writer(self._cases)
+        model, writer = Model(self._card, runtime), self._writer(self._folder, self._cases)
         sweeps: dict[str, list[Sweep]] = {}
         waiting: list[tuple[Case, Callable[[], Maps]]] = []
         scored, swamped = [], []
@@ -132,9 +134,11 @@ class Validator:
         }
         return {name: self._card.model_copy(update={"operating_points": points[part]}) for name, part in parts.items()}
 
-    def _writer(self, cases: Sequence[Case]) -> PredictionWriter:
-        shutil.rmtree(self._folder, ignore_errors=True)
-        return PredictionWriter(self._folder, self._card, cases, "same")
+    def _writer(self, folder: Path, cases: Sequence[Case]) -> PredictionWriter:
+        writer = PredictionWriter(folder, self._card, cases, WriterOptions(probabilities=True))
+        writer.claim(cases, {})
+        raise_problems(list(writer.kept.values()))
+        return writer
 
     def _sweep(self, case: Case, model: Model) -> tuple[Maps, list[Sweep]]:
         result = model.predict(case)
@@ -144,8 +148,13 @@ class Validator:
 
     def _score(self, case: Case, maps: Maps, card: ModelCard, writer: PredictionWriter) -> tuple[Pair, PairScores]:
         assert case.mask is not None
-        writer.write(case, Result(read_case_image(case), maps, card), probabilities=True)
-        files = self._folder / writer.file_names[case.name], case.mask, case.first_image, writer.probability_files(case)
+        writer.write(case, Result(read_case_image(case), maps, card))
+        files = (
+            writer.folder / writer.file_names[case.name],
+            case.mask,
+            case.first_image,
+            writer.probability_files(case),
+        )
         pair = Pair(
             case.name, case.group or case.name, *files, further_masks=case.further_masks, in_pixels=case.in_pixels
         )

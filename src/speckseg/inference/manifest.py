@@ -1,0 +1,73 @@
+"""predictions.json and lesions.csv, which list what a prediction folder holds."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from speckseg.datasets.labels import Labels
+from speckseg.datasets.predictions import MANIFEST_FILE
+from speckseg.errors import InputError
+from speckseg.lesions import Lesion
+from speckseg.storage import write_csv, write_json
+
+LESIONS_FILE = "lesions.csv"
+LESION_COLUMNS = (
+    *("label", "centre_x", "centre_y", "centre_z"),
+    *("voxels", "size", "longest_diameter", "unit", "confidence"),
+)
+
+
+class PredictedCase(BaseModel):
+    case: str
+    source: str
+    """The first image, from the folder."""
+    stamp: str = ""
+    """A digest of the model, the options, and the size and times of each input file."""
+    trained_on: bool = False
+    warnings: list[str] = []
+    lesions: list[Lesion] | None = None
+    """None until the mask is written."""
+
+
+class PredictedVideo(BaseModel):
+    source: str
+    stamp: str = ""
+    lesions: int = 0
+    frames: int | None = None
+    """None until its folder is written."""
+    warnings: list[str] = []
+
+
+class Manifest(BaseModel):
+    format_version: Literal[1] = 1
+    labels: Labels
+    masks: dict[str, PredictedCase] = {}
+    """By file name."""
+    videos: dict[str, PredictedVideo] = {}
+    """By folder name."""
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / MANIFEST_FILE, self.model_dump())
+        write_csv(folder / LESIONS_FILE, ("case", *LESION_COLUMNS, "trained_on"), self._lesion_rows())
+
+    def _lesion_rows(self) -> Iterator[dict[str, object]]:
+        for entry in self.masks.values():
+            for lesion in entry.lesions or ():
+                yield lesion_cells(lesion) | {"case": entry.case, "trained_on": entry.trained_on}
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    path = folder / MANIFEST_FILE
+    try:
+        return Manifest.model_validate(json.loads(path.read_bytes())) if path.is_file() else None
+    except ValueError:
+        raise InputError(
+            f"{path}: damaged, or not of this speckseg's making. Use another folder, or remove it."
+        ) from None
+
+
+def lesion_cells(lesion: Lesion) -> dict[str, object]:
+    return vars(lesion) | dict(zip(LESION_COLUMNS[1:4], lesion.centre, strict=True))
