@@ -97,3 +97,12 @@ def test_a_format_3_model_predicts_as_it_did():
     for name, aimed in {"stored": model, "sensitive": model.aimed_at(sensitivity=1)}.items():
         found = [(lesion.voxels, lesion.confidence) for lesion in aimed.predict(folder / "disc.png").lesions]
         assert np.array(found) == pytest.approx(np.array(stored[name]), rel=0.01)
+
+
+@pytest.mark.parametrize("network", [None, "samples:two_layers"])
+def test_a_format_5_model_predicts_as_it_did(network):
+    folder = STORED.parent / "format-5"
+    model = speckseg.load(folder / "model", "cpu", network, precision="float32")
+    stored = speckseg.read_image(folder / "probabilities.png").array
+    assert stored.max() > 200
+    assert np.abs(255 * model.predict(folder / "framed.png").probabilities[0] - stored).max() < 1

@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 import matplotlib.figure
 from matplotlib.axes import Axes
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from speckseg.report.page import Figure
@@ -51,6 +52,8 @@ def chart(figures: list[Figure], title: str, caption: str, x_label: str, y_label
             axes.legend(fontsize=7, ncols=3, loc="upper center", bbox_to_anchor=(0.45, -0.24))
         elif series > 1:
             axes.legend(fontsize=8)
+        for text in canvas.findobj(Text):  # A file name that is not UTF-8 has no glyphs.
+            text.set_text(text.get_text().encode(errors="backslashreplace").decode())
         svg = io.BytesIO()
         canvas.savefig(
             svg, format="svg", metadata={"Date": None}, bbox_inches="tight" if series > len(COLOURS) else None
