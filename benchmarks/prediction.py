@@ -18,14 +18,14 @@ import numpy as np
 import torch
 
 import speckseg
-from speckseg.inference.card import read_card
-from speckseg.inference.runtimes import open_runtime
-from speckseg.inference.torch_runtime import TorchRuntime
 from speckseg.io.files import write_image
-from speckseg.training.fast_layers import fast_layers
-from speckseg.training.losses import total_loss
-from speckseg.training.saving import save_model
-from speckseg.training.tuning import tuned_process
+from speckseg.model.card import read_card
+from speckseg.model.runtimes.selection import open_runtime
+from speckseg.model.runtimes.torch_runtime import TorchRuntime
+from speckseg.model.saving import save_model
+from speckseg.training.losses.segmentation import total_loss
+from speckseg.training.speed.fast_layers import fast_layers
+from speckseg.training.speed.process_settings import fast_process_settings
 
 DATA = Path(os.environ["SPECKSEG_DATA"]).resolve()
 FRAMES = DATA / "polyp/test/CVC-ColonDB/images"
@@ -64,7 +64,7 @@ def row(work, baseline, theirs_s, ours_s):
 
 def eager_and_ours_s(name, card, folder):
     network, frame = speckseg.networks.create(name, pretrained=False).eval(), torch.randn(1, 3, 352, 352)
-    card = card.model_copy(update={"plan": card.plan.model_copy(update={"patch": (1, 352, 352)})})
+    card = card.model_copy(update={"plan": card.plan.with_settings(patch=(1, 352, 352))})
     save_model(folder, network, card)
     runtime = open_runtime(folder, read_card(folder), "cpu", None, "auto")
     with torch.inference_mode():
@@ -86,7 +86,7 @@ def training_step_s():
         return each_s(step, 3)
 
     plain_s = timed(lambda batch: [plain(batch)], torch.optim.AdamW(plain.parameters()))
-    with tuned_process(), fast_layers(runtime.network):
+    with fast_process_settings(), fast_layers(runtime.network):
         return plain_s, timed(runtime.forward, torch.optim.AdamW(runtime.network.parameters(), fused=True))
 
 
@@ -107,7 +107,9 @@ def large_ct(scratch):
             crop = np.ascontiguousarray(array[20:220, 100:300, 60 * number : 60 * number + 60])
             write_image(speckseg.Image(crop, affine), scratch / f"crops/{part}/{number}.nii")
     plan = speckseg.train(scratch / "crops", scratch / "ct-model", steps=150).card.plan
-    return plan.view, command("predict", scratch / "ct-model", scratch / "ct.nii.gz", "-o", scratch / "ct", repeats=1)
+    return plan.preprocessing.view, command(
+        "predict", scratch / "ct-model", scratch / "ct.nii.gz", "-o", scratch / "ct", repeats=1
+    )
 
 
 def main(scratch, models):

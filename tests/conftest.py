@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from samples import TINY, write_pictures, write_volumes
+from samples import TINY, write_frames, write_volumes
 
 import speckseg
 from speckseg.cli.main import main
@@ -55,12 +55,12 @@ def cli(monkeypatch, capsys):
 
 @pytest.fixture(scope="session")
 def pictures(tmp_path_factory):
-    return write_pictures(tmp_path_factory.mktemp("pictures"), 20)
+    return write_frames(tmp_path_factory.mktemp("pictures"), 20)
 
 
 @pytest.fixture(scope="session")
-def picture_model(pictures, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("picture_model")
+def frame_model(pictures, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frame_model")
     speckseg.train(pictures, folder, steps=120, **TINY)
     return folder
 

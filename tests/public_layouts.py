@@ -1,9 +1,9 @@
 """Tiny generated data sets, in the layouts in which the public ones are distributed."""
 
 import numpy as np
-from samples import ball, picture, save, write_pictures
+from samples import ball, picture, save, write_frames
 
-from speckseg.image import Image
+from speckseg.core.image import Image
 from speckseg.io.files import write_image
 
 SHAPE = (32, 32, 4)
@@ -77,7 +77,7 @@ def write_word(root):
 WRITERS = {
     "polyp": write_polyp,
     "brats": write_brats,
-    "idrid": lambda root: write_pictures(root, 5),
+    "idrid": lambda root: write_frames(root, 5),
     "adam": write_adam,
     "luna16": write_luna16,
     "structseg": write_structseg,

@@ -2,14 +2,17 @@
 
 import itertools
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
 import PIL.Image
 
-from speckseg.image import Image
+from speckseg.core.image import Image
 from speckseg.io.files import write_image
 
+ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests/stored"
 TINY = {"encoder": "test_efficientnet", "pretrained": False}
 AFFINE = np.array([[1.0, 0, 0, -10], [0, 1, 0, 5], [0, 0, 1.5, 30], [0, 0, 0, 1]])
 ORIENTATIONS = list(itertools.product(itertools.permutations(range(3)), itertools.product((1, -1), repeat=3)))
@@ -35,7 +38,7 @@ def picture(seed, shape=(64, 80), radii=(7, 12)):
     return (random.normal(90, 15, (*shape, 3)) + 90 * mask[..., None]).clip(0, 255).astype(np.uint8), mask
 
 
-def write_pictures(folder, count, **options):
+def write_frames(folder, count, **options):
     for number in range(count):
         image, mask = picture(number, **options)
         save(folder / "images" / f"secret{number:02d}.png", image)
@@ -95,7 +98,7 @@ def touch(root, *names):
 
 
 def two_layers(channels, classes, width):
-    """A user's own network, small enough to store."""
+    """A custom network, small enough to store."""
     from torch import nn
 
     return nn.Sequential(nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(), nn.Conv2d(width, classes, 1))

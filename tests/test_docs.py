@@ -10,7 +10,7 @@ import pytest
 import typer
 from dicom_samples import box, identity, rtstruct, save, slices, write_series
 from public_layouts import write_polyp
-from samples import TINY, volume, write_clip, write_pictures
+from samples import TINY, volume, write_clip, write_frames
 
 import speckseg
 from speckseg.cli.commands import app
@@ -30,11 +30,11 @@ def commands(page):
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch, picture_model):
+def desk(tmp_path, monkeypatch, frame_model):
     """The files that the pages name."""
     monkeypatch.chdir(tmp_path)
     for name in ("scans", "new", "DATA", "TRUTH"):
-        write_pictures(tmp_path / name, 6)
+        write_frames(tmp_path / name, 6)
     shutil.copytree(tmp_path / "new/images", "INPUT...")
     shutil.copytree(tmp_path / "new/masks", "PREDICTIONS")
     write_polyp(tmp_path / "polyp")
@@ -62,14 +62,14 @@ def shortened(words):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.stem)
-def test_the_commands_run(page, desk, cli, picture_model):
+def test_the_commands_run(page, desk, cli, frame_model):
     for words in commands(page):
         group = typer.main.get_command(app)
         group.commands[words[0]].make_context(words[0], words[1:])
         if page.stem == "results" or words[0] == "fetch" or "hippocampus" in words:  # They need the real data.
             continue
         if words[0] in ("predict", "export") and not Path(words[1]).exists():
-            shutil.copytree(picture_model, words[1])
+            shutil.copytree(frame_model, words[1])
         if words[0] == "train" and "--resume" not in words:
             shutil.rmtree(words[words.index("-o") + 1], ignore_errors=True)
         if words[0] == "predict":

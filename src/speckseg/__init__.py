@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from speckseg.api.network_costs import network_costs
     from speckseg.api.predict import predict
     from speckseg.api.train import train
-    from speckseg.errors import InputError
-    from speckseg.image import Image
+    from speckseg.core.errors import InputError
+    from speckseg.core.image import Image
     from speckseg.inference.model import Model, load
     from speckseg.inference.result import Result
     from speckseg.io.files import read_image
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 # Each name loads on first use, so that `import speckseg` and `--help` do not wait for torch.
 _HOMES = {
-    "Image": "image",
-    "InputError": "errors",
+    "Image": "core.image",
+    "InputError": "core.errors",
     "Model": "inference.model",
     "Result": "inference.result",
     "benchmark": "studies.benchmark",

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from speckseg.api.options import PathLike
-from speckseg.datasets.names import distinct_names
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
+from speckseg.core.ownership import OutputFolder, source_of
+from speckseg.core.progress import log
+from speckseg.core.storage import write_json
+from speckseg.data.names import distinct_names
 from speckseg.evaluation.comparison import Comparison, compare_evaluations
 from speckseg.evaluation.folder import SUMMARY_FILE, Sources, read_evaluation
-from speckseg.ownership import OutputFolder, source_of
-from speckseg.progress import log
-from speckseg.storage import write_json
 
 
 def compare(

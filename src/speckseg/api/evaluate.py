@@ -7,18 +7,18 @@ from typing import Any
 
 from speckseg.api.options import PathLike
 from speckseg.api.pairing import pair_up
-from speckseg.datasets.predictions import MANIFEST_FILE
-from speckseg.datasets.survey import LabelSpecs
-from speckseg.errors import InputError, raise_problems, unknown_name
+from speckseg.core.errors import InputError, raise_problems, unknown_name
+from speckseg.core.ownership import OutputFolder, source_of
+from speckseg.core.parallel import successes
+from speckseg.core.progress import log, track
+from speckseg.data.labels.survey import LabelSpecs
+from speckseg.data.layouts.predictions import MANIFEST_FILE
 from speckseg.evaluation.folder import EVALUATION_FILES, SUMMARY_FILE, Sources, write_evaluation
 from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather, score_pair
 from speckseg.evaluation.summary import Evaluation
-from speckseg.ownership import OutputFolder, source_of
-from speckseg.parallel import successes
-from speckseg.progress import log, track
 from speckseg.report.page import REPORT_FILE, write_page
 
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from speckseg.api.options import PathLike
-from speckseg.catalogue import is_own_network
-from speckseg.errors import InputError
-from speckseg.inference.card import CARD_FILE, ONNX_FILE, ModelCard, read_card
+from speckseg.core.errors import InputError
+from speckseg.core.ownership import OutputFolder
+from speckseg.core.progress import log
+from speckseg.core.storage import file_digest, write_json
 from speckseg.inference.description import describe
-from speckseg.inference.runtimes import open_runtime
-from speckseg.inference.tiling import probabilities_of
-from speckseg.ownership import OutputFolder
-from speckseg.progress import log
-from speckseg.storage import file_digest, write_json
+from speckseg.model.card import ModelCard, read_card
+from speckseg.model.folder import CARD_FILE, ONNX_FILE
+from speckseg.model.runtimes.interface import probabilities_of
+from speckseg.model.runtimes.selection import open_runtime
 
 DESCRIPTION_FILE = "processing.json"
 _TOLERANCE = 1e-3
@@ -36,12 +36,14 @@ def export(model: PathLike, output: PathLike, *, network: str | None = None, ove
 
 def _difference(folder: Path, card: ModelCard, network: str | None) -> float | None:
     plan = card.plan
-    patches = np.random.default_rng(0).normal(size=(2, plan.network_channels, *plan.patch[-plan.network_dims :]))
+    patches = np.random.default_rng(0).normal(
+        size=(2, plan.preprocessing.network_channels, *plan.preprocessing.network_sides)
+    )
     exported = open_runtime(folder, card, "cpu", None, "float32")(patches.astype(np.float32))
-    if is_own_network(plan.network) and not network:
+    if plan.network.is_custom and not network:
         log.warning("The export runs, but only --network can check it against your own network in torch.")
         return None
-    expected = open_runtime(folder, card, "cpu", network or plan.network, "float32")(patches.astype(np.float32))
+    expected = open_runtime(folder, card, "cpu", network or plan.network.name, "float32")(patches.astype(np.float32))
     # Noise is background to most models, where probabilities would agree whatever the weights.
     relative = np.abs(exported - expected).max() / max(1.0, np.abs(expected).max())
     difference = float(np.abs(probabilities_of(exported) - probabilities_of(expected)).max())

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from speckseg.api.options import PathLike
-from speckseg.errors import InputError, first_line, unknown_name
-from speckseg.progress import progress
-from speckseg.storage import scratch_folder
+from speckseg.core.errors import InputError, first_line, unknown_name
+from speckseg.core.progress import progress
+from speckseg.core.storage import scratch_folder
 
 _HOME = "https://msd-for-monai.s3-us-west-2.amazonaws.com"
 _CHUNK_BYTES = 2**20

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 
 from speckseg.api.options import Config, PathLike, as_list, budget_seconds, plan_overrides
-from speckseg.datasets.cases import Case
-from speckseg.datasets.patients import describe_groups
-from speckseg.datasets.survey import LabelSpecs
-from speckseg.image import Array
-from speckseg.inference.devices import cpu_minutes, resolve_device
-from speckseg.lesions import equivalent_diameters
-from speckseg.ownership import OutputFolder, source_of
-from speckseg.parallel import ordered_map
-from speckseg.planning.audit import Audit, audit_dataset, read_case_classes
-from speckseg.planning.findings import findings
-from speckseg.planning.fragments import whole_lesions
-from speckseg.planning.plan import Plan
+from speckseg.config.plan import Plan
+from speckseg.core.arrays import Array
+from speckseg.core.diameters import equivalent_diameters
+from speckseg.core.ownership import OutputFolder, source_of
+from speckseg.core.parallel import ordered_map
+from speckseg.core.progress import log, track
+from speckseg.core.storage import write_json
+from speckseg.data.audit.dataset import Audit, audit_dataset
+from speckseg.data.audit.findings import findings
+from speckseg.data.cases import Case
+from speckseg.data.labels.case_classes import read_case_classes
+from speckseg.data.labels.dust import whole_lesions
+from speckseg.data.labels.survey import LabelSpecs
+from speckseg.data.patients.groups import describe_groups
+from speckseg.model.runtimes.devices import cpu_minutes, resolve_device
 from speckseg.planning.planner import default_budget_s, make_plan
-from speckseg.planning.preprocessing import WorkingGrid
-from speckseg.progress import log, track
 from speckseg.report.page import REPORT_FILE, write_page
-from speckseg.storage import write_json
 
 _AUDIT_FILE = "audit.json"
 
@@ -76,7 +76,7 @@ def inspect(
             "healthy_cases": sum(not case.has_lesions for case in measured.cases),
             "erased_by_resampling": erased,
         },
-        "budget_s": given_s if plan.epochs else budget_s,
+        "budget_s": given_s if plan.training.epochs else budget_s,
         "plan": plan.model_dump(mode="json"),
         "findings": findings(audit),
         "problems": audit.problems,
@@ -119,7 +119,7 @@ def _write_report(folder: Path, found: dict[str, Any], audit: Audit) -> None:
 
 def _erased(case: Case, audit: Audit, plan: Plan) -> int:
     facts = audit.facts[case.name]
-    working = WorkingGrid.of_case(facts, plan)
+    working = facts.working_grid(plan.preprocessing)
     if np.greater_equal(working.shape, np.take(facts.grid.shape, working.axes)).all():
         return 0
     classes = read_case_classes(case, audit.labels, facts.grid)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from speckseg.api.options import as_list
-from speckseg.catalogue import NETWORKS, network_entry
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
+from speckseg.networks.registry import NETWORKS, network_spec
 
 _TABLE_5_SIDE_PX = 512
 _TABLE_5 = {
@@ -25,7 +25,7 @@ def network_costs(
     """For each network, or those named: its parameters, and its multiply-adds on one image of `size` pixels square."""
     if not (1 <= size <= 4096 and 1 <= channels <= 1024 and 1 <= classes <= 1024):
         raise InputError("--size runs from 1 to 4096, and --channels and --classes from 1 to 1024.")
-    entries = {name: network_entry(name) for name in as_list(names) or NETWORKS}
+    entries = {name: network_spec(name) for name in as_list(names) or NETWORKS}
     from speckseg.networks.cost import network_cost
 
     rows = []

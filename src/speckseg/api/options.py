@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from speckseg.errors import InputError
-from speckseg.planning.plan import read_overrides
+from speckseg.config.overrides import read_overrides
+from speckseg.core.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Config: TypeAlias = PathLike | Mapping[str, Any] | None

@@ -6,19 +6,24 @@ from pathlib import Path
 
 import numpy as np
 
-from speckseg.datasets.case_masks import exif_notes
-from speckseg.datasets.cases import Case, Dataset
-from speckseg.datasets.discovery import find_truth
-from speckseg.datasets.drafts import draft_notes, untouched_predictions, without_drafts
-from speckseg.datasets.labels import Labels
-from speckseg.datasets.mask_colours import NOT_A_MASK
-from speckseg.datasets.mask_notes import mask_notes
-from speckseg.datasets.names import folded
-from speckseg.datasets.predictions import PROBABILITIES_FOLDER, pair_predictions, prediction_files, probability_folder
-from speckseg.datasets.segment_labels import stands_for
-from speckseg.datasets.splits import select_cases
-from speckseg.datasets.survey import LabelSpecs, survey_masks
-from speckseg.errors import raise_problems
+from speckseg.core.errors import raise_problems
+from speckseg.data.cases import Case, Dataset
+from speckseg.data.labels.case_classes import exif_notes
+from speckseg.data.labels.meaning import Labels
+from speckseg.data.labels.notes import mask_notes
+from speckseg.data.labels.segment_labels import stands_for
+from speckseg.data.labels.survey import LabelSpecs, survey_masks
+from speckseg.data.layouts.discovery import find_truth
+from speckseg.data.layouts.drafts import draft_notes, untouched_predictions, without_drafts
+from speckseg.data.layouts.predictions import (
+    PROBABILITIES_FOLDER,
+    pair_predictions,
+    prediction_files,
+    probability_folder,
+)
+from speckseg.data.masks.colours import NOT_A_MASK
+from speckseg.data.names import folded
+from speckseg.data.splits import select_cases
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.identity import confirm_reading
 from speckseg.evaluation.pairs import Pair, Reading

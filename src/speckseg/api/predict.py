@@ -8,19 +8,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast, get_args
 
-from speckseg import ranks
 from speckseg.api.options import PathLike
-from speckseg.datasets.cases import Case
-from speckseg.datasets.inputs import gather_inputs
-from speckseg.datasets.predictions import PROBABILITIES_FOLDER
-from speckseg.errors import InputError, raise_problems, unknown_name
+from speckseg.core import distributed
+from speckseg.core.errors import InputError, raise_problems, unknown_name
+from speckseg.core.progress import log
+from speckseg.core.storage import exclusive
+from speckseg.data.cases import Case
+from speckseg.data.layouts.inputs import gather_inputs
+from speckseg.data.layouts.predictions import PROBABILITIES_FOLDER
 from speckseg.inference.batch import predict_batch
 from speckseg.inference.model import Model, load
 from speckseg.inference.outputs import TABLES_SOURCE, MaskFormat, PredictionWriter, WriterOptions
 from speckseg.io.files import is_dicom
-from speckseg.progress import log
 from speckseg.report.page import REPORT_FILE, write_page
-from speckseg.storage import exclusive
 
 _PATHS_SHOWN = 3
 
@@ -62,9 +62,9 @@ def predict(
     loaded = model if isinstance(model, Model) else load(model, device, network, precision)
     loaded = loaded.aimed_at(sensitivity, max_false_alarms)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
-    found = gather_inputs(sources, loaded.card.channels, loaded.card.plan.image_dims, split, fold)
+    found = gather_inputs(sources, loaded.card.channels, loaded.card.plan.preprocessing.image_dims, split, fold)
     cases, videos = found.cases, found.videos
-    if ranks.is_leader():
+    if distributed.is_leader():
         _log_passed_over(found.passed_over)
     if not cases and not videos:
         raise_problems(found.failures)
@@ -92,10 +92,10 @@ def predict(
         return claimed
 
     with ExitStack() as lock:
-        writer = ranks.by_leader(claim) or PredictionWriter(Path(output), loaded.card, cases, options)
-        writer.kept = ranks.gathered(writer.kept)[0]
+        writer = distributed.by_leader(claim) or PredictionWriter(Path(output), loaded.card, cases, options)
+        writer.kept = distributed.gathered(writer.kept)[0]
         failures = [*found.failures, *writer.kept.values(), *predict_batch(loaded, cases, videos, writer)]
-        outcome = _outcome(writer, cases, list(videos.values()), failures, report and ranks.is_leader())
+        outcome = _outcome(writer, cases, list(videos.values()), failures, report and distributed.is_leader())
         return replace(outcome, passed_over=found.passed_over)
 
 

@@ -2,32 +2,17 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from speckseg import ranks
 from speckseg.api.options import Config, PathLike, as_list, plan_overrides, run_length
-from speckseg.api.run_folder import clear_earlier_results
-from speckseg.api.training_call import Call, Request, call_to_resume, checkpoint_files
-from speckseg.api.training_plan import plan_and_budget
-from speckseg.api.training_report import announce_plan, announce_split, record
-from speckseg.catalogue import is_own_network
-from speckseg.datasets.cases import pick_channels
-from speckseg.datasets.survey import LabelSpecs, listed_specs
-from speckseg.datasets.table import write_table
-from speckseg.errors import InputError, raise_problems
-from speckseg.inference.card import CARD_FILE, MAX_MEMBERS, RUN_FOLDER, SPLIT_FILE, read_card
-from speckseg.inference.devices import resolve_device
+from speckseg.core.errors import InputError
+from speckseg.data.labels.survey import LabelSpecs, listed_specs
 from speckseg.inference.model import Model, load
-from speckseg.inference.runtimes import network_to_name
-from speckseg.planning.audit import Audit, audit_dataset
-from speckseg.planning.plan import Plan
-from speckseg.progress import clock_text, log
-from speckseg.storage import exclusive, link
-
-if TYPE_CHECKING:
-    from speckseg.training.run import FinishedRun, RunSettings
+from speckseg.model.card import MAX_MEMBERS
+from speckseg.model.runtimes.devices import resolve_device
+from speckseg.model.runtimes.selection import network_to_name
+from speckseg.training.job.execution import execute
+from speckseg.training.job.record import JobOptions
 
 
 def train(
@@ -53,18 +38,44 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
 ) -> Model:
-    """Train, validate and save. `budget` covers the whole call; `steps` with `seed` repeats exactly on the CPU.
+    """Train a model, validate it, and save it with its report.
 
-    `folds` trains that many models and saves their ensemble or, with `fold`, trains that one of them.
+    Args:
+        data: A folder of images and masks, or a CSV that lists them.
+        output: The model's folder.
+        budget: The time for the whole call, in seconds or as text such as "10m".
+        steps: In place of a budget. With `seed`, it repeats exactly on the CPU.
+        network: One that `network_costs` lists, or a custom network as module:callable.
+        encoder: A timm name, in place of the network's default.
+        pretrained: False starts the encoder from random weights.
+        encoder_weights: A safetensors file to use in place of a download.
+        recipe: "paper", or a paper's name, for its training values in place of the planner's rules.
+        config: Settings of the plan, as a TOML file or a mapping. The other arguments win over them.
+        label: The mask values or segments that form each class. By default they are told from the masks.
+        ignore_label: The mask values that are neither lesion nor background.
+        channel: The channels to use, if a case has several.
+        fold: The fold that validates.
+        folds: Trains that many models and saves their ensemble or, with `fold`, trains that one of them.
+        seed: Of the weights, the patches and their augmentation. 0 by default.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        start_from: The folder of a model to fine-tune.
+        resume: Continues the stopped training in `output`.
+        overwrite: Replaces the model or the unfinished training in `output`.
+
+    Returns:
+        The saved model, ready to predict.
+
+    Raises:
+        InputError: If the data, an argument or `output` is faulty, or the training diverges.
     """
-    started_at, source, folder = time.monotonic(), Path(data), Path(output)
+    started_at = time.monotonic()
     budget_s, steps = run_length(budget, steps)
     if not 0 <= (seed or 0) < 2**63 or not (folds is None or 2 <= folds <= MAX_MEMBERS):
         raise InputError(f"--seed must be 0 or more, and --folds from 2 to {MAX_MEMBERS}.")
     settings = plan_overrides(config, network=network, encoder=encoder, pretrained=pretrained, recipe=recipe)
     if encoder_weights and not settings.setdefault("pretrained", True):
         raise InputError("--encoder-weights and --no-pretrained contradict each other. Give one.")
-    request = Request(
+    options = JobOptions(
         budget_s=budget_s,
         steps=steps,
         settings=settings,
@@ -77,99 +88,6 @@ def train(
         encoder_weights=str(Path(encoder_weights).resolve()) if encoder_weights else None,
         start_from=str(Path(start_from).resolve()) if start_from else None,
     )
-    device, call = resolve_device(device), call_to_resume(folder, source, request, resume, overwrite)
-    if call and is_own_network(call.plan.network) and settings.get("network") != call.plan.network:
-        raise InputError(f"{folder}: its training is of a user's own network, which only --network imports. Name that.")
-
-    asked = call.request if call else request
-    audit = audit_dataset(source, asked.label, asked.ignore_label, asked.channel, asked.fold, asked.folds)
-    raise_problems(audit.problems)
-    if call and call.data_digest not in ("", audit.digest):
-        if not overwrite:
-            raise InputError(
-                f"{folder}: the training cases have changed since it began. Restore them, or pass --overwrite."
-            )
-        call, request, resume = None, asked, False
-    if call and call.finished:
-        log.info("%s is finished already.", folder)
-        return load(folder, device, network_to_name(device, call.plan.network))
-    fold_audits = [audit.holding_out(number) for number in range(asked.folds or 0)] if asked.fold is None else []
-    if not call:
-        plan, budget_s = plan_and_budget(audit, request, len(fold_audits) or 1, device)
-        call = Call(
-            request=request.model_copy(update={"seed": request.seed or 0}),
-            data=link(source, folder),
-            data_digest=audit.digest,
-            plan=plan,
-            budget_s=budget_s,
-            seen_before=read_card(Path(request.start_from)).training_hashes if request.start_from else (),
-        )
-    announce_plan(audit, call.plan)
-
-    def claim() -> None:
-        lock.enter_context(exclusive(folder, [f"{RUN_FOLDER}/**"]))
-        if not call_to_resume(folder, source, request, resume, overwrite):  # Another run may have come in between.
-            clear_earlier_results(folder, _inputs(audit, request))
-        call.write(folder)
-
-    with ExitStack() as lock:
-        ranks.highest(0)  # Every process has judged the folder before the leader changes it.
-        ranks.by_leader(claim)
-        run = _run(call, audit, fold_audits, folder, started_at, device)
-        ranks.by_leader(lambda: _close(call, folder))
-    log.info("Wrote %s in %s, after %d steps.", folder, clock_text(time.monotonic() - started_at), run.history[-1].step)
-    return load(folder, device, network_to_name(device, call.plan.network))
-
-
-def _run(
-    call: Call, audit: Audit, folds: Sequence[Audit], folder: Path, started_at: float, device: str
-) -> "FinishedRun":
-    # torch loads only now, so that faults in the input are named without that wait.
-    from speckseg.training.cross_validation import cross_validate
-    from speckseg.training.run import RunSettings
-
-    asked = call.request
-    settings = RunSettings(
-        started_at,
-        call.budget_s,
-        asked.steps,
-        asked.seed or 0,
-        device,
-        Path(asked.encoder_weights) if asked.encoder_weights else None,
-        Path(asked.start_from) if asked.start_from else None,
-        call.seen_before,
-    )
-    if not folds:
-        return _train_one(audit, call.plan, settings, folder)
-    ranks.by_leader(lambda: _write_split(folder, audit))
-    run = cross_validate(folds, call.plan, settings, folder, _train_one)
-    held_out = sum(len(fold.side("val")) for fold in folds)
-    ranks.by_leader(lambda: record(folder, call.plan, run, held_out, "Out of fold", audit.notes))
-    return run
-
-
-def _inputs(audit: Audit, request: Request) -> list[Path]:
-    paths = [audit.source, *(case.mask for case in (*audit.cases, *audit.test_cases) if case.mask)]
-    return [*paths, Path(request.start_from, CARD_FILE)] if request.start_from else paths
-
-
-def _close(call: Call, folder: Path) -> None:
-    call.model_copy(update={"finished": True}).write(folder)
-    for path in checkpoint_files(folder):
-        path.unlink()
-
-
-def _train_one(audit: Audit, plan: Plan, settings: "RunSettings", folder: Path) -> "FinishedRun":
-    from speckseg.training.run import run_training
-
-    announce_split(audit)
-    ranks.by_leader(lambda: _write_split(folder, audit))
-    run = run_training(audit, plan, settings, folder)
-    ranks.by_leader(lambda: record(folder, plan, run, len(audit.side("val")), "Validation", audit.notes))
-    return run
-
-
-def _write_split(folder: Path, audit: Audit) -> None:
-    if audit.source.resolve() != (path := folder / RUN_FOLDER / SPLIT_FILE).resolve():
-        tests = [case for case in audit.test_cases if set(audit.channels) <= set(case.images)]
-        write_table(path, [*audit.cases, *(pick_channels(case, audit.channels) for case in tests)])
+    device = resolve_device(device)
+    job = execute(Path(data), Path(output), options, device, resume, overwrite, started_at)
+    return load(output, device, network_to_name(device, job.plan.network.name))

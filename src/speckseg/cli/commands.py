@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import speckseg
-from speckseg import ranks
 from speckseg.cli import options
+from speckseg.core import distributed
 
 app = Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -63,7 +63,7 @@ def inspect(
     """Show pairing, labels, lesion sizes, copies, outliers, problems and the plan."""
     found = speckseg.inspect(**_passed_on(locals()))
     from speckseg.cli.printing import print_inspection, print_json
-    from speckseg.errors import raise_problems
+    from speckseg.core.errors import raise_problems
 
     print_json(found) if as_json else print_inspection(found)
     raise_problems(found["problems"])
@@ -120,7 +120,7 @@ def predict(
 ) -> None:
     """Write a mask for each case, and lesions.csv."""
     done = speckseg.predict(**_passed_on(locals()))
-    if not ranks.is_leader():
+    if not distributed.is_leader():
         return
     videos = f" and {len(done.videos)} video(s)" if done.videos else ""
     print(f"Wrote {len(done.masks)} mask(s){videos} with {done.lesions} lesion(s) to {output}.")
@@ -201,7 +201,7 @@ def benchmark(
 ) -> None:
     """Run networks x data sets x seeds, and tabulate them. It picks up where it stopped."""
     summary = speckseg.benchmark(**_passed_on(locals()))
-    if not ranks.is_leader():
+    if not distributed.is_leader():
         return
     from speckseg.cli.printing import print_json, print_study
 

@@ -4,9 +4,9 @@ import io
 import logging
 import sys
 
-from speckseg import ranks
 from speckseg.cli.commands import app
-from speckseg.errors import InputError
+from speckseg.core import distributed
+from speckseg.core.errors import InputError
 
 
 def main() -> None:
@@ -15,7 +15,7 @@ def main() -> None:
     log, handler = logging.getLogger("speckseg"), logging.StreamHandler()
     handler.setFormatter(_Formatter())
     log.addHandler(handler)
-    log.setLevel(logging.INFO if ranks.is_leader() else logging.ERROR)
+    log.setLevel(logging.INFO if distributed.is_leader() else logging.ERROR)
     try:
         app(prog_name="speckseg")
     except (InputError, OSError) as error:

@@ -10,7 +10,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from speckseg.planning.plan import Plan
+from speckseg.config.plan import Plan
 from speckseg.report.comparison_tables import comparison_table
 from speckseg.report.page import REPORT_FILE, Table
 from speckseg.report.study_page import score_tables

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, case_count
 from speckseg.evaluation.sizes import size_analysis, size_bins, size_curve

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from speckseg.datasets.slabs import slabs
-from speckseg.image import Array, Grid
-from speckseg.lesions import surface
+from speckseg.core.arrays import Array
+from speckseg.core.chunks import slabs
+from speckseg.core.components import surface
+from speckseg.core.grid import Grid
+from speckseg.core.sorted_indices import is_among
 
 _HD_QUANTILE = 0.95
 
@@ -49,17 +51,6 @@ def surface_scores(predicted: Array, truth: Array, grid: Grid, tolerance: float)
         hd95=max(each.percentile_95 for each in directed),
         nsd=sum(each.count_within_tolerance for each in directed) / (len(ours) + len(theirs)),
     )
-
-
-def is_among(indices: Array, ascending: Array) -> Array:
-    if not len(ascending):
-        return np.zeros(len(indices), bool)
-    return np.asarray(ascending.take(positions_in(ascending, indices), mode="clip") == indices)
-
-
-def positions_in(ascending: Array, indices: Array) -> Array:
-    # With indices of another type, numpy would first copy all of `ascending`.
-    return np.asarray(np.searchsorted(ascending, indices.astype(ascending.dtype, copy=False)))
 
 
 def world_points(flat_indices: Array, grid: Grid) -> Array:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from speckseg.datasets.labels import Labels
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
+from speckseg.core.storage import link, unescape_cell, write_csv, write_json
+from speckseg.data.labels.meaning import Labels
 from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, Outcome, Rules, Subject
 from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
-from speckseg.storage import link, unescape_cell, write_csv, write_json
 
 SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE = "summary.json", "cases.csv", "lesions.csv", "sources.json"
 EVALUATION_FILES = (SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE)

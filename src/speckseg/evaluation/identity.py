@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from speckseg.datasets.labels import IGNORED, MAX_CLASSES, LabelClass, Labels
-from speckseg.datasets.mask_facts import ValueSurvey
-from speckseg.datasets.masks import value_text
-from speckseg.datasets.names import folded
-from speckseg.datasets.odd_values import background_values
-from speckseg.datasets.slabs import slabs
-from speckseg.errors import InputError
+from speckseg.core.arrays import Array
+from speckseg.core.chunks import slabs
+from speckseg.core.errors import InputError
+from speckseg.core.parallel import successes
+from speckseg.data.labels.mask_facts import ValueSurvey
+from speckseg.data.labels.meaning import IGNORED, MAX_CLASSES, LabelClass, Labels
+from speckseg.data.labels.odd_values import background_values
+from speckseg.data.masks.values import value_text
+from speckseg.data.names import folded
 from speckseg.evaluation.pairs import Pair, Reading, read_class_maps
 from speckseg.evaluation.reading import Sides
-from speckseg.image import Array
-from speckseg.parallel import successes
 
 _SAMPLED_PAIRS = 12
 _MIN_RIVAL_DICE = 0.25

@@ -11,10 +11,11 @@ from typing import Self
 import numpy as np
 from scipy.spatial import KDTree
 
+from speckseg.core.arrays import Array
+from speckseg.core.components import Components, surface
+from speckseg.core.grid import Grid
 from speckseg.evaluation.distances import nearest_tree, percentile_95, rank_of_95, world_points
 from speckseg.evaluation.matching import Matching
-from speckseg.image import Array, Grid
-from speckseg.lesions import Components, surface
 
 _MIN_NESTED_VOXELS = 2000
 _ROUNDING_MARGIN = 1e-6

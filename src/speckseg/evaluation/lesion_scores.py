@@ -4,20 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from speckseg.datasets.slabs import slabs
-from speckseg.evaluation.matching import (
-    ANY_OVERLAP,
-    Detection,
-    Matching,
-    brats_zones,
-    centre_links,
-    is_flood,
-    overlap_links,
-)
+from speckseg.core.arrays import Array
+from speckseg.core.chunks import slabs
+from speckseg.core.components import Components, foreground_indices, join_nearby, label_voxels
+from speckseg.core.diameters import equivalent_diameters
+from speckseg.detection.matching import is_flood, overlap_links
+from speckseg.evaluation.matching import ANY_OVERLAP, Detection, Matching, brats_zones, centre_links
 from speckseg.evaluation.records import LesionScore, Masks, Outcome, Rules, Subject
 from speckseg.evaluation.sweeps import FROC_THRESHOLDS, as_probability
-from speckseg.image import Array
-from speckseg.lesions import Components, equivalent_diameters, foreground_indices, join_nearby, label_voxels
 
 
 class Matcher:

@@ -1,6 +1,5 @@
 """Match predicted components with true lesions. Each rule only says which pairs are linked."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,11 +7,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from speckseg.evaluation.distances import is_among, positions_in
-from speckseg.image import Array, Grid
-from speckseg.lesions import Components, label_voxels
-
-_FLOOD_SHARE, _FLOOD_RATIO = 0.1, 20
+from speckseg.core.arrays import Array
+from speckseg.core.components import Components, label_voxels
+from speckseg.core.grid import Grid
+from speckseg.core.sorted_indices import is_among, positions_in
+from speckseg.detection.matching import shared_voxels
 
 
 @dataclass(frozen=True)
@@ -58,26 +57,6 @@ class Matching:
         overlap = np.bincount(shared[linked, 0], minlength=self.truth.count)
         claimed = np.bincount(self.links[:, 0], self.predicted.voxels[self.links[:, 1]], minlength=self.truth.count)
         return np.asarray(2 * overlap / (self.truth.voxels + claimed))
-
-
-def is_flood(truth: Components, predicted: Components) -> bool:
-    """A low threshold can mark much of the image. That touches every lesion with few components, and finds none."""
-    marked = len(predicted.flat_indices)
-    return marked > _FLOOD_SHARE * math.prod(truth.shape) and marked > _FLOOD_RATIO * len(truth.flat_indices)
-
-
-def shared_voxels(truth: Components, predicted: Components) -> Array:
-    """(voxels, 2): the two owners of each voxel that lies in both."""
-    shared = is_among(truth.flat_indices, predicted.flat_indices)
-    positions = positions_in(predicted.flat_indices, truth.flat_indices[shared])
-    return np.stack([truth.owners[shared], predicted.owners[positions]], axis=1)
-
-
-def overlap_links(truth: Components, predicted: Components) -> Array:
-    """Pairs that share a voxel."""
-    keys = shared_voxels(truth, predicted) @ np.array([predicted.count, 1])
-    distinct = np.unique(keys[np.diff(keys, prepend=-1) != 0])
-    return np.stack(np.divmod(distinct, max(1, predicted.count)), axis=1)
 
 
 def centre_links(truth: Components, predicted: Components, grid: Grid) -> Array:

@@ -7,17 +7,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from speckseg.datasets.alignment import AnyMask, classes_on, common_grid
-from speckseg.datasets.case_masks import joined_classes, read_masks
-from speckseg.datasets.cases import require_same_grid
-from speckseg.datasets.exif_turns import turned_like
-from speckseg.datasets.labels import IGNORED, Labels
-from speckseg.datasets.masks import Mask
-from speckseg.errors import InputError
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import Grid
+from speckseg.core.image import Image
+from speckseg.data.cases import require_same_grid
+from speckseg.data.labels.alignment import AnyMask, classes_on, common_grid
+from speckseg.data.labels.case_classes import joined_classes, read_masks
+from speckseg.data.labels.meaning import IGNORED, Labels
+from speckseg.data.masks.exif_turns import turned_like
+from speckseg.data.masks.values import Mask
 from speckseg.evaluation.records import Masks, Subject
-from speckseg.image import Array, Grid, Image
 from speckseg.io.files import read_calibrated_grid, read_image
-from speckseg.io.single_slices import as_picture_on
+from speckseg.io.single_slices import as_planar_image_on
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def read_class_maps(pair: Pair, reading: Reading, resize: bool = False) -> Class
     if resize and isinstance(prediction, Mask):
         prediction = _resized(prediction, grid, smooth=len(reading.truth.classes) == 1 and prediction.graded)
     if isinstance(prediction, Mask):
-        prediction = replace(prediction, image=as_picture_on(prediction.image, grid))
+        prediction = replace(prediction, image=as_planar_image_on(prediction.image, grid))
     predicted = classes_on(grid, pair.truth, prediction, reading.prediction)
     truth = joined_classes(grid, pair.prediction, truths, reading.truth)
     own_probability = None if pair.probabilities else _own_probability(prediction, predicted, reading.prediction)
@@ -103,7 +105,7 @@ def _own_probability(prediction: AnyMask, classes: Array, labels: Labels) -> Arr
 
 
 def _read_probability(path: Path, pair: Pair, grid: Grid) -> Array:
-    image = as_picture_on(turned_like(read_image(path), pair.image), grid)
+    image = as_planar_image_on(turned_like(read_image(path), pair.image), grid)
     require_same_grid(image.grid, path, grid, pair.truth)
     return _probability(image, path)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from speckseg.image import Array
+from speckseg.core.arrays import Array
 
 _EPS = 2.0**-52
 _BLUR_REACH_PX = 3

@@ -5,14 +5,16 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from speckseg.evaluation.distances import is_among, surface_scores
+from speckseg.core.arrays import Array, axes_with_first
+from speckseg.core.grid import Grid
+from speckseg.core.sorted_indices import is_among
+from speckseg.evaluation.distances import surface_scores
 from speckseg.evaluation.lesion_distances import lesion_hd95
 from speckseg.evaluation.lesion_scores import Matcher, lesion_metrics, lesion_rows
 from speckseg.evaluation.matching import ANY_OVERLAP, Detection, Matching
 from speckseg.evaluation.polyp_metrics import polyp_scores
 from speckseg.evaluation.records import CaseScore, LesionScore, Masks, Rules, Subject
 from speckseg.evaluation.sweeps import pixel_tally
-from speckseg.image import Array, Grid, axes_with_first
 
 _BRATS_WORST_MM = 374.0
 _BRATS_METRICS = ("dice", "hd95", "lesion_dice", "lesion_hd95", "lesion_recall", "false_positives_per_case")

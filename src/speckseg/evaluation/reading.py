@@ -3,20 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from speckseg.datasets.labels import LabelClass, Labels
-from speckseg.datasets.mask_colours import COLOUR_FLAG
-from speckseg.datasets.mask_facts import ValueSurvey
-from speckseg.datasets.mask_shades import NEAR_WHITE
-from speckseg.datasets.masks import value_text, values_text
-from speckseg.datasets.odd_values import background_values, require_dark_background, stray_values
-from speckseg.datasets.segment_labels import (
+from speckseg.core.errors import InputError
+from speckseg.data.labels.mask_facts import ValueSurvey
+from speckseg.data.labels.meaning import LabelClass, Labels
+from speckseg.data.labels.odd_values import background_values, require_dark_background, stray_values
+from speckseg.data.labels.segment_labels import (
     predicted_segment_labels,
     require_no_other_name,
     stands_for,
 )
-from speckseg.datasets.survey import LabelSpecs, decide_labels, listed_specs
-from speckseg.datasets.value_labels import parse_class, require_no_numbered_lesions
-from speckseg.errors import InputError
+from speckseg.data.labels.survey import LabelSpecs, decide_labels, listed_specs
+from speckseg.data.labels.value_labels import parse_class, require_no_numbered_lesions
+from speckseg.data.masks.colours import COLOUR_FLAG
+from speckseg.data.masks.shades import NEAR_WHITE
+from speckseg.data.masks.values import value_text, values_text
 from speckseg.evaluation.pairs import Reading
 from speckseg.io.files import is_lossy
 

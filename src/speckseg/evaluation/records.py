@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from speckseg.image import Array, Grid
-from speckseg.lesions import foreground_indices
+from speckseg.core.arrays import Array
+from speckseg.core.components import foreground_indices
+from speckseg.core.grid import Grid
 
 Outcome = Literal["found", "missed", "false alarm", "below minimum size"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
 from speckseg.evaluation.pairs import Pair, Reading, read_pair
 from speckseg.evaluation.protocols import PROTOCOLS, score_class
 from speckseg.evaluation.records import CaseScore, LesionScore, Rules

@@ -6,8 +6,8 @@ from typing import TypedDict
 
 import numpy as np
 
+from speckseg.core.arrays import Array
 from speckseg.evaluation.records import Subject
-from speckseg.image import Array
 
 _RESAMPLES = 2000
 _SIGN_FLIPS = 2**13

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from speckseg.datasets.slabs import slabs
+from speckseg.core.arrays import Array
+from speckseg.core.chunks import slabs
 from speckseg.evaluation.records import Masks
-from speckseg.image import Array
 
 _TOP_LEVEL = 4 * 255  # Every 8-bit level is one of these.
 FROC_THRESHOLDS = np.array([0.02, *np.arange(1, 20) / 20, 0.98, 0.99, 0.996])

@@ -1,1 +1,1 @@
-"""The model folder, the runtimes, tiling and post-processing."""
+"""Prediction: tiling, test-time augmentation, video and the prediction folder."""

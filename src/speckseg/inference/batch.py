@@ -4,14 +4,14 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from speckseg import ranks
-from speckseg.datasets.cases import Case
+from speckseg.core import distributed
+from speckseg.core.parallel import successes
+from speckseg.core.progress import track
+from speckseg.data.cases import Case
 from speckseg.inference.manifest import Manifest
 from speckseg.inference.model import Model
 from speckseg.inference.outputs import PredictionWriter
 from speckseg.inference.video import predict_video
-from speckseg.parallel import successes
-from speckseg.progress import track
 
 _SHORTEST_INTERVAL_S = 1.0
 _LISTING_SHARE = 0.02
@@ -22,8 +22,10 @@ def predict_batch(
 ) -> list[str]:
     """What the writer lists as unfinished is predicted. One message comes back for each failure."""
     manifest, failures = writer.manifest, list[str]()
-    own_cases = [case for case in ranks.share_of(cases) if (entry := writer.entry(case)) and entry.lesions is None]
-    open_videos = [video for video in ranks.share_of(list(videos)) if videos[video] not in writer.kept]
+    own_cases = [
+        case for case in distributed.share_of(cases) if (entry := writer.entry(case)) and entry.lesions is None
+    ]
+    open_videos = [video for video in distributed.share_of(list(videos)) if videos[video] not in writer.kept]
     own_videos = [video for video in open_videos if manifest.videos[videos[video]].frames is None]
     for_cases = model.for_cases(len(cases))
 
@@ -44,21 +46,23 @@ def predict_batch(
             successes(predict_one_video, own_videos, failures, 1),
         ):
             for _ in done:
-                if ranks.is_leader() and (now := time.monotonic()) >= due_at:  # So that a killed run can be resumed.
+                if (
+                    distributed.is_leader() and (now := time.monotonic()) >= due_at
+                ):  # So that a killed run can be resumed.
                     writer.finish()
                     due_at = now + max(_SHORTEST_INTERVAL_S, (time.monotonic() - now) / _LISTING_SHARE)
-        if ranks.count() > 1:
+        if distributed.process_count() > 1:
             own = {
                 "masks": {writer.file_names[case.name] for case in own_cases},
                 "videos": {videos[v] for v in own_videos},
             }
-            parts = ranks.gathered([manifest.model_dump(include={**own, "labels": True}), failures])
+            parts = distributed.gathered([manifest.model_dump(include={**own, "labels": True}), failures])
             failures = [failure for _, theirs in parts for failure in theirs]
             for part in (Manifest.model_validate(listed) for listed, _ in parts):
                 manifest.masks |= part.masks
                 manifest.videos |= part.videos
     finally:
-        if ranks.is_leader():
+        if distributed.is_leader():
             writer.finish()
-    ranks.highest(0)
+    distributed.barrier()
     return failures

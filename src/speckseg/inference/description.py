@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from speckseg.inference.card import ModelCard
-from speckseg.inference.second_look import FAINTEST, SUSPICIOUS, WIDEST_SHARE
+from speckseg.inference.test_time_augmentation import FAINTEST, SUSPICIOUS, WIDEST_SHARE
 from speckseg.inference.tiling import BELL_WIDTH, OVERLAP
-from speckseg.planning.normalisation import MAX_DEVIATIONS
-from speckseg.planning.tissue import AIR_HU, DARK_SHARE, SOLID_SIDE_PX
+from speckseg.model.card import ModelCard
+from speckseg.preprocessing.normalisation import MAX_DEVIATIONS
+from speckseg.preprocessing.tissue import AIR_HU, DARK_SHARE, SOLID_SIDE_PX
 
 _SETTINGS = {
     *("view", "slice_axis", "slab_offsets", "spacing", "patch", "flip_axes"),
     *("windows", "normalisation", "surround", "crop", "stray_deviations"),
+    *("second_look_zoom", "second_look_doubt"),
 }
-_SECOND_LOOK = {"second_look_zoom", "second_look_doubt"}
 _RESAMPLING = "Average over each new voxel where the image shrinks, and interpolate linearly where it grows."
 _BLANK = "padding, which has one value over a whole face of the image"
 _TISSUE = {
@@ -29,14 +29,14 @@ _STANDARDISING = {
 
 
 def describe(card: ModelCard) -> dict[str, Any]:
-    plan, space = card.plan, list(card.plan.patch[-card.plan.network_dims :])
+    plan, space = card.plan, list(card.plan.preprocessing.network_sides)
     return {
         "format_version": 2,
-        "input": {"name": "image", "type": "float32", "shape": ["batch", plan.network_channels, *space]},
+        "input": {"name": "image", "type": "float32", "shape": ["batch", plan.preprocessing.network_channels, *space]},
         "output": {"name": "logits", "type": "float32", "shape": ["batch", len(card.labels.classes), *space]},
         "channels": list(card.channels),
         "layers": list(card.layers),
-        **plan.model_dump(mode="json", include=_SETTINGS | _SECOND_LOOK),
+        **{key: value for key, value in plan.model_dump(mode="json").items() if key in _SETTINGS},
         "classes": [
             {
                 "name": entry.name,
@@ -54,11 +54,11 @@ def _steps_before(card: ModelCard) -> list[str]:
     plan = card.plan
     steps = [
         "Arrange the picture as (channels, rows, columns), with colours as RGB."
-        if plan.image_dims == 2
+        if plan.preprocessing.image_dims == 2
         else "Arrange the volume as (channels, superior, anterior, right), and move 'slice_axis' to the front.",
-        _TISSUE[plan.surround],
+        _TISSUE[plan.preprocessing.surround],
     ]
-    if plan.crop:
+    if plan.preprocessing.crop:
         steps.append(f"Crop to the box around all squares of {SOLID_SIDE_PX}x{SOLID_SIDE_PX} tissue voxels.")
     steps += [
         "A channel's centre is the mean of the middle half of its tissue values. Its deviation is the standard "
@@ -66,30 +66,30 @@ def _steps_before(card: ModelCard) -> list[str]:
         "Give a voxel its neighbours' median if it lies over 'stray_deviations' deviations from the centre and from "
         "all its neighbours but one.",
         "Resize each picture or slice to the last two sides of 'patch'. " + _RESAMPLING
-        if plan.resizes_whole
+        if plan.preprocessing.resizes_whole
         else "Resample to 'spacing', rounding each side to whole voxels, with edges meeting edges. " + _RESAMPLING,
         "A channel with a window (low, high): clip to it, subtract its middle, and divide by a quarter of its width.",
-        f"{_STANDARDISING[plan.normalisation]} Clip to {MAX_DEVIATIONS} either side of 0.",
+        f"{_STANDARDISING[plan.preprocessing.normalisation]} Clip to {MAX_DEVIATIONS} either side of 0.",
     ]
-    if not plan.resizes_whole:
+    if not plan.preprocessing.resizes_whole:
         steps.append(f"Pad evenly with 0 to 'patch', and cut tiles of that size that overlap by {OVERLAP:.0%} or more.")
-    if plan.view == "slabs":
+    if plan.preprocessing.view == "slabs":
         steps.append("For each slice, stack those at 'slab_offsets' within each channel. The end slices repeat.")
     return steps
 
 
 def _steps_after(card: ModelCard) -> list[str]:
     steps = ["Take the softmax over the logits and a background logit of 0. For one class that is the sigmoid."]
-    if not card.plan.resizes_whole:
+    if not card.plan.preprocessing.resizes_whole:
         steps.append(f"Average the tiles with Gaussian weights, whose deviation is {BELL_WIDTH / 2} of each side.")
-    if card.plan.second_look_zoom > 1:
+    if card.plan.detection.second_look_zoom > 1:
         steps.append(
             f"Take the box around the probabilities that reach {SUSPICIOUS} or half the highest. If no side of it, "
             f"times 'second_look_zoom', exceeds {WIDEST_SHARE} of the patch: prepare the picture again at that "
             "multiple of 'patch', cut a patch centred on the box, predict it mirrored along 'flip_axes' (1: rows, 2: "
             "columns), and average it into the first probabilities, resized to that grid."
         )
-    if card.plan.second_look_doubt < 1:
+    if card.plan.detection.second_look_doubt < 1:
         steps.append(
             f"If the picture has had no second look, take the probabilities p that reach {FAINTEST}. If the mean of "
             "1 - p, weighted by p, exceeds 'second_look_doubt': predict the whole picture mirrored along 'flip_axes' "

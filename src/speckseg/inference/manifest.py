@@ -7,11 +7,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from speckseg.datasets.labels import Labels
-from speckseg.datasets.predictions import MANIFEST_FILE
-from speckseg.errors import InputError
-from speckseg.lesions import Lesion
-from speckseg.storage import write_csv, write_json
+from speckseg.core.errors import InputError
+from speckseg.core.lesion import Lesion
+from speckseg.core.storage import write_csv, write_json
+from speckseg.data.labels.meaning import Labels
+from speckseg.data.layouts.predictions import MANIFEST_FILE
 
 LESIONS_FILE = "lesions.csv"
 LESION_COLUMNS = (

@@ -10,21 +10,23 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from speckseg.datasets.cases import Case, keep_layers, pick_channels, read_case_image, without_alpha
-from speckseg.datasets.discovery import find_inputs
-from speckseg.errors import InputError
-from speckseg.image import Array, Image
-from speckseg.inference.card import ModelCard, read_card
-from speckseg.inference.devices import resolve_device
-from speckseg.inference.doubts import in_training_unit
-from speckseg.inference.maps import Maps
-from speckseg.inference.onnx_runtime import OnnxRuntime
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.image import Image
+from speckseg.core.progress import log
+from speckseg.data.cases import Case, keep_layers, pick_channels, read_case_image, without_alpha
+from speckseg.data.layouts.discovery import find_inputs
+from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.inference.result import Result
-from speckseg.inference.runtimes import open_runtime
-from speckseg.inference.second_look import look_again
-from speckseg.inference.tiling import Runtime, predict_slices
-from speckseg.planning.preprocessing import PreparedImage
-from speckseg.progress import log
+from speckseg.inference.test_time_augmentation import look_again
+from speckseg.inference.tiling import predict_slices
+from speckseg.model.card import ModelCard, read_card
+from speckseg.model.runtimes.devices import resolve_device
+from speckseg.model.runtimes.interface import Runtime
+from speckseg.model.runtimes.onnx_runtime import OnnxRuntime
+from speckseg.model.runtimes.selection import open_runtime
+from speckseg.model.training_range import in_training_unit
+from speckseg.preprocessing.prepared_image import PreparedImage
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
 _MAX_WARNED_CASES = 5
@@ -36,9 +38,13 @@ class Model:
         self.card, self._runtime, self._warned = card, runtime, 0
         # Reading and writing overlap the network's work. Scans take turns at it, since each needs much memory.
         self.cases_at_once = (
-            2 if card.plan.image_dims == 3 else 3 if device == "cpu" or card.plan.view == "tiles" else 16
+            2
+            if card.plan.preprocessing.image_dims == 3
+            else 3
+            if device == "cpu" or card.plan.preprocessing.view == "tiles"
+            else 16
         )
-        self._turn = threading.Lock() if card.plan.image_dims == 3 else nullcontext()
+        self._turn = threading.Lock() if card.plan.preprocessing.image_dims == 3 else nullcontext()
 
     def predict(self, source: Source) -> Result:
         """Predict a file, a case folder, a mapping of channel names to files, a 2D array or an `Image`."""
@@ -60,7 +66,7 @@ class Model:
     def for_cases(self, count: int) -> Self:
         """The same model, set up to predict that many cases, `cases_at_once` at a time."""
         runtime, shared = self._runtime, copy.copy(self)
-        if isinstance(runtime, OnnxRuntime) and self.card.plan.view == "frames" and count >= _MANY_FRAMES:
+        if isinstance(runtime, OnnxRuntime) and self.card.plan.preprocessing.view == "frames" and count >= _MANY_FRAMES:
             shared._runtime = runtime.for_overlapping_calls()
         return shared
 
@@ -73,7 +79,7 @@ class Model:
             return source
         if isinstance(source, Mapping):
             return Case("input", {name: Path(path) for name, path in source.items()})
-        cases = find_inputs([Path(source)], self.card.channels, self.card.plan.image_dims)
+        cases = find_inputs([Path(source)], self.card.channels, self.card.plan.preprocessing.image_dims)
         if len(cases) != 1:
             raise InputError(f"{source}: it holds {len(cases)} cases. Use speckseg.predict(model, inputs, output).")
         return cases[0]
@@ -81,11 +87,11 @@ class Model:
     def _predict_image(self, image: Image, sources: tuple[Path, ...]) -> Result:
         plan, image = self.card.plan, keep_layers(image, self.card.layers)
         with self._turn:
-            prepared = PreparedImage(in_training_unit(image, self.card.training_range), plan)
-            slices = predict_slices(prepared.voxels(), plan, self._runtime)
-            if plan.looks_again:
+            prepared = PreparedImage(in_training_unit(image, self.card.training_range), plan.preprocessing)
+            slices = predict_slices(prepared.voxels(), plan.preprocessing, self._runtime)
+            if plan.detection.uses_test_time_augmentation:
                 slices = (None if one is None else look_again(one, prepared, plan, self._runtime) for one in slices)
-            maps = Maps.gather(slices, image.grid.shape, prepared.grid)
+            maps = ProbabilityMaps.gather(slices, image.grid.shape, prepared.grid)
         result = Result(image, maps, self.card, sources)
         if result.warnings and self._warned < _MAX_WARNED_CASES:
             self._warned += 1

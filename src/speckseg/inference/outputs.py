@@ -10,19 +10,19 @@ from typing import Literal
 
 import numpy as np
 
-from speckseg.datasets.cases import Case, safe_file_name
-from speckseg.datasets.labels import Labels
-from speckseg.datasets.names import folded
-from speckseg.datasets.predictions import MANIFEST_FILE, PROBABILITIES_FOLDER, probability_folder
-from speckseg.errors import InputError
-from speckseg.inference.card import ModelCard
+from speckseg.core.errors import InputError
+from speckseg.core.ownership import OutputFolder
+from speckseg.core.progress import log
+from speckseg.core.storage import file_digest, link, scratch_folder
+from speckseg.data.cases import Case, safe_file_name
+from speckseg.data.labels.meaning import Labels
+from speckseg.data.layouts.predictions import MANIFEST_FILE, PROBABILITIES_FOLDER, probability_folder
+from speckseg.data.names import folded
 from speckseg.inference.manifest import LESIONS_FILE, Manifest, PredictedCase, PredictedVideo, read_manifest
 from speckseg.inference.result import Result
 from speckseg.io.dicom_paths import is_series
-from speckseg.io.files import PICTURE_EXTENSIONS, extension, files_behind, image_digest, is_dicom, stem, write_image
-from speckseg.ownership import OutputFolder
-from speckseg.progress import log
-from speckseg.storage import file_digest, link, scratch_folder
+from speckseg.io.files import RASTER_EXTENSIONS, extension, files_behind, image_digest, is_dicom, stem, write_image
+from speckseg.model.card import ModelCard
 
 MaskFormat = Literal["same", "nifti", "dicom-seg"]
 TABLES_SOURCE = "predict"
@@ -49,9 +49,9 @@ class PredictionWriter:
         self.folder = folder
         self.options = options
         self.output = OutputFolder(folder, options.overwrite, (path for case in cases for path in case.images.values()))
-        self.file_names = _file_names(cases, card.plan.image_dims, options.mask_format)
+        self.file_names = _file_names(cases, card.plan.preprocessing.image_dims, options.mask_format)
         map_format: MaskFormat = "same" if options.mask_format == "dicom-seg" else options.mask_format
-        self._map_names = _file_names(cases, card.plan.image_dims, map_format)
+        self._map_names = _file_names(cases, card.plan.preprocessing.image_dims, map_format)
         self._labels = card.labels
         self._maker = hashlib.sha256(
             json.dumps([card.model_dump(), options.probabilities, options.precision]).encode()
@@ -234,6 +234,6 @@ def _file_names(cases: Sequence[Case], dims: int, mask_format: MaskFormat) -> di
             return ".nii.gz" if mask_format == "nifti" else ".dcm"
         if is_dicom(source):
             return ".png" if dims == 2 else ".nii.gz"
-        return ".png" if dims == 2 and extension(source) in PICTURE_EXTENSIONS else source.name[len(stem(source)) :]
+        return ".png" if dims == 2 and extension(source) in RASTER_EXTENSIONS else source.name[len(stem(source)) :]
 
     return {case.name: name + ending(case.first_image) for case, name in zip(cases, stems, strict=True)}

@@ -6,20 +6,22 @@ from pathlib import Path
 
 import numpy as np
 
-from speckseg.errors import InputError
-from speckseg.image import Array, Image
-from speckseg.inference.card import ModelCard
-from speckseg.inference.doubts import doubts
-from speckseg.inference.maps import Maps
+from speckseg.core.arrays import Array
+from speckseg.core.components import Components
+from speckseg.core.errors import InputError
+from speckseg.core.image import Image
+from speckseg.core.lesion import Lesion, measure_lesions
+from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.io.dicom_paths import DICOM_EXTENSIONS
 from speckseg.io.files import extension, write_image
-from speckseg.lesions import Components, Lesion, measure_lesions
+from speckseg.model.card import ModelCard
+from speckseg.model.training_range import doubts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     image: Image
-    maps: Maps
+    maps: ProbabilityMaps
     card: ModelCard
     sources: tuple[Path, ...] = ()
 

@@ -4,13 +4,14 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Protocol
 
 import numpy as np
 
-from speckseg.image import Array
-from speckseg.parallel import ordered_map
-from speckseg.planning.plan import Plan
+from speckseg.config.preprocessing import PreprocessingConfig
+from speckseg.core.arrays import Array
+from speckseg.core.parallel import ordered_map
+from speckseg.model.runtimes.interface import Runtime, probabilities_of
+from speckseg.preprocessing.working_grid import slab_slices
 
 OVERLAP = 0.25
 BELL_WIDTH = 0.35
@@ -24,34 +25,15 @@ _Span = tuple[slice, Array]
 _Tile = tuple[_Span, ...]
 
 
-class Runtime(Protocol):
-    batch_size: int
-
-    def __call__(self, patches: Array) -> Array:
-        """From at most `batch_size` of the network's inputs to their logits. Any thread may call it."""
-
-
-def probabilities_of(logits: Array) -> Array:
-    """A softmax over (batch, classes, ...) and a background whose logit is 0."""
-    shift = np.maximum(logits.max(axis=1, keepdims=True), 0)
-    odds = np.exp(logits - shift)
-    return np.asarray(odds / (odds.sum(axis=1, keepdims=True) + np.exp(-shift)))
-
-
-def slab_slices(centre: int, depth: int, plan: Plan) -> Array:
-    """The slices around `centre` that a 2D network sees. The end slices repeat."""
-    return np.clip(np.add(centre, plan.slab_offsets), 0, depth - 1)
-
-
-def predict_slices(volume: Array, plan: Plan, runtime: Runtime) -> Iterator[Array | None]:
+def predict_slices(volume: Array, config: PreprocessingConfig, runtime: Runtime) -> Iterator[Array | None]:
     """For each slice of (channels, depth, height, width) its probabilities (classes, height, width), or None for 0.
 
     Only the slices under the current row of tiles are held.
     """
     depth, height, width = shape = volume.shape[1:]
-    before = [max(0, side - size) // 2 for side, size in zip(plan.patch, shape, strict=True)]
-    if any(side > size for side, size in zip(plan.patch, shape, strict=True)):
-        after = np.maximum(np.subtract(plan.patch, shape), 0) - before
+    before = [max(0, side - size) // 2 for side, size in zip(config.patch, shape, strict=True)]
+    if any(side > size for side, size in zip(config.patch, shape, strict=True)):
+        after = np.maximum(np.subtract(config.patch, shape), 0) - before
         volume = np.pad(volume, [(0, 0), *zip(before, after.tolist(), strict=True)])
     blended: dict[int, Array] = {}
     finished = before[0]
@@ -61,10 +43,10 @@ def predict_slices(volume: Array, plan: Plan, runtime: Runtime) -> Iterator[Arra
             plane = blended.pop(number, None)
             yield None if plane is None else plane[:, before[1] : before[1] + height, before[2] : before[2] + width]
 
-    for ((depths, by_depth), (rows, by_row), (columns, by_column)), found in _predicted_tiles(volume, plan, runtime):
+    for ((depths, by_depth), (rows, by_row), (columns, by_column)), found in _predicted_tiles(volume, config, runtime):
         yield from finish(depths.start)
         finished = max(finished, depths.start)
-        weighted = found.reshape(-1, *plan.patch) * (by_depth[:, None, None] * by_row[:, None] * by_column)
+        weighted = found.reshape(-1, *config.patch) * (by_depth[:, None, None] * by_row[:, None] * by_column)
         for number, part in enumerate(weighted.swapaxes(0, 1), depths.start):
             if number not in blended:
                 blended[number] = np.zeros((len(part), *volume.shape[2:]), np.float32)
@@ -72,7 +54,7 @@ def predict_slices(volume: Array, plan: Plan, runtime: Runtime) -> Iterator[Arra
     yield from finish(volume.shape[1])
 
 
-def _predicted_tiles(volume: Array, plan: Plan, runtime: Runtime) -> Iterator[tuple[_Tile, Array]]:
+def _predicted_tiles(volume: Array, config: PreprocessingConfig, runtime: Runtime) -> Iterator[tuple[_Tile, Array]]:
     """In the order of depth, the tiles in which the network sees anything."""
 
     def run(batch: Sequence[tuple[_Tile, Array]]) -> list[tuple[_Tile, Array]]:
@@ -83,8 +65,8 @@ def _predicted_tiles(volume: Array, plan: Plan, runtime: Runtime) -> Iterator[tu
             if not logits.max() < _NEGLIGIBLE_LOGIT
         ]
 
-    spans = list(map(_spans, volume.shape[1:], plan.patch))
-    cut = ((tile, _cut(volume, tile, plan)) for tile in itertools.product(*spans))
+    spans = list(map(_spans, volume.shape[1:], config.patch))
+    cut = ((tile, _cut(volume, tile, config)) for tile in itertools.product(*spans))
     # Air and padding hold nothing to find.
     varied = (
         (tile, patch) for tile, patch in cut if (patch != patch[(slice(None), *[slice(1)] * (patch.ndim - 1))]).any()
@@ -106,9 +88,9 @@ def _spans(size: int, side: int) -> list[_Span]:
     return [(place, bell / total[place]) for place in places]
 
 
-def _cut(volume: Array, tile: _Tile, plan: Plan) -> Array:
+def _cut(volume: Array, tile: _Tile, config: PreprocessingConfig) -> Array:
     depths, rows, columns = (place for place, _ in tile)
-    if plan.network_dims == 3:
+    if config.network_dims == 3:
         return volume[:, depths, rows, columns]
-    slab = volume[:, slab_slices(depths.start, volume.shape[1], plan), rows, columns]
-    return slab.reshape(-1, *plan.patch[1:])
+    slab = volume[:, slab_slices(depths.start, volume.shape[1], config), rows, columns]
+    return slab.reshape(-1, *config.patch[1:])

@@ -5,15 +5,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from speckseg.image import Array
+from speckseg.core.arrays import Array
+from speckseg.core.parallel import ordered_map
+from speckseg.core.progress import clock_text, progress
+from speckseg.core.storage import csv_writer
 from speckseg.inference.manifest import LESION_COLUMNS, LESIONS_FILE, lesion_cells
 from speckseg.inference.model import Model
 from speckseg.inference.outputs import FRAMES_FILE, OVERLAY_FILE, write_probabilities
 from speckseg.inference.result import Result
 from speckseg.io.video import VideoFrame, read_video, video_writer
-from speckseg.parallel import ordered_map
-from speckseg.progress import clock_text, progress
-from speckseg.storage import csv_writer
 
 _OUTLINE_COLOURS = ((92, 242, 92), (31, 143, 255), (255, 225, 77), (255, 77, 240))
 

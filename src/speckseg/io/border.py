@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from speckseg.image import Array
+from speckseg.core.arrays import Array
 
 
 def border_values(array: Array) -> Array:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from speckseg.errors import InputError
-from speckseg.image import Array, Grid
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import Grid
 from speckseg.io.segments import joined, to_indices
 
 _OFF_SLICE_VOXELS = 0.2

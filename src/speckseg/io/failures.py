@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
 
 
 @contextmanager

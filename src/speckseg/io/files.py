@@ -7,15 +7,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Protocol, cast
 
-from speckseg.errors import InputError
-from speckseg.image import Grid, Image
+from speckseg.core.errors import InputError
+from speckseg.core.grid import Grid
+from speckseg.core.image import Image
+from speckseg.core.storage import atomic, file_digest
 from speckseg.io.dicom_paths import DICOM_EXTENSIONS, is_dicom_file, is_series
 from speckseg.io.failures import naming_file
 from speckseg.io.itk_header import is_nrrd, read_text_header
 from speckseg.io.orientation import UPRIGHT
 from speckseg.io.segments import Segmentation
 from speckseg.io.walk import walk
-from speckseg.storage import atomic, file_digest
 
 _JPEG_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".jif")
 _READ_ONLY_PICTURES = (*_JPEG_EXTENSIONS, ".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx", ".webp", ".gif")
@@ -33,7 +34,7 @@ _MODULES = {
     ".spheres": "spheres",
     **dict.fromkeys(DICOM_EXTENSIONS, "dicom.images"),
 }
-PICTURE_EXTENSIONS = tuple(ending for ending, module in _MODULES.items() if module in ("raster", "tiff"))
+RASTER_EXTENSIONS = tuple(ending for ending, module in _MODULES.items() if module in ("raster", "tiff"))
 
 
 class _Format(Protocol):
@@ -65,7 +66,7 @@ def image_files(root: Path, skipped: dict[Path, str] | None = None) -> list[Path
 def is_lossy(path: Path) -> bool:
     """Whether compression may have changed a picture's values."""
     ending = extension(path)
-    if ending in _JPEG_EXTENSIONS or ending not in PICTURE_EXTENSIONS:
+    if ending in _JPEG_EXTENSIONS or ending not in RASTER_EXTENSIONS:
         return ending in _JPEG_EXTENSIONS
     with naming_file(path):
         return cast(bool, _module(_MODULES[ending]).is_lossy(path))
@@ -73,7 +74,7 @@ def is_lossy(path: Path) -> bool:
 
 def stored_orientation(path: Path) -> int:
     """The EXIF value, from 1 to 8, by which `read_image` turns a picture. It is 1 for any other file."""
-    if extension(path) not in PICTURE_EXTENSIONS:
+    if extension(path) not in RASTER_EXTENSIONS:
         return UPRIGHT
     with naming_file(path):
         return cast(int, _module(_MODULES[extension(path)]).stored_orientation(path))

@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK
 
-from speckseg.errors import InputError
-from speckseg.image import LPS_TO_RAS, Array, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import LPS_TO_RAS
+from speckseg.core.image import Image
 from speckseg.io.itk_header import SourceHeader, is_nrrd, read_text_header
 from speckseg.io.itk_writer import write
 from speckseg.io.limits import check_size

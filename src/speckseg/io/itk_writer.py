@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from speckseg.errors import InputError
-from speckseg.image import LPS_TO_RAS, Array, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import LPS_TO_RAS
+from speckseg.core.image import Image
+from speckseg.core.storage import atomic
 from speckseg.io.itk_header import SourceHeader, is_nrrd
-from speckseg.storage import atomic
 
 _DATA_FILE_ENDINGS = {".mhd": ".zraw", ".nhdr": ".raw.gz"}
 _COMPRESSION_LEVEL = 2

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
 
 MAX_VALUES = 2**31
 

@@ -9,10 +9,12 @@ import nibabel
 import numpy as np
 from nibabel import Nifti1Header, Nifti1Image, Nifti2Header, Nifti2Image
 
-from speckseg.errors import InputError
-from speckseg.image import Array, Grid, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import Grid
+from speckseg.core.image import Image
+from speckseg.core.progress import log
 from speckseg.io.limits import check_size
-from speckseg.progress import log
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # The codes for metres and microns.
 _MAX_GZIP_RATIO = 1100

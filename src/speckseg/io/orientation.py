@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from speckseg.image import Array
+from speckseg.core.arrays import Array
 
 ORIENTATION_TAG = 274
 ORIENTATIONS = range(1, 9)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from speckseg.image import Array
+from speckseg.core.arrays import Array
 from speckseg.io.border import surrounding_value
 
 _INVERTING_GREYS = np.arange(255, -1, -1)[:, None]

@@ -9,8 +9,9 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
-from speckseg.errors import InputError
-from speckseg.image import Array, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.image import Image
 from speckseg.io.limits import check_size
 from speckseg.io.orientation import ORIENTATION_TAG, UPRIGHT, as_displayed, valid_orientation
 from speckseg.io.palette import indices_are_labels

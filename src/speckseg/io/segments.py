@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from speckseg.errors import InputError
-from speckseg.image import Array, Grid
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import Grid
 
 _TOLERANCE_VOXELS = 0.1
 

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from speckseg.image import GRID_TOLERANCE_VOXELS, Array, Grid, Image
+from speckseg.core.arrays import Array
+from speckseg.core.grid import GRID_TOLERANCE_VOXELS, Grid
+from speckseg.core.image import Image
 from speckseg.io.orientation import ORIENTATIONS, as_displayed, is_transposed
 
 _SAME_STEP_SHARE = 1e-3
 
 
-def as_picture_on(image: Image, grid: Grid) -> Image:
+def as_planar_image_on(image: Image, grid: Grid) -> Image:
     """A volume of one slice that lies on a picture's grid, in that picture's rows and columns. Any other as it is."""
-    if not grid.is_picture or image.affine is None or image.grid.dims != 2:
+    if not grid.is_planar or image.affine is None or image.grid.dims != 2:
         return image
     plane = np.moveaxis(image.upright()[:, 0], 0, -1)
     corners = _corners(image.grid.affine, image.grid)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from speckseg.image import Array, Grid, Image
+from speckseg.core.arrays import Array
+from speckseg.core.grid import Grid
+from speckseg.core.image import Image
 from speckseg.io import itk
 from speckseg.io.segments import Segment, Segmentation, joined, plane_voxels
-from speckseg.io.single_slices import as_picture_on
+from speckseg.io.single_slices import as_planar_image_on
 
 
 def read_segments(path: Path) -> Segmentation | None:
@@ -31,7 +33,7 @@ def read_segments(path: Path) -> Segmentation | None:
 
 
 def _voxels(image: Image, layer: int, value: int, grid: Grid) -> Array:
-    image = as_picture_on(image, grid)
+    image = as_planar_image_on(image, grid)
     labels = image.upright()[layer]
     inside = labels == value if value else labels != 0
     if image.grid.matches(grid):

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from speckseg.errors import InputError
-from speckseg.image import Array, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.image import Image
 from speckseg.io.limits import check_size
 
 Sphere = tuple[float, float, float, float]

@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from speckseg.errors import InputError
-from speckseg.image import Array, Grid, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import Grid
+from speckseg.core.image import Image
 from speckseg.io.limits import check_size
 from speckseg.io.orientation import ORIENTATION_TAG, as_displayed, is_transposed, valid_orientation
 from speckseg.io.tiff_colours import decoded, is_jpeg, shown_values
@@ -99,13 +101,13 @@ def _as_stack(stored: Array, axes: str) -> Array:
 
 def _image(stack: Array, path: Path, file: tifffile.TiffFile) -> Image:
     orientation = _orientation(file)
-    is_picture = sum(letter not in _CHANNEL_AXES for letter in _layout(file)[2]) == 2
-    spacing = spacing_mm(path, file, 2 if is_picture else 3)
+    is_planar = sum(letter not in _CHANNEL_AXES for letter in _layout(file)[2]) == 2
+    spacing = spacing_mm(path, file, 2 if is_planar else 3)
     if spacing and is_transposed(orientation):
         spacing[:2] = spacing[1::-1]
     stack = as_displayed(stack, orientation, row_axis=1)
     stack = stack[..., 0] if stack.shape[-1] == 1 else stack
-    if is_picture:
+    if is_planar:
         return Image(stack[0], pixel_size_mm=(spacing[1], spacing[0]) if spacing else None)
     affine = np.diag([*(spacing or (1, 1, 1)), 1])
     return Image(stack.swapaxes(0, 2), affine, in_mm=bool(spacing), uncalibrated_affine=np.eye(4))

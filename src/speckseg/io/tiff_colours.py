@@ -5,7 +5,7 @@ import imagecodecs
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffPage, TiffPageSeries
 
-from speckseg.image import Array
+from speckseg.core.arrays import Array
 from speckseg.io.border import surrounding_value
 from speckseg.io.orientation import ORIENTATION_TAG, as_displayed, is_transposed, valid_orientation
 from speckseg.io.palette import indices_are_labels

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import tifffile
 
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
 from speckseg.io.units import mm_per_unit
 
 _Steps: TypeAlias = list[float | None]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from speckseg.errors import InputError
-from speckseg.image import Array
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
 from speckseg.io.failures import naming_file
 from speckseg.io.limits import check_size
 from speckseg.io.orientation import UPRIGHT, as_displayed, orientation_of

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
 
 _MAX_FILES = 2_000_000
 _OUTPUT_MARKERS = {"predictions.json", "model.json"}

@@ -4,6 +4,6 @@ A network maps `(batch, channels, *space)` to logits `(batch, classes, *space)`.
 class is a sigmoid. In training mode a network with side outputs returns a tuple of such maps, the prediction first.
 """
 
-from speckseg.networks.registry import create
+from speckseg.networks.factory import create
 
 __all__ = ["create"]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
 from speckseg.networks.attention import squeeze_excite
 from speckseg.networks.blocks import (
     AnySize,

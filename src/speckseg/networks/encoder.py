@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from speckseg.errors import InputError, unknown_name
+from speckseg.core.errors import InputError, unknown_name
 from speckseg.networks.blocks import conv_norm_relu, resized
 
 _STEM_WIDTH = 32

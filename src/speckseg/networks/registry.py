@@ -1,78 +1,122 @@
-"""Build a network by name."""
+"""Every network, with its builders and default values. Reading this loads no torch."""
 
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from torch import nn
+from speckseg.config.network import NetworkOption, is_custom_network
+from speckseg.config.training import LossName
+from speckseg.core.errors import InputError, unknown_name
 
-from speckseg.catalogue import NetworkOption, is_own_network, network_entry, network_options
-from speckseg.errors import InputError
-from speckseg.networks.attention_unet import AttentionUNet
-from speckseg.networks.caranet import CaraNet
-from speckseg.networks.ccbanet import CCBANet
-from speckseg.networks.cfanet import CFANet
-from speckseg.networks.ds_transunet import DSTransUNet
-from speckseg.networks.encoder import EncoderSource
-from speckseg.networks.own import own_network
-from speckseg.networks.pranet import PraNet
-from speckseg.networks.pretrained_unet import PretrainedUNet
-from speckseg.networks.resunet import ResUNet
-from speckseg.networks.resunet_plus_plus import ResUNetPlusPlus
-from speckseg.networks.sfa import SFA
-from speckseg.networks.smaat_unet import SmaAtUNet
-from speckseg.networks.speck import Speck
-from speckseg.networks.speck3d import Speck3d
-from speckseg.networks.transunet import TransUNet
-from speckseg.networks.transunet_light import LightTransUNet
-from speckseg.networks.unet import UNet
-from speckseg.networks.unet_plus_plus import UNetPlusPlus
+_MAX_NUMBER_OPTION = 1024
+_RESNET34 = "resnet34.tv_in1k"
 
-# Each takes its encoder's source, or the count of input channels if it has no encoder; then the classes and options.
-_CLASSES: dict[str, Callable[..., nn.Module]] = {
-    "speck": Speck,
-    "cfanet": CFANet,
-    "caranet": CaraNet,
-    "unet": UNet,
-    "unet++": UNetPlusPlus,
-    "attention-unet": AttentionUNet,
-    "resunet": ResUNet,
-    "resunet++": ResUNetPlusPlus,
-    "smaat-unet": SmaAtUNet,
-    "transunet": TransUNet,
-    "transunet-light": LightTransUNet,
-    "ds-transunet": DSTransUNet,
-    "pranet": PraNet,
-    "ccbanet": CCBANet,
-    "sfa": SFA,
-    "unet-resnet34": PretrainedUNet,
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSpec:
+    builders: Mapping[int, str]
+    """For each number of dimensions, module:class within this package.
+
+    The class takes an `EncoderSource` if it has an encoder, and otherwise the count of input channels. The count of
+    classes and the options follow. A 3D form takes no encoder and no options.
+    """
+    paper_recipe: str | None = None
+    encoder: str | None = None
+    loss: LossName = "dice-ce"
+    learning_rate: float = 1e-3
+    encoder_learning_rate: float = 2e-4
+    options: Mapping[str, NetworkOption] = field(default_factory=dict)
+    """With their defaults."""
+    output_weights: tuple[float, ...] = ()
+
+
+NETWORKS = {
+    "speck": NetworkSpec(
+        builders={2: "speck:Speck", 3: "speck3d:Speck3d"},
+        encoder="efficientnet_b0.ra_in1k",
+        learning_rate=3e-3,
+        encoder_learning_rate=1e-3,
+        options={"coarse_head": False},
+    ),
+    "cfanet": NetworkSpec(
+        builders={2: "cfanet:CFANet"},
+        paper_recipe="cfanet",
+        encoder=_RESNET34,
+        loss="soft-dice",
+        options={"cff": True, "ecsa": True},
+    ),
+    "caranet": NetworkSpec(
+        builders={2: "caranet:CaraNet"},
+        paper_recipe="caranet",
+        encoder="res2net101d.in1k",
+        loss="structure",
+        learning_rate=2e-3,
+        encoder_learning_rate=5e-4,
+        options={"cfp": True, "ara": True, "dilation": 8, "asymmetric": False, "width_twice": False},
+    ),
+    "unet": NetworkSpec(builders={2: "unet:UNet"}, paper_recipe="cfanet"),
+    "unet++": NetworkSpec(builders={2: "unet_plus_plus:UNetPlusPlus"}, paper_recipe="cfanet"),
+    "attention-unet": NetworkSpec(builders={2: "attention_unet:AttentionUNet"}, paper_recipe="cfanet"),
+    "resunet": NetworkSpec(builders={2: "resunet:ResUNet"}, paper_recipe="cfanet"),
+    "resunet++": NetworkSpec(builders={2: "resunet_plus_plus:ResUNetPlusPlus"}, paper_recipe="resunet++"),
+    "smaat-unet": NetworkSpec(builders={2: "smaat_unet:SmaAtUNet"}, paper_recipe="cfanet"),
+    "transunet": NetworkSpec(
+        builders={2: "transunet:TransUNet"},
+        paper_recipe="transunet",
+        encoder="vit_base_r50_s16_224.orig_in21k",
+        encoder_learning_rate=5e-5,
+    ),
+    "transunet-light": NetworkSpec(
+        builders={2: "transunet_light:LightTransUNet"}, paper_recipe="cfanet", learning_rate=3e-4
+    ),
+    "ds-transunet": NetworkSpec(
+        builders={2: "ds_transunet:DSTransUNet"},
+        paper_recipe="ds-transunet",
+        encoder="swin_base_patch4_window7_224.ms_in22k",
+        loss="structure",
+        learning_rate=3e-4,
+        encoder_learning_rate=5e-5,
+        options={"coarse_encoder": "swin_tiny_patch4_window7_224.ms_in1k"},
+        output_weights=(0.6, 0.2, 0.2),
+    ),
+    "pranet": NetworkSpec(
+        builders={2: "pranet:PraNet"},
+        paper_recipe="pranet",
+        encoder="res2net50d.in1k",
+        loss="structure",
+        learning_rate=2e-3,
+        encoder_learning_rate=5e-4,
+    ),
+    "ccbanet": NetworkSpec(builders={2: "ccbanet:CCBANet"}, paper_recipe="ccbanet", encoder=_RESNET34),
+    "sfa": NetworkSpec(builders={2: "sfa:SFA"}, paper_recipe="sfa", loss="area-boundary"),
+    "unet-resnet34": NetworkSpec(
+        builders={2: "pretrained_unet:PretrainedUNet"}, paper_recipe="caranet", encoder=_RESNET34
+    ),
 }
 
 
-def create(
-    name: str = "speck",
-    in_channels: int = 3,
-    classes: int = 1,
-    *,
-    encoder: str | None = None,
-    pretrained: bool = True,
-    encoder_weights: str | Path | None = None,
-    dims: int = 2,
-    **options: NetworkOption,
-) -> nn.Module:
-    """`encoder` is a timm name, and `encoder_weights` a safetensors file to use in place of a download.
+def network_spec(name: str) -> NetworkSpec:
+    """A custom network has the general defaults, and no builder here."""
+    if is_custom_network(name):
+        return NetworkSpec(builders={})
+    if name not in NETWORKS:
+        raise unknown_name("network", name, NETWORKS)
+    return NETWORKS[name]
 
-    `dims=3` gives speck's 3D form, which starts from scratch. `options` are the network's own, such as `cff=False`.
-    """
-    entry, options = network_entry(name), network_options(name, options)
-    if (encoder or encoder_weights) and (dims == 3 or not entry.encoder):
-        raise InputError(f"{name}{' in 3D' * (dims == 3)} takes no encoder.")
-    if is_own_network(name):
-        return own_network(name, in_channels, classes, options)
-    if dims == 3 and entry.has_3d_form:
-        return Speck3d(in_channels, classes)
-    if dims != 2:
-        raise InputError("Only speck has a 3D form.")
-    if not entry.encoder:
-        return _CLASSES[name](in_channels, classes, **options)
-    weights = Path(encoder_weights) if encoder_weights else None
-    return _CLASSES[name](EncoderSource(encoder or entry.encoder, in_channels, pretrained, weights), classes, **options)
+
+def names_with_form(dims: int) -> str:
+    return ", ".join(name for name, spec in NETWORKS.items() if dims in spec.builders)
+
+
+def network_options(network: str, given: Mapping[str, NetworkOption]) -> dict[str, NetworkOption]:
+    """The network's defaults with the given values in their place. A custom network takes any."""
+    if is_custom_network(network):
+        return dict(given)
+    defaults = network_spec(network).options
+    for name, value in given.items():
+        if not defaults:
+            raise InputError(f"The network {network} has no options. Remove '{name}'.")
+        if name not in defaults:
+            raise unknown_name(f"{network} option", name, defaults)
+        if type(value) is not type(defaults[name]) or (isinstance(value, int) and not 0 <= value <= _MAX_NUMBER_OPTION):
+            raise InputError(f"{name} = {value!r} is not valid for {network}, where the default is {defaults[name]!r}.")
+    return {**defaults, **given}

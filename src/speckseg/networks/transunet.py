@@ -3,7 +3,7 @@
 import timm
 from torch import Tensor, nn
 
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
 from speckseg.networks.blocks import AnySize, conv_norm_relu
 from speckseg.networks.encoder import EncoderSource, timm_model
 from speckseg.networks.pretrained_unet import plain_decoder

@@ -1,1 +1,1 @@
-"""Measure a data set, derive a plan from it, and preprocess reversibly."""
+"""From the measurements of a data set to a plan."""

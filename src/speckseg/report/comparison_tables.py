@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from speckseg.core.storage import write_csv
 from speckseg.report.page import Cell, Table
 from speckseg.report.table_files import write_table_files
 from speckseg.report.wording import estimate_cell, interval, metric_title, number, number_cell
-from speckseg.storage import write_csv
 
 _CSV_COLUMNS = (
     "scope",

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from speckseg.datasets.cases import without_alpha
-from speckseg.errors import InputError
-from speckseg.image import Array, Grid, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import Grid
+from speckseg.core.image import Image
+from speckseg.data.cases import without_alpha
 from speckseg.report.page import Crop
 
 TRUTH_COLOUR = "#5cf25c"
@@ -51,7 +53,7 @@ def draw_crop(place: Place, voxels: Array, grid: Grid, outlines: Sequence[tuple[
             middle = np.clip(centre[other], half - 0.5, size - 0.5 - half) if 2 * half < size else (size - 1) / 2
             picks[other] = np.rint(middle + np.linspace(-half, half, _SIDE_PX + 1)[:-1] + half / _SIDE_PX).astype(int)
             # Radiologists have the head or the front at the top, and the patient's right on the left.
-            picks[other] = picks[other][::-1] if grid.in_mm and not grid.is_picture else picks[other]
+            picks[other] = picks[other][::-1] if grid.in_mm and not grid.is_planar else picks[other]
         views.append(np.stack([_gather(channel, picks) for channel in voxels], axis=-1).astype(np.float32))
         masks.append([_gather(mask, picks) for mask, _ in outlines])
     shown = _windowed(

@@ -11,14 +11,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from speckseg.datasets.alignment import common_grid
-from speckseg.datasets.case_masks import joined_classes, read_masks
-from speckseg.datasets.labels import Labels
-from speckseg.errors import InputError
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import Grid
+from speckseg.core.parallel import successes
+from speckseg.data.labels.alignment import common_grid
+from speckseg.data.labels.case_classes import joined_classes, read_masks
+from speckseg.data.labels.meaning import Labels
 from speckseg.evaluation.folder import Sources
-from speckseg.image import Array, Grid
 from speckseg.io.files import read_image
-from speckseg.parallel import successes
 from speckseg.report.crops import CROPS_A_GALLERY, PREDICTION_COLOURS, TRUTH_COLOUR, Place, draw_crop, shown_voxels
 from speckseg.report.page import Crop
 

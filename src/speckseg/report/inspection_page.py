@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from speckseg.datasets.labels import Labels
+from speckseg.config.plan import Plan
+from speckseg.core.parallel import successes
+from speckseg.data.labels.meaning import Labels
 from speckseg.io.files import read_image
-from speckseg.parallel import successes
-from speckseg.planning.plan import Plan
 from speckseg.report import charts
 from speckseg.report.crops import CROPS_A_GALLERY, TRUTH_COLOUR, Place, draw_crop, shown_voxels
 from speckseg.report.galleries import Outline, Scene, draw_places, varied

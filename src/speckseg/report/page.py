@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from speckseg.storage import write_text
+from speckseg.core.storage import write_text
 
 REPORT_FILE = "report.html"
 MAX_TABLE_ROWS = 4000

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from speckseg.datasets.labels import Labels
-from speckseg.lesions import Lesion
+from speckseg.core.lesion import Lesion
+from speckseg.data.labels.meaning import Labels
 from speckseg.report import charts
 from speckseg.report.crops import CROPS_A_GALLERY, PREDICTION_COLOURS, Place
 from speckseg.report.galleries import Outline, Scene, draw_places, varied

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from speckseg.progress import clock_text
+from speckseg.core.progress import clock_text
+from speckseg.core.storage import write_csv
 from speckseg.report.page import Cell, Page, Table, write_page
 from speckseg.report.table_files import write_table_files
 from speckseg.report.wording import counted, interval, metric_title, number, number_cell
-from speckseg.storage import write_csv
 
 RESULTS_FILES = ("results.csv", "results.md", "results.tex")
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from speckseg.core.storage import write_text
 from speckseg.report.page import Table
-from speckseg.storage import write_text
 
 _LATEX_WORDS = {
     "\\": "textbackslash",

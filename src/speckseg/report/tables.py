@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from speckseg.planning.plan import SETTINGS, Plan
+from speckseg.config.plan import SETTINGS, Plan
 from speckseg.report.page import Cell, Table
 from speckseg.report.wording import estimate_cell, metric_title, number_cell
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from speckseg.planning.plan import Plan
+from speckseg.config.plan import Plan
 from speckseg.report import charts
 from speckseg.report.page import Page
 from speckseg.report.tables import plan_table
@@ -13,7 +13,9 @@ def training_page(validation: Page | None, plan: Plan, history: Sequence[dict[st
     page = validation or Page("", "no validation", "No case could be set aside to validate on.", [])
     page.title = "Training"
     page.subtitle = (
-        f"{plan.network}, {history[-1]['step']:,} steps; validated on {page.subtitle}" if validation else page.subtitle
+        f"{plan.network.name}, {history[-1]['step']:,} steps; validated on {page.subtitle}"
+        if validation
+        else page.subtitle
     )
     checks = [point for point in history if point["validation_dice"] is not None]
     caption = "The checks score a few whole validation cases, and choose nothing."

@@ -8,20 +8,20 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from speckseg import ranks
 from speckseg.api.options import Config, PathLike, as_list, plan_overrides, run_length
-from speckseg.catalogue import network_entry, network_options
-from speckseg.datasets.names import folded
-from speckseg.errors import InputError, raise_problems, unknown_name
+from speckseg.config.overrides import read_overrides
+from speckseg.core import distributed
+from speckseg.core.errors import InputError, raise_problems, unknown_name
+from speckseg.core.ownership import OutputFolder
+from speckseg.core.progress import log
+from speckseg.core.storage import exclusive, write_json
+from speckseg.data.names import folded
 from speckseg.evaluation.folder import SUMMARY_FILE
-from speckseg.inference.devices import resolve_device
-from speckseg.ownership import OutputFolder
-from speckseg.planning.plan import read_overrides
-from speckseg.planning.recipes import recipe_name
-from speckseg.progress import log
+from speckseg.model.runtimes.devices import resolve_device
+from speckseg.networks.registry import network_options, network_spec
+from speckseg.planning.presets.recipes import recipe_name
 from speckseg.report.page import REPORT_FILE
 from speckseg.report.study_page import RESULTS_FILES, write_study
-from speckseg.storage import exclusive, write_json
 from speckseg.studies.results import tabulate
 from speckseg.studies.runs import STUDY_SOURCE, Run
 from speckseg.studies.study_data import locate_data
@@ -98,9 +98,11 @@ def benchmark(
     for note in notes:
         log.warning(note)
     with ExitStack() as lock:
-        ranks.by_leader(claim)
-        failures = [failure for own in ranks.gathered(_finish(ranks.share_of(runs), device)) for failure in own]
-        ranks.by_leader(summarise)
+        distributed.by_leader(claim)
+        failures = [
+            failure for own in distributed.gathered(_finish(distributed.share_of(runs), device)) for failure in own
+        ]
+        distributed.by_leader(summarise)
     return dict(json.loads((folder / SUMMARY_FILE).read_text(encoding="utf-8")))
 
 
@@ -109,7 +111,7 @@ def _finish(runs: Sequence[Run], device: str) -> list[str]:
     for index, run in enumerate(runs, 1):
         log.info("Run %d of %d: %s.", index, len(runs), run)
         try:
-            with ranks.alone():
+            with distributed.alone():
                 run.finish(device)
         except InputError as error:
             failures.append(f"{run}: {error}")
@@ -139,7 +141,7 @@ def _settings(row: str, stated: dict[str, Any], overrides: dict[str, Any]) -> di
     settings: dict[str, Any] = {"network": row} | stated | overrides
     try:
         settings = read_overrides(settings)
-        if not network_entry(settings["network"]).encoder:
+        if not network_spec(settings["network"]).encoder:
             settings = {name: value for name, value in settings.items() if name not in ("encoder", "pretrained")}
         network_options(settings["network"], settings.get("network_options", {}))
         recipe_name(settings.get("recipe", "auto"), settings["network"])

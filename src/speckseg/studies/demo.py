@@ -8,12 +8,12 @@ import numpy as np
 from speckseg.api.evaluate import evaluate
 from speckseg.api.predict import predict
 from speckseg.api.train import train
-from speckseg.errors import InputError, raise_problems
-from speckseg.inference.card import CARD_FILE
+from speckseg.core.errors import InputError, raise_problems
+from speckseg.core.ownership import OutputFolder
+from speckseg.core.progress import log
+from speckseg.core.storage import write_text
 from speckseg.io.files import write_image
-from speckseg.ownership import OutputFolder
-from speckseg.progress import log
-from speckseg.storage import write_text
+from speckseg.model.folder import CARD_FILE
 from speckseg.studies.phantoms import phantom
 
 _CASES = {"train": 60, "test": 30}

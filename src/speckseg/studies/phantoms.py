@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from speckseg.image import Array, Image
+from speckseg.core.arrays import Array
+from speckseg.core.image import Image
 
 SHAPE = (72, 72, 48)
 SPACING_MM = 0.5

@@ -7,13 +7,13 @@ from statistics import fmean, stdev
 from typing import Any
 
 from speckseg.api.compare import compare_folders, write_comparison
-from speckseg.catalogue import network_entry
-from speckseg.datasets.cases import safe_file_name
+from speckseg.core.ownership import OutputFolder
+from speckseg.core.storage import link
+from speckseg.data.cases import safe_file_name
 from speckseg.evaluation.folder import SUMMARY_FILE
 from speckseg.evaluation.protocols import PROTOCOLS
-from speckseg.ownership import OutputFolder
+from speckseg.networks.registry import network_spec
 from speckseg.report.page import REPORT_FILE
-from speckseg.storage import link
 from speckseg.studies.runs import STUDY_SOURCE, Run
 from speckseg.studies.study_file import Study
 
@@ -29,10 +29,10 @@ def tabulate(study: Study, test: str, runs: Sequence[Run]) -> dict[str, Any]:
         rows.append(
             {
                 "name": name,
-                "network": plan.network,
-                "encoder": plan.encoder,
-                "default_encoder": network_entry(plan.network).encoder,
-                "pretrained": plan.pretrained,
+                "network": plan.network.name,
+                "encoder": plan.network.encoder,
+                "default_encoder": network_spec(plan.network.name).encoder,
+                "pretrained": plan.network.pretrained,
                 "steps": round(fmean(card.steps for card in cards)),
                 "seeds": list(by_seed),
                 "metrics": {

@@ -9,16 +9,17 @@ from typing import Any, Self
 from speckseg.api.evaluate import evaluate
 from speckseg.api.predict import predict
 from speckseg.api.train import train
-from speckseg.datasets.cases import Case, safe_file_name
-from speckseg.datasets.table import read_table, write_table
-from speckseg.errors import InputError, raise_problems
+from speckseg.core.errors import InputError, raise_problems
+from speckseg.core.ownership import OutputFolder
+from speckseg.core.storage import link, write_json
+from speckseg.data.cases import Case, safe_file_name
+from speckseg.data.layouts.table import read_table, write_table
 from speckseg.evaluation.folder import SUMMARY_FILE
-from speckseg.inference.card import CARD_FILE, RUN_FOLDER, SPLIT_FILE, ModelCard, read_card
 from speckseg.inference.model import Model, Source, load
 from speckseg.inference.result import Result
-from speckseg.inference.runtimes import network_to_name
-from speckseg.ownership import OutputFolder
-from speckseg.storage import link, write_json
+from speckseg.model.card import ModelCard, read_card
+from speckseg.model.folder import CARD_FILE, RUN_FOLDER, SPLIT_FILE
+from speckseg.model.runtimes.selection import network_to_name
 from speckseg.studies.study_data import StudyData
 
 STUDY_SOURCE = "benchmark"

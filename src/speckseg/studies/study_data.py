@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from speckseg.datasets.discovery import find_dataset, find_truth
-from speckseg.datasets.names import folded, parse_name
-from speckseg.errors import InputError, raise_problems, unknown_name
+from speckseg.core.errors import InputError, raise_problems, unknown_name
+from speckseg.data.layouts.discovery import find_dataset, find_truth
+from speckseg.data.names import folded, parse_name
 from speckseg.studies.study_file import DataEntry
 
 

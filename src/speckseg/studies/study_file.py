@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from speckseg.errors import InputError, unknown_name
+from speckseg.config.overrides import read_overrides, with_plain_keys
+from speckseg.core.errors import InputError, unknown_name, validation_text
 from speckseg.evaluation.protocols import PROTOCOLS
-from speckseg.inference.card import MAX_MEMBERS
-from speckseg.planning.plan import read_overrides, validation_text, with_plain_keys
+from speckseg.model.card import MAX_MEMBERS
 
 SHIPPED_FOLDER = Path(__file__).parent / "shipped"
 

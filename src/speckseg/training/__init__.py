@@ -1,1 +1,1 @@
-"""The cache, sampler, augmentation, losses, schedule and loop."""
+"""From an audited data set and a plan to a stored model."""

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,16 +12,21 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from speckseg.datasets.cases import Case, read_case_image
-from speckseg.datasets.labels import IGNORED, Labels
-from speckseg.image import Array
-from speckseg.lesions import bounding_box
-from speckseg.planning.audit import read_case_classes
-from speckseg.planning.fingerprint import CaseFacts
-from speckseg.planning.fragments import whole_lesions
-from speckseg.planning.plan import Plan
-from speckseg.planning.preprocessing import PreparedImage, WorkingGrid
-from speckseg.storage import atomic, cache_folder, drop_stale
+from speckseg.config.preprocessing import PreprocessingConfig
+from speckseg.core import distributed
+from speckseg.core.arrays import Array
+from speckseg.core.boxes import bounding_box
+from speckseg.core.errors import InputError, raise_problems
+from speckseg.core.parallel import successes
+from speckseg.core.progress import log, track
+from speckseg.core.storage import atomic, cache_folder, drop_stale
+from speckseg.data.audit.case_facts import CaseFacts
+from speckseg.data.audit.dataset import Audit
+from speckseg.data.cases import Case, read_case_image
+from speckseg.data.labels.case_classes import read_case_classes
+from speckseg.data.labels.dust import whole_lesions
+from speckseg.data.labels.meaning import IGNORED, Labels
+from speckseg.preprocessing.prepared_image import PreparedImage
 
 _CACHE_VERSION = 3
 _SETTINGS = {"channels", "windows", "normalisation", "surround", "crop", "stray_deviations"}
@@ -47,19 +53,15 @@ class CachedCase:
         return [depth for depth, plane in enumerate(self.open()[1]) if ((plane > 0) & (plane != IGNORED)).any()]
 
 
-def drop_stale_cases() -> None:
-    drop_stale(cache_folder("cases"))
-
-
-def cache_case(case: Case, facts: CaseFacts, labels: Labels, plan: Plan) -> CachedCase:
+def cache_case(case: Case, facts: CaseFacts, labels: Labels, config: PreprocessingConfig) -> CachedCase:
     """Entries are named by content and settings, so a changed file or plan never meets an old entry."""
-    working = WorkingGrid.of_case(facts, plan)
-    settings = [_CACHE_VERSION, repr(working), facts.grid.spacing, plan.model_dump(mode="json", include=_SETTINGS)]
+    working = facts.working_grid(config)
+    settings = [_CACHE_VERSION, repr(working), facts.grid.spacing, config.model_dump(mode="json", include=_SETTINGS)]
     digest = hashlib.sha256(
         json.dumps([facts.content_hash, facts.classes_hash, len(labels.classes), settings]).encode()
     )
     files = [cache_folder("cases") / f"{digest.hexdigest()[:32]}.{part}" for part in _PARTS]
-    index = _intact_index(files) or _preprocess(case, labels, plan, files)
+    index = _intact_index(files) or _preprocess(case, labels, config, files)
     return CachedCase(files[0], files[1], index["points"], index["box"], int(index["erased"][0]))
 
 
@@ -83,10 +85,10 @@ def _checksum(arrays: list[Path], index: dict[str, Array]) -> int:
     return checksum
 
 
-def _preprocess(case: Case, labels: Labels, plan: Plan, files: list[Path]) -> dict[str, Array]:
+def _preprocess(case: Case, labels: Labels, config: PreprocessingConfig, files: list[Path]) -> dict[str, Array]:
     """Write the entry, and return its index."""
     image = read_case_image(case)
-    prepared = PreparedImage(image, plan)
+    prepared = PreparedImage(image, config)
     voxels = prepared.voxels().astype(np.float16)
     upright_classes = read_case_classes(case, labels, image.grid)
     classes = prepared.grid.classes(upright_classes)
@@ -114,3 +116,30 @@ def _spread_points(points: Array, random: np.random.Generator) -> Array:
     _, firsts, counts = np.unique(points[:, 0], return_index=True, return_counts=True)
     slices = ((np.arange(_POINTS_PER_LESION) + 0.5) * len(firsts) / _POINTS_PER_LESION).astype(int)
     return np.asarray(points[firsts[slices] + random.integers(counts[slices])])
+
+
+def cache_training_cases(audit: Audit, config: PreprocessingConfig) -> list[CachedCase]:
+    problems: list[str] = []
+
+    def cache(cases: Sequence[Case]) -> list[CachedCase]:
+        done = successes(
+            lambda case: cache_case(case, audit.facts[case.name], audit.labels, config),
+            track(cases, "Preprocessing"),
+            problems,
+        )
+        return [entry for _, entry in done]
+
+    if distributed.process_count() > 1:  # Processes that share a cache then find the others' work there.
+        cache(distributed.share_of(audit.side("train")))
+        distributed.barrier()
+    cached = cache(audit.side("train"))
+    raise_problems(problems)
+    drop_stale(cache_folder("cases"))
+    if not any(len(entry.lesion_points) for entry in cached):
+        raise InputError("Resampling erases every lesion. Give a finer spacing or a larger patch in --config.")
+    if erased := sum(entry.erased_lesions for entry in cached):
+        total = len(audit.fingerprint.diameters)
+        log.warning(
+            "Resampling erases %d of %d lesions. A finer spacing or larger patch in --config keeps them.", erased, total
+        )
+    return cached

@@ -1,62 +1,75 @@
 """One update of the weights."""
 
+import functools
 from contextlib import nullcontext
 
 import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from speckseg import ranks
-from speckseg.catalogue import is_own_network
-from speckseg.image import Array
-from speckseg.inference.torch_runtime import TorchRuntime
-from speckseg.planning.plan import Plan
-from speckseg.training.freezing import freeze_first_layers
-from speckseg.training.losses import lesion_dice, total_loss
-from speckseg.training.optimiser import make_optimiser
-from speckseg.training.sampler import Batch
-from speckseg.training.schedule import rate_factor, size_factor
+from speckseg.config.plan import Plan
+from speckseg.core import distributed
+from speckseg.core.arrays import Array
+from speckseg.model.runtimes.torch_runtime import TorchRuntime
+from speckseg.training.initialisation.freezing import freeze_first_layers
+from speckseg.training.losses.lesion_dice import lesion_dice
+from speckseg.training.losses.segmentation import total_loss
+from speckseg.training.optimisers.learning_rate import rate_factor
+from speckseg.training.optimisers.registry import make_optimiser
+from speckseg.training.samplers.batches import Batch
 
 _SIDE_STEP_PX = 32
+_GROWING_SHARE = 0.8
 
 
 class Learner:
     def __init__(self, runtime: TorchRuntime, plan: Plan, seed: int) -> None:
-        self.runtime, self.network, self._plan, self._seed = runtime, runtime.network, plan, seed
-        freeze_first_layers(self.network, plan.frozen_stride)
-        self.optimiser, self._shared = make_optimiser(self.network, plan, runtime.bfloat16), self.network
-        if ranks.count() > 1:
-            with ranks.together():
-                self._shared = DistributedDataParallel(
-                    self.network, find_unused_parameters=is_own_network(plan.network)
-                )
+        self.runtime = runtime
+        self.network = runtime.network
+        freeze_first_layers(self.network, plan.training.frozen_stride)
+        self.optimiser = make_optimiser(self.network, plan.training, runtime.bfloat16)
+        self._config = plan.training
+        self._seed = seed
+        self._shared = self.network
+        if distributed.process_count() > 1:
+            with distributed.together():
+                self._shared = DistributedDataParallel(self.network, find_unused_parameters=plan.network.is_custom)
 
     def learn(self, batch: Batch, step: int, share_done: float) -> torch.Tensor:
         """The loss and the highest logit. They stay on the device, so that a GPU need not wait."""
         for group in self.optimiser.param_groups:
-            group["lr"] = group["peak_lr"] * rate_factor(share_done, self._plan)
-        grown = size_factor(share_done, self._plan)
-        seed = int(np.random.SeedSequence([self._seed, step, ranks.rank()]).generate_state(1)[0])
-        (torch.cuda if self.runtime.device.type == "cuda" else torch.default_generator).manual_seed(seed)
-        with ranks.together() if ranks.count() > 1 else nullcontext():
-            return torch.stack([self._update(batch, scale * grown) for scale in self._plan.scales]).mean(0)
+            group["lr"] = group["peak_lr"] * rate_factor(share_done, self._config)
+        self._seed_dropout(step)
+        grown = size_factor(share_done, self._config.first_scale)
+        with distributed.together() if distributed.process_count() > 1 else nullcontext():
+            return torch.stack([self._update(batch, scale * grown) for scale in self._config.scales]).mean(0)
+
+    def _seed_dropout(self, step: int) -> None:
+        seed = int(np.random.SeedSequence([self._seed, step, distributed.rank()]).generate_state(1)[0])
+        generator = torch.cuda if self.runtime.device.type == "cuda" else torch.default_generator
+        generator.manual_seed(seed)
 
     def _update(self, batch: Batch, scale: float) -> torch.Tensor:
-        plan, device = self._plan, self.runtime.device
+        config = self._config
+        scaled = functools.partial(_scaled, scale=scale, device=self.runtime.device)
         self.optimiser.zero_grad()
-        images, targets = _scaled(batch.images, scale, device), _scaled(batch.targets, scale, device)
-        weights = None if batch.weights is None else _scaled(batch.weights, scale, device)
-        outputs = self.runtime.forward(images, self._shared)
-        pool = plan.dice_over == "batch"
-        loss = total_loss(plan.loss, outputs, targets, weights, pool, plan.output_weights, plan.entropy_weight)
+        targets = scaled(batch.targets)
+        weights = None if batch.weights is None else scaled(batch.weights)
+        outputs = self.runtime.forward(scaled(batch.images), self._shared)
+        pool = config.dice_over == "batch"
+        loss = total_loss(config.loss, outputs, targets, weights, pool, config.output_weights, config.entropy_weight)
         if batch.regions is not None:
-            regions = _scaled(batch.regions, scale, device)
-            loss = loss + plan.lesion_dice_weight * lesion_dice(outputs[0], targets, weights, regions)
+            loss = loss + config.lesion_dice_weight * lesion_dice(outputs[0], targets, weights, scaled(batch.regions))
         loss.backward()
-        if plan.clip_value:
-            torch.nn.utils.clip_grad_value_(self.network.parameters(), plan.clip_value)
+        if config.clip_value:
+            torch.nn.utils.clip_grad_value_(self.network.parameters(), config.clip_value)
         self.optimiser.step()
         return torch.stack([loss.detach(), outputs[0].detach().amax()])
+
+
+def size_factor(share_done: float, first_scale: float) -> float:
+    """Progressive resizing: the share of the patch's side at which the network trains now."""
+    return min(1, first_scale + (1 - first_scale) * share_done / _GROWING_SHARE)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -1,6 +1,6 @@
 """Validation on whole cases, through the same predictor, files and scorer that users run.
 
-Cases are first predicted and swept, and then cut and scored at an operating point that was fitted without them.
+Cases are first predicted and swept, and then thresholded and scored at an operating point that was fitted without them.
 """
 
 import time
@@ -11,26 +11,27 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
-from speckseg.datasets.cases import Case, read_case_image
-from speckseg.errors import raise_problems
+from speckseg.core.errors import raise_problems
+from speckseg.core.progress import track
+from speckseg.core.storage import scratch_folder
+from speckseg.data.audit.dataset import Audit
+from speckseg.data.audit.fingerprint import tiniest_working_voxels
+from speckseg.data.cases import Case, read_case_image
+from speckseg.data.labels.case_classes import read_case_classes
+from speckseg.data.labels.dust import whole_lesions
+from speckseg.detection.calibration import fit_curve, fit_points
+from speckseg.detection.probabilities import ProbabilityMaps
+from speckseg.detection.sweep import THRESHOLDS, Sweep, sweep_case
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.pairs import Pair, Reading
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather, score_pair
 from speckseg.evaluation.summary import Evaluation
-from speckseg.inference.card import ModelCard
-from speckseg.inference.maps import Maps
 from speckseg.inference.model import Model
 from speckseg.inference.outputs import PredictionWriter, WriterOptions
 from speckseg.inference.result import Result
-from speckseg.inference.tiling import Runtime
-from speckseg.planning.audit import Audit, read_case_classes
-from speckseg.planning.fragments import whole_lesions
-from speckseg.planning.preprocessing import tiniest_working_voxels
-from speckseg.progress import track
-from speckseg.storage import scratch_folder
-from speckseg.training.operating_points import fit_curve, fit_points
-from speckseg.training.sweep import THRESHOLDS, Sweep, sweep_case
+from speckseg.model.card import ModelCard
+from speckseg.model.runtimes.interface import Runtime
 
 _MAX_CHECKED_CASES = 8
 _CROSS_FITS = 5
@@ -66,45 +67,54 @@ class Validation:
 
 
 class Validator:
-    def __init__(self, card: ModelCard, runtime: Runtime, audit: Audit, folder: Path) -> None:
-        self._card, self._cases, self._folder = card, audit.side("val"), folder
-        self._model = Model(card, runtime)
+    def __init__(self, card: ModelCard, audit: Audit, folder: Path) -> None:
+        self._card = card
+        self._cases = audit.side("val")
+        self._folder = folder
+        self.case_count = len(self._cases)
         diseased = [case for case in self._cases if audit.facts[case.name].has_lesions]
         self._checked = list(diseased or self._cases)[:_MAX_CHECKED_CASES]
         self._reading = Reading(card.labels, card.labels)
-        self._tiniest_voxels = tiniest_working_voxels(audit.fingerprint, card.plan, len(card.labels.classes))
+        self._tiniest_voxels = tiniest_working_voxels(
+            audit.fingerprint, card.plan.preprocessing, len(card.labels.classes)
+        )
         self._scoring_s = 0.0
         self.case_s: float | None = None
         """How long a case took in the last check."""
 
-    def check(self, allowance_s: float) -> float | None:
+    def check(self, runtime: Runtime, allowance_s: float) -> float | None:
         """The mean Dice of the few cases that fit the allowance, the same ones each time."""
         if not self._checked or (self.case_s or 0) > 3 * allowance_s:
             return None
-        marks, dice = [time.monotonic()], []
+        model = Model(self._card, runtime)
+        durations_s: list[float] = []
+        dice = []
         with scratch_folder(self._folder.parent) as scratch:
             writer = self._writer(scratch, self._checked)
             for case in self._checked:
-                maps, sweeps = self._sweep(case, self._model)
+                started_at = time.monotonic()
+                maps, sweeps = self._sweep(case, model)
                 swept_at = time.monotonic()
                 _, scores = self._score(case, _scorable(maps, sweeps, self._card), self._card, writer)
-                marks.append(time.monotonic())
-                self._scoring_s = marks[-1] - swept_at
+                self._scoring_s = time.monotonic() - swept_at
+                durations_s.append(time.monotonic() - started_at)
                 dice += [row.metrics["dice"] for row in scores.rows if "dice" in row.metrics]
                 # The first case also pays for warming up, so a second is timed if it can be afforded.
-                if self.case_s is None and marks[-1] - marks[0] > allowance_s * (1 if len(marks) > 2 else 8):
+                limit_s = 8 * allowance_s if len(durations_s) == 1 else allowance_s
+                if self.case_s is None and sum(durations_s) > limit_s:
                     break
-        self._checked = self._checked[: len(marks) - 1]
-        timed = marks[1:] if len(marks) > 2 else marks
-        self.case_s = (timed[-1] - timed[0]) / (len(timed) - 1)
+        self._checked = self._checked[: len(durations_s)]
+        self.case_s = fmean(durations_s[1:] or durations_s)
         return fmean(dice) if dice else None
 
     def finish(self, runtime: Runtime, deadline: float) -> Validation:
         """Score every case with the stored model's runtime, or as many as fit before the deadline."""
-        model, writer = Model(self._card, runtime), self._writer(self._folder, self._cases)
+        model = Model(self._card, runtime)
+        writer = self._writer(self._folder, self._cases)
         sweeps: dict[str, list[Sweep]] = {}
-        waiting: list[tuple[Case, Callable[[], Maps]]] = []
-        scored, swamped = [], []
+        waiting: list[tuple[Case, Callable[[], ProbabilityMaps]]] = []
+        scored = []
+        swamped = []
         with scratch_folder(self._folder.parent) as scratch:
             for case in track(self._cases, "Validating"):
                 maps, sweeps[case.name] = self._sweep(case, model)
@@ -129,7 +139,9 @@ class Validator:
         patients = {name: number for number, name in enumerate(dict.fromkeys(c.group or c.name for c in cases))}
         parts = {case.name: patients[case.group or case.name] % _CROSS_FITS for case in cases}
         points = {
-            part: fit_points([own for name, own in sweeps.items() if parts[name] != part], self._tiniest_voxels)
+            part: fit_points(
+                [by_class for name, by_class in sweeps.items() if parts[name] != part], self._tiniest_voxels
+            )
             for part in set(parts.values())
         }
         return {name: self._card.model_copy(update={"operating_points": points[part]}) for name, part in parts.items()}
@@ -140,13 +152,15 @@ class Validator:
         raise_problems(list(writer.kept.values()))
         return writer
 
-    def _sweep(self, case: Case, model: Model) -> tuple[Maps, list[Sweep]]:
+    def _sweep(self, case: Case, model: Model) -> tuple[ProbabilityMaps, list[Sweep]]:
         result = model.predict(case)
         truth = read_case_classes(case, self._card.labels, result.image.grid)
         lesions = whole_lesions(truth, len(self._card.labels.classes), result.image.grid)
         return result.maps, sweep_case(result.maps, truth, lesions)
 
-    def _score(self, case: Case, maps: Maps, card: ModelCard, writer: PredictionWriter) -> tuple[Pair, PairScores]:
+    def _score(
+        self, case: Case, maps: ProbabilityMaps, card: ModelCard, writer: PredictionWriter
+    ) -> tuple[Pair, PairScores]:
         assert case.mask is not None
         writer.write(case, Result(read_case_image(case), maps, card))
         files = (
@@ -161,7 +175,7 @@ class Validator:
         return pair, score_pair(pair, self._reading, Rules())
 
 
-def _scorable(maps: Maps, sweeps: Sequence[Sweep], card: ModelCard) -> Maps:
+def _scorable(maps: ProbabilityMaps, sweeps: Sequence[Sweep], card: ModelCard) -> ProbabilityMaps:
     """The maps without the classes that swamp the case at their threshold, or the same maps if none does."""
     swamping = {
         index

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from pydicom import Dataset
 
-from speckseg.errors import InputError
-from speckseg.image import LPS_TO_RAS, Array
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import LPS_TO_RAS
 from speckseg.io.limits import check_size
 
 _SAME_PLACE_MM = 1e-3

@@ -7,8 +7,11 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from speckseg.errors import InputError
-from speckseg.image import Array, Grid, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import Grid
+from speckseg.core.image import Image
+from speckseg.core.parallel import ordered_map
 from speckseg.io.dicom.files import is_mosaic, is_segmentation, is_structure_set, open_file
 from speckseg.io.dicom.geometry import Frame, frames_of, stacked
 from speckseg.io.dicom.masks import segmentation_image
@@ -17,7 +20,6 @@ from speckseg.io.dicom.series import series_headers
 from speckseg.io.dicom_paths import is_series
 from speckseg.io.failures import naming_file
 from speckseg.io.limits import check_size
-from speckseg.parallel import ordered_map
 
 
 @dataclass(frozen=True)

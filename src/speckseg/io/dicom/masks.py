@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from speckseg.errors import InputError
-from speckseg.image import LPS_TO_RAS, Array, Grid, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import LPS_TO_RAS, Grid
+from speckseg.core.image import Image
 from speckseg.io.contours import contour_voxels
 from speckseg.io.dicom.files import is_segmentation, is_structure_set, open_file
 from speckseg.io.dicom.geometry import Frame, frames_of

@@ -6,8 +6,9 @@ import numpy as np
 from nibabel.nicom import csareader
 from pydicom import Dataset
 
-from speckseg.errors import InputError
-from speckseg.image import LPS_TO_RAS, Array
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import LPS_TO_RAS
 from speckseg.io.dicom.geometry import Frame
 
 _SLICE_COUNT_TAG = (0x0019, 0x100A)

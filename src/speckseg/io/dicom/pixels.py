@@ -4,7 +4,7 @@ import numpy as np
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 from pydicom.pixels.utils import pixel_array
 
-from speckseg.image import Array
+from speckseg.core.arrays import Array
 from speckseg.io.dicom.codecs import plugin_for
 from speckseg.io.dicom.geometry import Frame
 

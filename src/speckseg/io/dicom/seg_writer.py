@@ -12,12 +12,14 @@ from pydicom import Dataset
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
-from speckseg.errors import InputError
-from speckseg.image import LPS_TO_RAS, Array, Image
+from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
+from speckseg.core.grid import LPS_TO_RAS
+from speckseg.core.image import Image
+from speckseg.core.storage import atomic
 from speckseg.io.dicom.files import instance_uid, is_mosaic, open_file, storage_class
 from speckseg.io.dicom.geometry import Frame, frames_of
 from speckseg.io.dicom.images import Source
-from speckseg.storage import atomic
 
 _SERIES_NUMBER = 900
 _MAX_LABEL_LENGTH = 64

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydicom import Dataset
 
-from speckseg.errors import InputError
+from speckseg.core.errors import InputError
 from speckseg.io.dicom.headers import Header, read_header
 from speckseg.io.dicom_paths import SERIES_MARK, is_dicom_file
 from speckseg.io.walk import walk

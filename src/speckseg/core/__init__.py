@@ -1,0 +1,1 @@
+"""What every layer builds on: images, grids, lesions, errors, storage and progress."""

@@ -1,0 +1,1 @@
+"""From files to cases: layouts, masks, labels, patients, splits and the audit."""

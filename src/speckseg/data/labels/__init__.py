@@ -1,0 +1,1 @@
+"""What mask values mean, and the class maps that follow."""

@@ -1,0 +1,196 @@
+"""A data set as a CSV, one row a case."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from speckseg.core.errors import InputError, raise_problems
+from speckseg.core.storage import link, write_csv
+from speckseg.data.cases import MAX_CASES, ONLY_CHANNEL, Case, Dataset
+from speckseg.data.layouts.csv_rows import plain_title, read_rows
+from speckseg.data.names import SPLIT_WORDS, distinct_names
+from speckseg.data.patients.columns import is_patient_title, with_listed_patients
+from speckseg.data.patients.groups import joined_with_care, without_identifiers
+from speckseg.data.patients.name_structure import infer_patients
+from speckseg.io.files import extension
+
+_Cell = TypeVar("_Cell")
+
+_WITHOUT_HEADER = "no header with a column 'image' (or 'image_NAME') was found. Add one: image,mask"
+_IMAGE_COLUMN = re.compile(r"image(?:[_ ](.+))?", re.IGNORECASE)
+_OTHER_COLUMNS = ("case", "mask", "group", "split", "fold")
+_INFERRED_COLUMN = "group_is_inferred"
+_FURTHER_MASK_TITLE = re.compile(r"mask\d+")
+_MASK_LIKE_TITLE = re.compile(r"mask|label|seg|truth|annotation|^gt")
+_ALIKE_TITLES = 0.75
+_SYNONYMS = {
+    "group": ("groupid",),
+    "mask": ("seg", "segmentation", "label"),
+}
+
+
+def read_table(path: Path) -> Dataset:
+    (_, header), *rows = read_rows(path, _is_header, _WITHOUT_HEADER)
+    channels = {
+        index: match[1] or ONLY_CHANNEL
+        for index, title in enumerate(header)
+        if (match := _IMAGE_COLUMN.fullmatch(title))
+    }
+    if ONLY_CHANNEL in channels.values():  # Beside `image`, a column such as image_id is a note.
+        channels = {index: name for index, name in channels.items() if name == ONLY_CHANNEL}
+    titles = _titles(header, [row for _, row in rows])
+    repeated = Counter([*channels.values(), *filter(_has_meaning, titles)])
+    raise_problems([f"{path}: two columns give '{title}'. Keep one." for title, n in repeated.items() if n > 1])
+    _require_no_slip(path, header, titles)
+
+    cases, kept_rows, problems = [], [], []
+    for line, row in rows:
+        cells = row + [""] * (len(header) - len(row))
+        if cells[: len(header)] == header:  # Tables that were pasted together repeat it.
+            continue
+        try:
+            if any(cells[len(header) :]):
+                raise InputError("it has more cells than the header. Put names that hold the separator in quotes.")
+            images = {name: _file(path, cells[index], header[index]) for index, name in channels.items()}
+            cases.append(_case(path, images, dict(zip(titles, cells, strict=False))))
+            kept_rows.append(cells)
+        except InputError as error:
+            problems.append(f"{path}, line {line}: {error}")
+    raise_problems(problems)
+    if not 0 < len(cases) <= MAX_CASES:
+        raise InputError(f"{path}: it lists {len(cases):,} cases, and a table takes 1 to {MAX_CASES:,}.")
+
+    listed = Counter(case.first_image for case in cases)
+    raise_problems([f"{path}: {image} is listed {n} times. Keep one row." for image, n in listed.items() if n > 1])
+    by_file = distinct_names([case.first_image for case in cases])
+    has_names = all(case.name for case in cases)
+    cases = [replace(case, name=case.name or name) for case, name in zip(cases, by_file, strict=True)]
+    named = Counter(case.name.casefold() for case in cases)
+    advice = "Give each row its own name, and put the patient under 'group'."
+    raise_problems([f"{path}: {n} rows have the case '{name}'. {advice}" for name, n in named.items() if n > 1])
+
+    notes = {
+        "group" if title == "group" else header[index] or f"column {index + 1}": [row[index] for row in kept_rows]
+        for index, title in enumerate(titles)
+        if title == "group" or not (index in channels or _has_meaning(title))
+    }
+    cases = with_listed_patients(_with_merged_sides(cases), notes)
+    if has_names and not any(case.group for case in cases):
+        cases = joined_with_care(cases, infer_patients([[case.name] for case in cases], are_volumes=False))
+    return Dataset(path, cases, [] if any(case.mask for case in cases) else _untitled_masks(path, notes))
+
+
+def write_table(path: Path, cases: Sequence[Case], home: Path | None = None) -> None:
+    """Write cases that share their channel names as a table that `read_table` reads back, less identifiers.
+
+    `home` is the folder in which the table will lie, if it is moved.
+    """
+    # A blank group would be read as a merged cell.
+    cases = [case if case.group else replace(case, group=f"of {case.name}", group_is_inferred=True) for case in cases]
+    rows = [_row(case, home or path.parent) for case in without_identifiers(cases)]
+    widest = max(rows, key=len)
+    write_csv(path, list(widest), rows)
+
+
+def _row(case: Case, folder: Path) -> dict[str, object]:
+    row: dict[str, object] = {"case": case.name}
+    for name, file in case.images.items():
+        row["image" if name == ONLY_CHANNEL else f"image_{name}"] = link(file, folder)
+    row["mask"] = case.mask and link(case.mask, folder)
+    for number, file in enumerate(case.further_masks, 2):
+        row[f"mask_{number}"] = link(file, folder)
+    inferred = "yes" if case.group_is_inferred else None
+    return row | {"group": case.group, "split": case.split, "fold": case.fold, _INFERRED_COLUMN: inferred}
+
+
+def _has_meaning(title: str) -> bool:
+    return title in (*_OTHER_COLUMNS, plain_title(_INFERRED_COLUMN)) or bool(_FURTHER_MASK_TITLE.fullmatch(title))
+
+
+def _with_merged_sides(cases: list[Case]) -> list[Case]:
+    """A split or a fold that is written once, at the head of its rows, is a merged cell that holds for all of them."""
+    splits, folds = _blocks([case.split for case in cases]), _blocks([case.fold for case in cases])
+    return [replace(case, split=split, fold=fold) for case, split, fold in zip(cases, splits, folds, strict=True)]
+
+
+def _blocks(cells: list[_Cell | None]) -> list[_Cell | None]:
+    written = [cell for cell in cells if cell is not None]
+    if cells[0] is None or not 1 < len(written) == len(set(written)):
+        return cells
+    filled: list[_Cell | None] = []
+    for cell in cells:
+        filled.append(filled[-1] if cell is None else cell)
+    return filled
+
+
+def _untitled_masks(path: Path, notes: Mapping[str, Sequence[str]]) -> list[str]:
+    return [
+        f"{path}: the column '{title}' seems to list masks, but only one titled 'mask' is read. Rename it."
+        for title, cells in notes.items()
+        if _MASK_LIKE_TITLE.search(plain_title(title)) and extension(Path(cells[0]))
+    ]
+
+
+def _titles(header: list[str], rows: list[list[str]]) -> list[str]:
+    """The columns' standard names. Passing over the patients or the split under another title would leak cases."""
+    titles = list(map(plain_title, header))
+    for name, synonyms in _SYNONYMS.items():
+        if name not in titles and (found := [title for title in synonyms if title in titles]):
+            titles[titles.index(found[0])] = name
+    for index, title in enumerate(titles):
+        cells = {row[index].casefold() for row in rows if index < len(row) and row[index]}
+        if "split" not in titles and title not in _OTHER_COLUMNS and cells and cells <= SPLIT_WORDS.keys():
+            titles[index] = "split"
+    return titles
+
+
+def _require_no_slip(path: Path, header: list[str], titles: list[str]) -> None:
+    """Other columns are passed over, so a mistyped 'group' would silently let patients cross the split."""
+    expected = {"mask": ("mask", "seg", "segmentation"), "split": ("split",), "fold": ("fold",)}
+    if not any(map(is_patient_title, titles)):
+        expected["group"] = ("group", "patient", "patientid")
+    absent = [word for name, words in expected.items() if name not in titles for word in words]
+    for typed, title in zip(header, titles, strict=True):
+        alike = [word for word in absent if abs(len(word) - len(title)) <= 1 and word[0] == title[:1]]
+        if not _has_meaning(title) and (nearest := difflib.get_close_matches(title, alike, 1, _ALIKE_TITLES)):
+            raise InputError(f"{path}: unknown column '{typed}'. Did you mean '{nearest[0]}'? If not, rename it.")
+
+
+def _is_header(row: list[str]) -> bool:
+    titles = [cell for cell in row if cell]
+    if len(titles) == 1:  # Not a title such as "Image list", and not a header split by the wrong separator.
+        return bool(re.fullmatch(r"image(_\w+)?", titles[0], re.IGNORECASE))
+    return any(_IMAGE_COLUMN.fullmatch(title) and "." not in title for title in titles)
+
+
+def _file(table: Path, cell: str, column: str) -> Path:
+    if not cell:
+        raise InputError(f"'{column}' is empty. Name a file, or delete the row.")
+    return table.parent / cell.replace("\\", "/")
+
+
+def _case(table: Path, images: dict[str, Path], cells: dict[str, str]) -> Case:
+    split, fold = cells.get("split", "").casefold(), cells.get("fold", "")
+    if split and split not in SPLIT_WORDS:
+        raise InputError(f"the split is '{split}'. Use train, val or test.")
+    whole_fold = re.fullmatch(r"(\d{1,6})(?:[.,]0*)?", fold)
+    if fold and not whole_fold:
+        raise InputError(f"the fold is '{fold}'. Use a whole number from 0.")
+    masks = [
+        _file(table, cell, title)
+        for title, cell in sorted(cells.items(), key=lambda pair: pair[0] != "mask")
+        if cell and (title == "mask" or _FURTHER_MASK_TITLE.fullmatch(title))
+    ]
+    return Case(
+        name=cells.get("case", ""),
+        images=images,
+        mask=masks[0] if masks else None,
+        split=SPLIT_WORDS.get(split),
+        fold=int(whole_fold[1]) if whole_fold else None,
+        further_masks=tuple(masks[1:]),
+        group_is_inferred=cells.get(plain_title(_INFERRED_COLUMN), "").casefold() == "yes",
+    )

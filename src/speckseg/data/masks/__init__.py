@@ -1,0 +1,1 @@
+"""The values that a mask file holds, however it encodes them."""

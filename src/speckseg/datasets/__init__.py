@@ -1,1 +1,0 @@
-"""Layouts, pairing, the meaning of labels, and splits."""

@@ -1,0 +1,121 @@
+"""A case's probabilities, gathered slice by slice in 16 bits, without a float map of the whole scan."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Self
+
+import numpy as np
+
+from speckseg.core.arrays import Array, Shape
+from speckseg.core.boxes import bounding_box
+from speckseg.core.components import Components, label_voxels
+from speckseg.preprocessing.working_grid import WorkingGrid
+
+FLOOR = 2.0**-11
+"""Lower probabilities may be kept as 0. No file of probabilities has steps this fine."""
+_LEVELS = 65535
+
+
+class _Piece(NamedTuple):
+    """The part of one slice in which one class is above the floor."""
+
+    corner: Array
+    """Its depth, first row and first column, with the slice axis first."""
+    levels: Array
+    foreground: Array
+    """The level of all classes together where this class is the likeliest, and 0 elsewhere."""
+
+
+@dataclass(frozen=True, eq=False)
+class ProbabilityMaps:
+    shape: Shape
+    """Of the upright image."""
+    working: WorkingGrid
+    pieces: dict[int, list[_Piece]]
+    """By class."""
+
+    @classmethod
+    def gather(cls, slices: Iterable[Array | None], shape: Shape, working: WorkingGrid) -> Self:
+        """From the working grid's slices (classes, height, width), where None stands for 0."""
+        origin = np.array([working.box[axis].start for axis in working.axes])
+        pieces: dict[int, list[_Piece]] = {}
+        for depth, planes in enumerate(working.restore(slices, FLOOR)):
+            for index, piece in _pieces(planes, origin + np.array([depth, 0, 0])):
+                pieces.setdefault(index, []).append(piece)
+        return cls(shape, working, pieces)
+
+    def probability(self, index: int) -> Array:
+        """One class's whole upright map."""
+        whole = np.zeros(self.shape, np.float32)
+        for (depth, top, left), levels, _ in self.pieces.get(index, ()):
+            height, width = levels.shape
+            plane = whole.transpose(self.working.axes)[depth]
+            plane[top : top + height, left : left + width] = levels / np.float32(_LEVELS)
+        return whole
+
+    def marked_voxels(self, index: int, threshold: float) -> int:
+        pieces = self.pieces.get(index, ())
+        return sum(int(np.count_nonzero(piece.foreground >= _level(threshold))) for piece in pieces)
+
+    def components(self, index: int, threshold: float) -> tuple[Components, Array]:
+        """The parts of a class at a threshold, and the mean probability of each."""
+        count = self.marked_voxels(index, threshold)
+        flat_indices, levels = np.empty(count, np.int32), np.empty(count, np.uint16)
+        strides = np.take([self.shape[1] * self.shape[2], self.shape[2], 1], self.working.axes)
+        filled = 0
+        for piece in self.pieces.get(index, ()):
+            places = np.flatnonzero(piece.foreground >= _level(threshold))
+            rows, columns = np.divmod(places, piece.levels.shape[1])
+            part = slice(filled, filled + len(places))
+            flat_indices[part] = piece.corner @ strides + rows * strides[1] + columns * strides[2]
+            levels[part] = piece.levels.take(places)
+            filled = part.stop
+        if self.working.slice_axis:
+            order = flat_indices.argsort()
+            flat_indices, levels = flat_indices[order], levels[order]
+        components = label_voxels(self.shape, flat_indices)
+        return components, components.means(levels) / _LEVELS
+
+    def set_aside(self, path: Path) -> Callable[[], "ProbabilityMaps"]:
+        """Write the maps to a file, so that many cases can wait without filling the memory. The result reads them."""
+        shape, working = self.shape, self.working
+        counts = {index: len(pieces) for index, pieces in self.pieces.items()}
+        with path.open("wb") as file:
+            for piece in itertools.chain.from_iterable(self.pieces.values()):
+                np.save(file, piece.corner)
+                np.save(file, piece.levels[None] if piece.foreground is piece.levels else piece[1:])
+
+        def read_piece(file: BinaryIO) -> _Piece:
+            corner, planes = np.load(file), np.load(file)
+            return _Piece(corner, planes[0], planes[-1])
+
+        def read() -> ProbabilityMaps:
+            with path.open("rb") as file:
+                pieces = {index: [read_piece(file) for _ in range(count)] for index, count in counts.items()}
+            return ProbabilityMaps(shape, working, pieces)
+
+        return read
+
+
+def _pieces(planes: dict[int, Array], origin: Array) -> Iterator[tuple[int, _Piece]]:
+    if len(planes) > 1:
+        total, highest = sum(planes.values()), np.maximum.reduce(list(planes.values()))
+    for index, plane in planes.items():
+        rows, columns = bounding_box(plane[None] >= FLOOR)[1:]
+        levels = foreground = _levels(plane[rows, columns])
+        if len(planes) > 1:
+            is_likeliest = plane[rows, columns] == highest[rows, columns]
+            foreground = _levels(np.asarray(total)[rows, columns]) * is_likeliest
+            highest[rows, columns][is_likeliest] = -1  # Of equals, the first class wins.
+        yield index, _Piece(origin + np.array([0, rows.start, columns.start]), levels, foreground)
+
+
+def _levels(probabilities: Array) -> Array:
+    return np.asarray(probabilities.clip(0, 1) * _LEVELS + 0.5).astype(np.uint16)
+
+
+def _level(threshold: float) -> int:
+    return math.ceil(threshold * _LEVELS)

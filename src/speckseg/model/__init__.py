@@ -1,0 +1,1 @@
+"""The stored model: its card, migrations and files, and the runtimes that run it."""

@@ -1,0 +1,81 @@
+"""Run a network in torch, on the fastest path that the device has."""
+
+import threading
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from speckseg import networks
+from speckseg.config.plan import Plan
+from speckseg.core.arrays import Array
+from speckseg.model.card import ModelCard
+from speckseg.model.folder import damaged
+from speckseg.networks.ensemble import Ensemble
+
+# Inputs this small shrink to maps one or two voxels wide, on which oneDNN's bfloat16 weight gradients are wrong.
+_TINY_SIDE = {2: 32, 3: 16}
+
+
+def gpu_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def build_network(plan: Plan, classes: int, pretrained: bool, encoder_weights: Path | None = None) -> nn.Module:
+    return networks.create(
+        plan.network.name,
+        plan.preprocessing.network_channels,
+        classes,
+        encoder=plan.network.encoder,
+        pretrained=pretrained,
+        encoder_weights=encoder_weights,
+        dims=plan.preprocessing.network_dims,
+        **plan.network.options,
+    )
+
+
+def load_network(card: ModelCard, weights: Path) -> nn.Module:
+    """This imports a user's own network, so the card's name for it must be one that the user gave."""
+    members = [build_network(card.plan, len(card.labels.classes), pretrained=False) for _ in range(card.members)]
+    network = Ensemble(members) if card.members > 1 else members[0]
+    try:
+        network.load_state_dict(load_file(weights))
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise damaged(weights, str(error).splitlines()[0]) from error
+    return network.eval()
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+class TorchRuntime:
+    """Holds a network on its device, channels-last, and calls it in bfloat16 where that is native."""
+
+    def __init__(self, network: nn.Module, device: str, dims: int, batch_size: int = 1, float32: bool = False) -> None:
+        self.device = torch.device(device)
+        if self.device.type == "cuda" and self.device.index is not None:
+            torch.cuda.set_device(self.device)
+        self.bfloat16 = not float32 and has_native_bfloat16(self.device)
+        self.batch_size, self._lock = batch_size, threading.Lock()
+        self._layout = torch.channels_last if dims == 2 else torch.channels_last_3d
+        self.network: nn.Module = network.to(self.device, memory_format=self._layout)  # type: ignore[call-overload]
+
+    def forward(self, patches: Array | Tensor, wrapper: nn.Module | None = None) -> tuple[Tensor, ...]:
+        """The float32 logits, then any side outputs. A `wrapper` of the network is called in its place."""
+        inputs = torch.as_tensor(patches).to(self.device, memory_format=self._layout, non_blocking=True)
+        unsafe = (
+            self.network.training and self.device.type == "cpu" and min(inputs.shape[2:]) <= _TINY_SIDE[inputs.ndim - 2]
+        )
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16 and not unsafe):
+            outputs = (self.network if wrapper is None else wrapper)(inputs)
+        return tuple(logits.float().contiguous() for logits in ([outputs] if isinstance(outputs, Tensor) else outputs))
+
+    def __call__(self, patches: Array) -> Array:
+        with self._lock, torch.no_grad():
+            return self.forward(patches)[0].cpu().numpy()

@@ -1,0 +1,97 @@
+"""Write a trained network as a model folder."""
+
+import copy
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save
+from torch import nn
+from torch.onnx.utils import register_custom_op_symbolic
+
+from speckseg.config.plan import Plan
+from speckseg.core.storage import file_digest, move_durably, scratch_folder, write_json
+from speckseg.model.card import FORMAT_VERSION, ModelCard
+from speckseg.model.folder import CARD_FILE, EIGHT_BIT_FILE, ONNX_FILE, WEIGHTS_FILE
+from speckseg.model.quantising import write_quantised
+
+MAX_WEIGHTS = 500_000_000
+"""An ONNX file holds 2 GB."""
+_OPSET = 18
+
+
+def saving_estimate_s(network: nn.Module) -> float:
+    """Export takes time for each layer, and writing for each weight."""
+    return 0.3 + 0.003 * len(network.state_dict()) + 2e-8 * sum(p.numel() for p in network.parameters())
+
+
+def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
+    with scratch_folder(folder) as scratch:
+        publish_model(scratch, folder, export_model(scratch, network, card))
+
+
+def export_model(folder: Path, network: nn.Module, card: ModelCard) -> ModelCard:
+    """Write the weights and graphs into a scratch folder. The card that describes them comes back."""
+    network = copy.deepcopy(network).cpu().eval()
+    # Copies, since safetensors refuses tied weights and the channels-last layout.
+    tensors = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
+    (folder / WEIGHTS_FILE).write_bytes(save(tensors))
+    _export(network, card.plan, folder / ONNX_FILE)
+    graphs = [ONNX_FILE]
+    if card.plan.network.eight_bit:
+        write_quantised(folder / ONNX_FILE, folder / EIGHT_BIT_FILE)
+        graphs.append(EIGHT_BIT_FILE)
+    has_depthwise = any(
+        getattr(layer, "groups", 1) == getattr(layer, "in_channels", 0) > 2 for layer in network.modules()
+    )
+    facts = {
+        "format_version": FORMAT_VERSION,
+        "weights_digest": file_digest(folder / WEIGHTS_FILE),
+        "graph_digests": {name: file_digest(folder / name) for name in graphs},
+        "bears_bfloat16": not has_depthwise,
+    }
+    return card.model_copy(update=facts)
+
+
+def publish_model(scratch: Path, folder: Path, card: ModelCard) -> None:
+    """Move an exported model into its folder. The card goes last, so a folder that has one is complete."""
+    write_json(scratch / CARD_FILE, card.model_dump(mode="json"))
+    (folder / CARD_FILE).unlink(missing_ok=True)
+    (folder / EIGHT_BIT_FILE).unlink(missing_ok=True)
+    for name in (WEIGHTS_FILE, *card.graph_digests, CARD_FILE):
+        move_durably(scratch / name, folder / name)
+
+
+def _export(network: nn.Module, plan: Plan, path: Path) -> None:
+    example = torch.zeros(1, plan.preprocessing.network_channels, *plan.preprocessing.network_sides)
+    graph = io.BytesIO()  # The exporter takes no path that is not UTF-8.
+    register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _antialiased_bicubic, _OPSET)
+    with warnings.catch_warnings(action="ignore"):  # The tracer warns that sizes become constants, as they should.
+        torch.onnx.export(
+            network,
+            (example,),
+            graph,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=["logits"],
+            dynamic_axes={"image": {0: "batch"}, "logits": {0: "batch"}},
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    path.write_bytes(graph.getbuffer())
+
+
+def _antialiased_bicubic(graph: Any, features: Any, sides: Any, *_: Any) -> Any:
+    """How transformers resize their position embeddings. The exporter has no rule of its own for it."""
+    absent = graph.op("prim::Constant")
+    absent.setType(torch.OptionalType.ofTensor())
+    return graph.op(
+        "Resize",
+        *(features, absent, absent, sides),
+        axes_i=[2, 3],
+        mode_s="cubic",
+        antialias_i=1,
+        cubic_coeff_a_f=-0.5,
+        exclude_outside_i=1,
+    )

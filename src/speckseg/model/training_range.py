@@ -1,0 +1,77 @@
+"""Notice a case that is far from what the model was trained on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from speckseg.config.plan import Plan
+from speckseg.core.image import Image
+from speckseg.data.audit.case_facts import CaseFacts
+from speckseg.data.audit.intensities import looks_like_ct, sampled_intensities
+
+_FAR_SPACING = 3
+_FAR_EXTENT = 4
+_NO_AIR_HU = -200
+
+
+class TrainingRange(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    unit: str
+    spacing: tuple[float, float]
+    """The least and the greatest of the cases' finest voxel sides."""
+    extent: tuple[float, float]
+    """The same for their longest sides."""
+    ct_shares: tuple[float, ...]
+    """For each channel, the share of cases that look like CT."""
+
+    @classmethod
+    def of(cls, cases: Sequence[CaseFacts]) -> Self:
+        spacings, extents = [case.grid.finest_spacing for case in cases], [case.grid.extent.max() for case in cases]
+        by_case = [[looks_like_ct(channel) for channel in case.intensities] for case in cases]
+        return cls(
+            unit=cases[0].grid.unit,
+            spacing=(min(spacings), max(spacings)),
+            extent=(min(extents), max(extents)),
+            ct_shares=tuple(sum(channel) / len(cases) for channel in zip(*by_case, strict=False)),
+        )
+
+
+def in_training_unit(image: Image, known: TrainingRange | None) -> Image:
+    """The image as the plan's spacing means it. One without a calibration is taken to be like the training cases."""
+    if known is None:  # Models of format 1 knew pictures in pixels only.
+        return image.uncalibrated() if image.affine is None else image
+    if known.unit == "px":
+        return image.uncalibrated()
+    if image.grid.in_mm:
+        return image
+    usual_mm = math.sqrt(math.prod(known.spacing))
+    if image.affine is None:
+        return replace(image, pixel_size_mm=(usual_mm, usual_mm))
+    return replace(image, affine=image.affine * [usual_mm, usual_mm, usual_mm, 1])
+
+
+def doubts(image: Image, plan: Plan, known: TrainingRange | None) -> list[str]:
+    """Models of format 1 know no range, but their windows tell CT."""
+    found = []
+    grid = image.grid.uncalibrated() if known and known.unit == "px" else image.grid
+    ct_shares = known.ct_shares if known else [float(bool(window)) for window in plan.preprocessing.windows]
+    may_differ = image.array.dtype.kind in "if" or any(ct_shares)  # A video's frames need not be sampled.
+    for intensities, share in zip(sampled_intensities(image), ct_shares, strict=False) if may_differ else ():
+        if share == 0 and looks_like_ct(intensities):
+            found.append("It looks like CT, with air near -1000, and the model was not trained on CT.")
+        elif share == 1 and intensities[0] > _NO_AIR_HU:
+            found.append("The model was trained on CT, and this holds no air near -1000. Is it in Hounsfield units?")
+    if known and known.unit != grid.unit:
+        found.append(f"It is measured in {grid.unit} and the training cases in {known.unit}, so its scale is unknown.")
+    elif known:
+        for name, value, (low, high), factor in (
+            ("voxels measure", grid.finest_spacing, known.spacing, _FAR_SPACING),
+            ("longest side measures", grid.extent.max(), known.extent, _FAR_EXTENT),
+        ):
+            if not low / factor <= value <= high * factor:
+                found.append(f"Its {name} {value:.4g} {grid.unit}, against {low:.4g} to {high:.4g} in training.")
+    return list(dict.fromkeys(found))

@@ -1,0 +1,48 @@
+"""The network's options, encoder and precision."""
+
+from speckseg.config.network import NetworkOption
+from speckseg.core.errors import InputError
+from speckseg.networks.registry import network_options
+from speckseg.planning.draft import LARGE_ENCODER, LARGE_ENCODER_CPU_MINUTES, Draft
+
+
+def plan_network(draft: Draft) -> None:
+    _choose_options(draft)
+    if draft.view != "patches" and draft.network.encoder:
+        _choose_encoder(draft)
+    else:
+        _require_no_encoder(draft)
+    if draft.has_large_encoder:
+        draft.choose("eight_bit", True, "This encoder then predicts up to three times as fast on a CPU.")
+    else:
+        draft.choose("eight_bit", False, "It pays only for encoders made of dense layers.")
+
+
+def _choose_options(draft: Draft) -> None:
+    options: dict[str, NetworkOption]
+    if draft.is_speck_on_frames:
+        reason = "A coarse map finds the lesion, and the fine levels only outline it."
+        options = draft.choose("network_options", {"coarse_head": True}, reason)
+    else:
+        options = draft.choose("network_options", {}, "The network's defaults.")
+    draft.values["network_options"] = network_options(draft.values["network"], options)
+
+
+def _choose_encoder(draft: Draft) -> None:
+    if draft.has_large_encoder:
+        reason = f"From {LARGE_ENCODER_CPU_MINUTES} minutes on, it carries over better to new cameras."
+        draft.choose("encoder", LARGE_ENCODER, reason)
+    else:
+        draft.choose("encoder", draft.network.encoder, "The network's default.")
+    draft.choose("pretrained", True, "ImageNet weights save most of the training time.")
+
+
+def _require_no_encoder(draft: Draft) -> None:
+    encoder = draft.choose("encoder", None, "The network takes no separate encoder.")
+    pretrained = draft.choose("pretrained", False, "There are no weights to start from.")
+    if not (encoder or pretrained):
+        return
+    name = draft.values["network"]
+    if draft.view == "patches":
+        raise InputError(f"The 3D form of {name} has no pretrained weights. Use the view 'slabs'.")
+    raise InputError(f"The network {name} takes no encoder and no pretrained weights. Leave them out.")

@@ -1,0 +1,1 @@
+"""The reversible way from an image to the network's working grid."""

@@ -1,0 +1,1 @@
+"""The network with which a training starts."""

@@ -1,0 +1,1 @@
+"""Draw training patches."""

@@ -1,0 +1,28 @@
+"""Draw a diseased case, and then one of its lesions, whatever its size."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from speckseg.config.plan import Plan
+from speckseg.training.cache import CachedCase
+from speckseg.training.samplers.interface import Place
+
+
+class LesionSampler:
+    def __init__(self, cases: Sequence[CachedCase], plan: Plan, seed: int) -> None:
+        self._cases = cases
+        self._diseased = [case for case in cases if len(case.lesion_points)]
+        self._lesion_share = plan.training.lesion_share
+
+    def places(self, step: int, count: int, random: np.random.Generator) -> Iterator[Place]:
+        # Rounding at random, not drawing each patch at random, leaves no batch without a lesion.
+        with_lesion = int(self._lesion_share * count + random.random()) if self._diseased else 0
+        for _ in range(with_lesion):
+            # By case first, so that the pieces of one ragged tumour do not crowd out the other cases.
+            case = self._diseased[int(random.integers(len(self._diseased)))]
+            points = case.lesion_points[random.integers(len(case.lesion_points))]
+            yield case, points[random.integers(len(points))]
+        for _ in range(count - with_lesion):
+            case = self._cases[int(random.integers(len(self._cases)))]
+            yield case, random.integers(case.content_box[0], case.content_box[1])

@@ -1,0 +1,1 @@
+"""What makes a step faster and leaves its meaning as it is."""

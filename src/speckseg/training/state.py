@@ -1,0 +1,25 @@
+"""How far a training has come. A checkpoint stores this beside the weights."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+
+@dataclass(frozen=True)
+class HistoryPoint:
+    step: int
+    seconds: float
+    loss: float
+    validation_dice: float | None
+
+
+class TrainingState(BaseModel):
+    data_digest: str
+    batch_size: int
+    step: int = 0
+    share_done: float = 0
+    left_s: float = 0
+    """Of the budget."""
+    reserve_s: float = 0
+    """How much of that is kept for saving, validating and reporting after the last step."""
+    history: list[HistoryPoint] = []

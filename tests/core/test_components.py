@@ -1,0 +1,65 @@
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import AFFINE, ball
+from scipy import ndimage
+from scipy.spatial.distance import pdist
+
+from speckseg import Image
+from speckseg.core.components import find_components, join_nearby, surface
+from speckseg.core.lesion import measure_lesions
+
+masks = st.builds(
+    lambda shape, share, seed: np.random.default_rng(seed).random(shape) < share,
+    st.tuples(*[st.integers(1, 12)] * 3),
+    st.sampled_from([0, 0.05, 0.15, 0.4, 0.9]),
+    st.integers(0, 999),
+)
+
+
+@given(masks)
+def test_components_equal_scipys(mask):
+    labelled, count = ndimage.label(mask, np.ones((3, 3, 3)))
+    found = find_components(mask)
+    assert found.count == count
+    assert np.array_equal(found.owners + 1, labelled[mask])
+
+
+@given(masks)
+def test_the_surface_is_what_erosion_removes(mask):
+    squeezed = np.atleast_1d(mask.squeeze())
+    inner = ndimage.binary_erosion(squeezed) if mask.size > 1 else squeezed
+    assert np.array_equal(surface(mask.shape, np.flatnonzero(mask)), ~inner[squeezed])
+
+
+@given(masks)
+def test_a_flood_is_labelled_and_measured_as_a_sparse_mask_is(mask):
+    def measured():
+        found = find_components(mask)
+        lesions = measure_lesions(found, np.ones(found.count), Image(mask.T, np.eye(4)).grid, "lesion")
+        figures = [(lesion.voxels, lesion.longest_diameter, *lesion.centre) for lesion in lesions]
+        return found.owners.tolist(), surface(mask.shape, found.flat_indices).tolist(), np.round(figures, 6).tolist()
+
+    sparse = measured()
+    with mock.patch.multiple("speckseg.core.components", _DENSE_FROM_VOXELS=1, _VOXELS_A_CHUNK=7):
+        assert measured() == sparse
+
+
+def test_the_merge_distance_is_in_millimetres():
+    mask = np.zeros((9, 9, 9), bool)
+    mask[0, 0, 0] = mask[2, 0, 0] = mask[0, 0, 2] = True
+    grid = Image(mask, AFFINE).grid
+    assert [join_nearby(find_components(mask), grid, distance).count for distance in (1.9, 2, 3)] == [3, 2, 1]
+
+
+def test_a_lesion_is_measured_in_the_world():
+    mask = ball((50, 50, 50), (20, 25, 30), 13)
+    image = Image(mask, AFFINE)
+    (lesion,) = measure_lesions(find_components(image.upright()[0]), np.array([0.75]), image.grid, "a")
+    assert lesion.centre == pytest.approx((10, 30, 75))
+    assert (lesion.size, lesion.confidence, lesion.unit) == (1.5 * mask.sum(), 0.75, "mm")
+    shell = np.argwhere(mask & ~ndimage.binary_erosion(mask))
+    assert lesion.longest_diameter == pytest.approx(pdist(shell * [1, 1, 1.5]).max() + 1)

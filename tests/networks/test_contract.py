@@ -1,0 +1,149 @@
+"""What every network must do, and the counts that tie each to its paper."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+from samples import STORED
+from torch import nn
+
+from speckseg import networks
+from speckseg.detection.operating_point import OperatingPoint
+from speckseg.model.card import read_card
+from speckseg.model.runtimes.onnx_runtime import OnnxRuntime
+from speckseg.model.runtimes.openvino_runtime import OpenVinoRuntime, has_bfloat16
+from speckseg.model.runtimes.torch_runtime import has_native_bfloat16, load_network
+from speckseg.model.saving import save_model
+from speckseg.networks.cost import network_cost
+from speckseg.networks.registry import NETWORKS
+from speckseg.training.losses.segmentation import total_loss
+from speckseg.training.speed.fast_layers import fast_layers
+
+# Parameters, then an image's side and its multiply-adds in G.
+PUBLISHED = {
+    "cfanet": (30_245_187, 512, 59.22),
+    "caranet": (44_593_560, 352, 21.56),
+    "pranet": (30_498_319, 352, 13.00),
+    "unet": (17_267_393, 512, 159.95),
+    "unet++": (9_163_329, 512, 137.96),
+    "attention-unet": (34_878_573, 512, 265.73),
+    "smaat-unet": (4_032_205, 512, 38.05),
+    "resunet": (13_043_009, 512, 284),
+    "resunet++": (4_062_993, None, None),
+    "transunet": (105_497_105, 352, 74.6),
+    "transunet-light": (67_865_713, 512, 146.9),
+    "ds-transunet": (171_441_329, 384, 120.8),
+    "ccbanet": (31_575_264, 352, 43.8),
+}
+
+
+@pytest.fixture(autouse=True)
+def seeded_and_shallow(monkeypatch, request):
+    torch.manual_seed(0)
+    create = timm.create_model
+    if "count" not in request.node.name:
+        monkeypatch.setattr(
+            timm, "create_model", lambda name, **given: create(name, **given | ({"depth": 1} if "vit" in name else {}))
+        )
+
+
+def small(name):
+    """The plan's settings for the network on a tiny encoder."""
+    takes_any = NETWORKS[name].encoder and name != "transunet"
+    options = {"coarse_encoder": "test_resnet"} if name == "ds-transunet" else {}
+    return {"network": name, "encoder": "test_resnet" if takes_any else None, "network_options": options}
+
+
+def create_small(name, channels, classes):
+    settings = small(name)
+    options = settings["network_options"]
+    return networks.create(name, channels, classes, encoder=settings["encoder"], pretrained=False, **options)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_the_published_counts(name):
+    parameters, side, giga_multiply_adds = PUBLISHED[name]
+    counted = network_cost(name, 3, 1, side or 64)
+    assert counted[0] == pytest.approx(parameters, rel=1e-4)
+    assert not side or counted[1] / 1e9 == pytest.approx(
+        giga_multiply_adds, rel=3e-4 if name in ("cfanet", "caranet") else 3e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("cff", "ecsa", "count"), [(False, False, 22_248_289), (False, True, 22_281_155), (True, False, 30_212_321)]
+)
+def test_the_counts_of_cfanets_ablations(cff, ecsa, count):
+    with torch.device("meta"):
+        network = networks.create("cfanet", pretrained=False, cff=cff, ecsa=ecsa)
+    assert sum(parameter.numel() for parameter in network.parameters()) == count
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_contract(name, tmp_path):
+    network, loss = create_small(name, 5, 2), NETWORKS[name].loss
+    targets = torch.zeros(2, 2, 29, 45)
+    targets[0, 0, 4:26, 2:20] = targets[0, 1, 4:26, 26:44] = targets[1, 1, 2:24, 2:20] = targets[1, 0, 6:, 24:42] = 1
+    images = torch.cat([3 * targets, torch.zeros(2, 3, 29, 45)], 1) + 0.3 * torch.randn(2, 5, 29, 45)
+    optimiser = torch.optim.Adam(network.parameters(), 3 * NETWORKS[name].learning_rate, fused=True)
+    # A bottleneck of a few rectified units can start shut, and a bias before a norm has no effect.
+    unreached = {key for key, tensor in network.named_parameters() if tensor.ndim > 1 and min(tensor.shape[:2]) > 4}
+    for step in range(150):
+        outputs = network(images)
+        outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+        assert {logits.shape for logits in outputs} == {targets.shape}
+        predicted = (outputs[0] > 0) & (outputs[0] == outputs[0].amax(1, keepdim=True))
+        if not unreached and 2 * (predicted * targets).sum() / (predicted.sum() + targets.sum()) > 0.8:
+            break
+        optimiser.zero_grad()
+        total_loss(loss, outputs, targets, None, False).backward()
+        optimiser.step()
+        assert all(parameter.grad is not None for parameter in network.parameters())
+        unreached = {key for key in unreached if not network.get_parameter(key).grad.any()}
+        # CCBANet's inside and outside branches wait, by design, until its side maps are sure of something.
+        assert not unreached or step == 0 or name == "ccbanet"
+    else:
+        pytest.fail(f"It does not overfit one batch, or never reaches {unreached}.")
+
+    card = read_card(STORED / "format-1/model")
+    plan = card.plan.with_settings(**small(name) | {"channels": 5, "windows": ((),) * 5, "patch": (1, 29, 45)})
+    labels = card.labels.model_copy(update={"classes": card.labels.classes * 2})
+    save_model(
+        tmp_path,
+        network,
+        card.model_copy(update={"plan": plan, "labels": labels, "operating_points": (OperatingPoint(),) * 2}),
+    )
+    with torch.no_grad():
+        expected = network.eval()(images)
+        assert torch.equal(load_network(read_card(tmp_path), tmp_path / "weights.safetensors")(images), expected)
+    exported = OnnxRuntime(tmp_path / "network.onnx")(images.numpy())
+    assert np.abs(exported - expected.numpy()).max() < 1e-3 * max(1, expected.abs().max())
+    if has_bfloat16():
+        compiled = OpenVinoRuntime(tmp_path / "network.onnx", 2)(images.numpy())
+        assert np.abs(compiled - exported).mean() < 0.03 * np.abs(exported).mean()
+
+
+@pytest.mark.parametrize("name", [name for name in NETWORKS if name not in ("speck", "caranet")])
+def test_each_convolutions_fast_gradient_is_right(name):
+    """oneDNN's bfloat16 kernels have been wrong for unusual layers on small maps, which a loss curve hides."""
+    with torch.device("meta"):
+        network, layers = create_small(name, 3, 1), {}
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.register_forward_hook(
+                    lambda layer, given, _: layers.update({(str(layer), given[0].shape): layer})
+                )
+        network(torch.empty(2, 3, 64, 96))
+    unusual = {key: one for key, one in layers.items() if (one.dilation, one.groups, one.stride) != ((1, 1), 1, (1, 1))}
+    # The plain layers on the smallest maps stand for the other plain ones.
+    smallest = dict(sorted(layers.items(), key=lambda item: item[0][1].numel())[:3])
+    assert smallest
+    for (_, shape), layer in (unusual | smallest).items():
+        layer.to_empty(device="cpu").to(memory_format=torch.channels_last).reset_parameters()
+        features = torch.randn(shape).to(memory_format=torch.channels_last)
+        exact = torch.autograd.grad(layer(features).square().sum(), layer.weight)[0]
+        with torch.autocast("cpu", torch.bfloat16, has_native_bfloat16(torch.device("cpu"))), fast_layers(layer):
+            output = layer(features)
+        assert (
+            torch.autograd.grad(output.float().square().sum(), layer.weight)[0] - exact
+        ).norm() < 0.05 * exact.norm()
