@@ -6,17 +6,19 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 from dicom_samples import box, identity, rtstruct, save, slices, write_series
 from public_layouts import write_polyp
-from samples import TINY, volume, write_clip, write_frames
+from samples import TINY, volume, write_clip, write_frames, write_volumes
 
 import speckseg
 from speckseg.cli.commands import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WALKTHROUGH = ROOT / "docs/walkthrough.md"
 BRIEF = ["--steps", "1", "--encoder", "test_resnet", "--no-pretrained", "--config", "tiny.toml"]
 
 
@@ -61,11 +63,17 @@ def shortened(words):
     return words
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.stem)
+def parse(words):
+    """Fail unless the command and its options exist."""
+    typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page) and page != WALKTHROUGH], ids=lambda page: page.stem
+)
 def test_the_commands_run(page, desk, cli, frame_model):
     for words in commands(page):
-        group = typer.main.get_command(app)
-        group.commands[words[0]].make_context(words[0], words[1:])
+        parse(words)
         if page.stem == "results" or words[0] == "fetch" or "hippocampus" in words:  # They need the real data.
             continue
         if words[0] in ("predict", "export") and not Path(words[1]).exists():
@@ -81,6 +89,25 @@ def test_the_commands_run(page, desk, cli, frame_model):
         assert done.status == 0, (words, done.err)
 
 
+def test_the_walkthrough_runs_in_order_and_writes_the_files_that_it_names(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    demo, *steps = commands(WALKTHROUGH)
+    assert demo == ["demo"]  # It takes minutes and has its own test, so tiny scans in its layout stand in.
+    data = Path("speckseg-demo/data")
+    write_volumes(data / "train", 8)
+    for path in data.glob("train/*/secret0[67].nii.gz"):
+        (folder := data / "test" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        path.rename(folder / path.name)
+    for words in steps:
+        done = cli(*words, *(["--steps", "1"] if words[0] == "train" else []))
+        assert done.status == 0, (words, done.err)
+    named = re.findall(r"`((?:audit|model|predictions|evaluation)/[^`]*)`", WALKTHROUGH.read_text())
+    assert named
+    assert [name for name in named if not Path(name).exists()] == []
+    (table,) = blocks(WALKTHROUGH, "csv")
+    assert table.splitlines()[0] == Path("predictions/lesions.csv").read_text(encoding="utf-8-sig").splitlines()[0]
+
+
 def test_the_python_examples_and_settings_work(desk, monkeypatch, volume_model, volumes):
     train = speckseg.train
     monkeypatch.setitem(vars(speckseg), "train", lambda data, output, budget: train(data, output, steps=1, **TINY))
@@ -92,6 +119,7 @@ def test_the_python_examples_and_settings_work(desk, monkeypatch, volume_model, 
     shutil.copy(volumes / "images/secret00.nii.gz", "scan.nii.gz")
     exec(one_case, names)
     assert speckseg.read_image("scan_mask.nii.gz").array.any()
+    assert np.count_nonzero(names["surroundings"]) >= np.count_nonzero(names["voxels"]) == names["lesion"].voxels
     exec(blocks(ROOT / "docs/networks.md", "python")[0], names)
     assert names["logits"].shape == (1, 1, 100, 130)
     for page, key, value in (("training", "view", "tiles"), ("networks", "loss", "structure-plain-ce")):
@@ -106,3 +134,9 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
+
+
+@pytest.mark.parametrize("image", sorted((ROOT / "docs").glob("*.png")), ids=lambda image: image.stem)
+def test_images_are_small_and_shown(image):
+    assert image.stat().st_size < 200_000
+    assert any(f"{image.name})" in page.read_text() for page in PAGES)
