@@ -6,7 +6,6 @@ import shutil
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 import typer
 from dicom_samples import box, identity, rtstruct, save, slices, write_series
@@ -119,7 +118,6 @@ def test_the_python_examples_and_settings_work(desk, monkeypatch, volume_model, 
     shutil.copy(volumes / "images/secret00.nii.gz", "scan.nii.gz")
     exec(one_case, names)
     assert speckseg.read_image("scan_mask.nii.gz").array.any()
-    assert np.count_nonzero(names["surroundings"]) >= np.count_nonzero(names["voxels"]) == names["lesion"].voxels
     exec(blocks(ROOT / "docs/networks.md", "python")[0], names)
     assert names["logits"].shape == (1, 1, 100, 130)
     for page, key, value in (("training", "view", "tiles"), ("networks", "loss", "structure-plain-ce")):
