@@ -38,7 +38,7 @@ def widened(kind, array, random, surround):
     space = array.shape[: 2 if kind == "picture" else 3]
     before, after = random.integers(0, 30, (2, len(space)))
     wide = surround((*(before + space + after), *array.shape[len(space) :])).astype(np.float32)
-    place = tuple(map(slice, before, before + space))
+    place = tuple(map(slice, before, before + space, strict=True))
     wide[place] = array
     return wide, place
 

@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from speckseg.config.overrides import read_overrides
 from speckseg.core.errors import InputError
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Config: TypeAlias = PathLike | Mapping[str, Any] | None
+type PathLike = str | os.PathLike[str]
+type Config = PathLike | Mapping[str, Any] | None
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _SPAN = r"(\d+(?:\.\d*)?|\.\d+) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?|d(?:ays?)?) *"

@@ -1,12 +1,10 @@
 """Which network is trained."""
 
-from typing import TypeAlias
-
 from pydantic import Field
 
 from speckseg.config.section import Section
 
-NetworkOption: TypeAlias = bool | int | float | str
+type NetworkOption = bool | int | float | str
 
 
 class NetworkConfig(Section):

@@ -1,14 +1,14 @@
 """Names for arrays and their axes."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
-Shape: TypeAlias = tuple[int, int, int]
+type Shape = tuple[int, int, int]
 
-Spacing: TypeAlias = tuple[float, float, float]
+type Spacing = tuple[float, float, float]
 
 
 def axes_with_first(axis: int) -> tuple[int, ...]:

@@ -1,12 +1,10 @@
 """Boxes within arrays."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from speckseg.core.arrays import Array
 
-Box: TypeAlias = tuple[slice, ...]
+type Box = tuple[slice, ...]
 
 
 def whole_box(shape: tuple[int, ...]) -> Box:

@@ -49,7 +49,7 @@ class Components:
     def means(self, per_voxel: Array) -> Array:
         return np.asarray(self._sums(lambda chunk: per_voxel[chunk]) / self.voxels)
 
-    def row_ends(self) -> "Components":
+    def row_ends(self) -> Components:
         """Only the first and last voxel that each component has in each row. They include its hull's corners."""
         kept = [np.empty(0, np.int64)]
         for chunk in _chunks(len(self.flat_indices)):
@@ -67,13 +67,13 @@ class Components:
         by_owner = per_voxel[np.argsort(self.owners, kind="stable")]
         return np.split(by_owner, np.cumsum(self.voxels)[:-1]) if self.count else []
 
-    def regrouped(self, groups: Array) -> "Components":
+    def regrouped(self, groups: Array) -> Components:
         """Join the components that `groups` gives one number, and drop those that it gives -1."""
         numbers, renumbered = np.unique(np.append(-1, groups), return_inverse=True)
         owners = (renumbered[1:] - 1).astype(self.owners.dtype)[self.owners]
         return Components(self.shape, self.flat_indices[owners >= 0], owners[owners >= 0], len(numbers) - 1)
 
-    def kept(self, chosen: Array) -> "Components":
+    def kept(self, chosen: Array) -> Components:
         return self if chosen.all() else self.regrouped(np.where(chosen, np.arange(self.count), -1))
 
     def _sums(self, weights: Callable[[slice], Array | None]) -> Array:

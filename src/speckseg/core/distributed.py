@@ -8,11 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from speckseg.core.errors import InputError, first_line
-
-Item = TypeVar("Item")
 
 _PATIENCE = timedelta(days=30)  # Others wait while one validates or ends a study's run. A lost one shows at once.
 _alone = ContextVar("alone", default=False)
@@ -31,7 +29,7 @@ def is_leader() -> bool:
     return rank() == 0
 
 
-def share_of(items: Sequence[Item]) -> Sequence[Item]:
+def share_of[Item](items: Sequence[Item]) -> Sequence[Item]:
     return items[rank() :: process_count()]
 
 
@@ -77,7 +75,7 @@ def gathered(content: Any) -> list[Any]:
     return [json.loads(part.numpy().tobytes()) for part in parts]
 
 
-def by_leader(work: Callable[[], Item]) -> Item | None:
+def by_leader[Item](work: Callable[[], Item]) -> Item | None:
     """The leader does `work` while the others wait, and they get None. If it fails, all do."""
     if process_count() == 1:
         return work()

@@ -70,13 +70,13 @@ class Grid:
         """The inverse of `position`."""
         return np.linalg.solve(FLAT_AFFINE if self.is_planar else self.affine, [*position, 1])[:3]
 
-    def uncalibrated(self) -> "Grid":
+    def uncalibrated(self) -> Grid:
         """In pixels, if it is a picture's, a TIFF stack's or an NRRD's with units of its own. Any other as it is."""
         if self.uncalibrated_affine is None:
             return self
         return replace(self, affine=self.uncalibrated_affine, in_mm=False)
 
-    def matches(self, other: "Grid") -> bool:
+    def matches(self, other: Grid) -> bool:
         """Whether the grids agree, but for the rounding that file headers bring and a calibration that one lacks."""
         if self.shape != other.shape:
             return False
@@ -85,7 +85,7 @@ class Grid:
         pairs = (self, other), (self.uncalibrated(), other), (self, other.uncalibrated())
         return any(first._has_corners_of(second) for first, second in pairs)
 
-    def _has_corners_of(self, other: "Grid") -> bool:
+    def _has_corners_of(self, other: Grid) -> bool:
         corners = np.array(list(itertools.product(*[(0, size - 1) for size in self.shape])))
         offsets = np.linalg.solve(self.affine[:3, :3], (self.world(corners) - other.world(corners)).T)
         return bool(np.abs(offsets).max() <= GRID_TOLERANCE_VOXELS)

@@ -66,7 +66,7 @@ class Image:
         affine = FLAT_AFFINE * [max(height_mm, width_mm), height_mm, width_mm, 1]
         return Grid(shape, affine, self.pixel_size_mm is not None, self.plane_affine, FLAT_AFFINE, is_planar=True)
 
-    def uncalibrated(self) -> "Image":
+    def uncalibrated(self) -> Image:
         """The same voxels on `grid.uncalibrated()`."""
         if self.affine is None:
             return replace(self, pixel_size_mm=None)
@@ -82,7 +82,7 @@ class Image:
         order, flipped = self._orientation
         return np.flip(array.transpose(3, *order), tuple(axis + 1 for axis in flipped))
 
-    def like(self, upright: Array) -> "Image":
+    def like(self, upright: Array) -> Image:
         """An image on this grid, in this voxel order, from an upright array (depth, height, width[, channels])."""
         if self.affine is None:
             return replace(self, array=upright[0])

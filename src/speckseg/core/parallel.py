@@ -4,12 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from speckseg.core.errors import InputError
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 # Each worker may hold a whole scan, so memory bounds their number.
 _MAX_WORKERS = 8
@@ -19,7 +15,9 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ordered_map(work: Callable[[Item], Outcome], items: Iterable[Item], workers: int = 0) -> Iterator[Outcome]:
+def ordered_map[Item, Outcome](
+    work: Callable[[Item], Outcome], items: Iterable[Item], workers: int = 0
+) -> Iterator[Outcome]:
     """Like `map`, but runs a few items ahead of the consumer."""
     workers = workers or min(core_count(), _MAX_WORKERS)
     pending: deque[Future[Outcome]] = deque()
@@ -32,7 +30,7 @@ def ordered_map(work: Callable[[Item], Outcome], items: Iterable[Item], workers:
             yield pending.popleft().result()
 
 
-def successes(
+def successes[Item, Outcome](
     work: Callable[[Item], Outcome], items: Iterable[Item], problems: list[str], workers: int = 0
 ) -> Iterator[tuple[Item, Outcome]]:
     """Yield each item with its outcome. An item with faulty input adds to `problems` and stops no other."""

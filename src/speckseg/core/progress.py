@@ -5,9 +5,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 log = logging.getLogger("speckseg")
 _LOG_INTERVAL_S = 15.0
@@ -42,7 +39,7 @@ def progress(title: str) -> Iterator[Callable[[float, str], None]]:
     yield log_line
 
 
-def track(items: Sequence[Item], title: str) -> Iterable[Item]:
+def track[Item](items: Sequence[Item], title: str) -> Iterable[Item]:
     """Iterate over `items` and show the time left."""
     started = time.monotonic()
     with progress(title) as show:

@@ -79,7 +79,7 @@ class ProbabilityMaps:
         components = label_voxels(self.shape, flat_indices)
         return components, components.means(levels) / _LEVELS
 
-    def set_aside(self, path: Path) -> Callable[[], "ProbabilityMaps"]:
+    def set_aside(self, path: Path) -> Callable[[], ProbabilityMaps]:
         """Write the maps to a file, so that many cases can wait without filling the memory. The result reads them."""
         shape, working = self.shape, self.working
         counts = {index: len(pieces) for index, pieces in self.pieces.items()}

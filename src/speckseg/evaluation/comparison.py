@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from speckseg.core.errors import InputError
 from speckseg.evaluation.protocols import PROTOCOLS
@@ -12,8 +12,6 @@ from speckseg.evaluation.records import CaseScore, LesionScore, case_count
 from speckseg.evaluation.sizes import size_analysis, size_bins, size_curve
 from speckseg.evaluation.statistics import mean_estimate, sign_flip_p_value
 from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
-
-Row = TypeVar("Row", CaseScore, LesionScore)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +68,9 @@ class Comparison:
             "dice": self._paired(rows, [[row.dice or 0 for row in paired] for paired in rows], len(rows)),
         }
 
-    def _paired(self, rows: Sequence[tuple[Row, ...]], values: list[list[float]], n: int) -> dict[str, Any]:
+    def _paired[Row: (CaseScore, LesionScore)](
+        self, rows: Sequence[tuple[Row, ...]], values: list[list[float]], n: int
+    ) -> dict[str, Any]:
         subjects, by_model = [paired[0].subject for paired in rows], {}
         for index, name in enumerate(self.names):
             entry: dict[str, Any] = dict(mean_estimate(subjects, [scores[index] for scores in values], n))
@@ -83,7 +83,7 @@ class Comparison:
             by_model[name] = entry
         return by_model
 
-    def _curves(
+    def _curves[Row: (CaseScore, LesionScore)](
         self,
         rows: Sequence[tuple[Row, ...]],
         size: Callable[[Row], float],

@@ -56,7 +56,7 @@ def _quadrant_histograms(levels: Array, mask: Array) -> Array:
     cuts = []
     for axis in (1, 0):
         profile = cv2.reduce(mask, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel().astype(np.int64)
-        cuts.append(math.floor(profile @ np.arange(1, len(profile) + 1) / max(1, profile.sum()) + 0.5))
+        cuts.append(math.floor(profile @ np.arange(1, len(profile) + 1) / max(1, int(profile.sum())) + 0.5))
     histograms = np.zeros((4, 2, 256))
     for index, part in enumerate(itertools.product(*[(slice(cut), slice(cut, None)) for cut in cuts])):
         if levels[part].size:

@@ -3,12 +3,10 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-Row = TypeVar("Row")
 
 RATIO_EDGES = (0, 1e-4, 1e-3, 1e-2, 5e-2, math.inf)
 DIAMETER_EDGES = (0, 2, 4, 8, 16, 32, 64, 128, 256, math.inf)
@@ -19,7 +17,7 @@ _WATERSHED_MIN_DROP = 0.05
 _WATERSHED_MIN_PLATEAU = 0.1
 
 
-def size_bins(
+def size_bins[Row](
     rows: Sequence[Row], size: Callable[[Row], float], unit: str | None
 ) -> Iterator[tuple[dict[str, Any], list[Row]]]:
     """Each bin that holds rows, with its name and range. Sizes are diameters in `unit` or, without one, ratios."""

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from speckseg.model.runtimes.selection import open_runtime
 from speckseg.model.training_range import in_training_unit
 from speckseg.preprocessing.prepared_image import PreparedImage
 
-Source: TypeAlias = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
+type Source = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
 _MAX_WARNED_CASES = 5
 _MANY_FRAMES = 50  # Fewer do not repay loading the graph again.
 

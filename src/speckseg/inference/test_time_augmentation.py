@@ -27,7 +27,7 @@ def look_again(first: Array, image: PreparedImage, plan: Plan, runtime: Runtime)
         return first
     finer = np.round(sides * zoom).astype(int)
     corner = np.clip((low + high) / 2 * finer - sides / 2, 0, finer - sides).astype(int)
-    window = (slice(None), *map(slice, corner, corner + sides))
+    window = (slice(None), *map(slice, corner, corner + sides, strict=True))
     closer = image.voxels((1, int(finer[0]), int(finer[1])))[:, 0][window]
     second = probabilities_of(runtime(np.ascontiguousarray(np.flip(closer, mirrored)[None])))[0]
     both = resize(first, (len(first), int(finer[0]), int(finer[1])))

@@ -65,7 +65,7 @@ def _predicted_tiles(volume: Array, config: PreprocessingConfig, runtime: Runtim
             if not logits.max() < _NEGLIGIBLE_LOGIT
         ]
 
-    spans = list(map(_spans, volume.shape[1:], config.patch))
+    spans = list(map(_spans, volume.shape[1:], config.patch, strict=True))
     cut = ((tile, _cut(volume, tile, config)) for tile in itertools.product(*spans))
     # Air and padding hold nothing to find.
     varied = (

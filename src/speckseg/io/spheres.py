@@ -30,7 +30,7 @@ def read(path: Path, *, palette_indices: bool) -> Image:
             raise InputError("one of its annotations lies outside the scan. Check that they belong together.")
         reach = np.linalg.norm(to_index[:3, :3], axis=1) * diameter_mm / 2
         low, high = np.maximum(centre - reach, 0).astype(int), np.minimum(centre + reach + 1, mask.shape).astype(int)
-        box = tuple(map(slice, low, high))
+        box = tuple(map(slice, low, high, strict=True))
         offsets_mm = (np.moveaxis(np.mgrid[box], 0, -1) - centre) @ affine[:3, :3].T
         mask[box] |= np.linalg.norm(offsets_mm, axis=-1) <= diameter_mm / 2
         mask[tuple(nearest.astype(int))] = 1  # A small ball can fall between thick slices.

@@ -28,7 +28,7 @@ def decoded(series: TiffPageSeries) -> Array:
     page.parent.filehandle.seek(0)
     rgba = imagecodecs.tiff_decode(page.parent.filehandle.read(), index=[each.index for each in pages], asrgb=True)
     planes = rgba.reshape(-1, page.imagelength, page.imagewidth, 4)[..., :3]
-    rgb = np.stack(list(map(_in_stored_order, planes, pages)))
+    rgb = np.stack(list(map(_in_stored_order, planes, pages, strict=True)))
     return (np.moveaxis(rgb, -1, 1) if is_planar else rgb).reshape(series.shape)
 
 

@@ -5,7 +5,6 @@ import math
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
 from xml.etree import ElementTree
 
 import tifffile
@@ -13,7 +12,7 @@ import tifffile
 from speckseg.core.errors import InputError
 from speckseg.io.units import mm_per_unit
 
-_Steps: TypeAlias = list[float | None]
+type _Steps = list[float | None]
 """In mm between columns, rows and slices."""
 
 
@@ -71,7 +70,7 @@ def _imagej_steps(file: tifffile.TiffFile) -> _Steps:
     sizes = [1 / resolution if resolution else 0 for resolution in file.pages.first.get_resolution()]
     sizes.append(abs(float(fields.get("spacing", 1))))  # ImageJ leaves out a step of 1.
     units = [str(fields.get(name, fields["unit"])) for name in ("unit", "yunit", "zunit")]
-    return list(map(_in_mm, sizes, units))
+    return list(map(_in_mm, sizes, units, strict=True))
 
 
 def _in_mm(size: float, unit: str) -> float | None:

@@ -61,7 +61,7 @@ def read_video(path: str | Path) -> Iterator[VideoFrame]:
             raise InputError("it holds no frames.")
 
 
-def _orientation(frame: "av.VideoFrame") -> int:
+def _orientation(frame: av.VideoFrame) -> int:
     """The display matrix as an EXIF value. The frame's angle alone would take a mirror for half a turn."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
@@ -73,8 +73,8 @@ def _orientation(frame: "av.VideoFrame") -> int:
 
 
 def _decoded(
-    container: "av.container.InputContainer", stream: "av.VideoStream"
-) -> Iterator[tuple["av.VideoFrame", float | None]]:
+    container: av.container.InputContainer, stream: av.VideoStream
+) -> Iterator[tuple[av.VideoFrame, float | None]]:
     # AVI has no times of showing: the nth frame shown takes the nth stored frame's slot, and dropped frames count.
     is_avi, slots, reached = container.format.name == "avi", deque[int](), 0
     for packet in container.demux(stream):

@@ -1,12 +1,11 @@
 """Parts that several networks share."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from torch import Tensor, nn
 from torch.nn import functional
 
-Outputs: TypeAlias = Tensor | tuple[Tensor, ...]
+type Outputs = Tensor | tuple[Tensor, ...]
 
 
 class AnySize(nn.Module):

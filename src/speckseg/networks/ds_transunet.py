@@ -99,7 +99,7 @@ class DSTransUNet(AnySize):
         self.encoder = Encoder(source, _STRIDES)
         self.coarse_encoder = Encoder(replace(source, name=coarse_encoder, weights=None), _STRIDES)
         widths = self.encoder.widths
-        self.fusions = nn.ModuleList(map(_Fusion, widths, self.coarse_encoder.widths))
+        self.fusions = nn.ModuleList(map(_Fusion, widths, self.coarse_encoder.widths, strict=True))
         self.full_skip = nn.Conv2d(source.in_channels, 32, 1)
         self.half_skip = nn.Sequential(nn.MaxPool2d(2), _conv_group_relu(32, 64), _conv_group_relu(64, 64))
         self.swin_steps = nn.ModuleList(_SwinStep(widths[level + 1], widths[level]) for level in (2, 1, 0))

@@ -23,7 +23,7 @@ def create(
     encoder_weights: str | Path | None = None,
     dims: int = 2,
     **options: NetworkOption,
-) -> "nn.Module":
+) -> nn.Module:
     """Build a network as a plain torch module.
 
     Args:

@@ -1,7 +1,7 @@
 """A plan in the making: the values chosen so far, their reasons, and the facts that several rules share."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,8 +9,6 @@ from speckseg.config.preprocessing import View
 from speckseg.core.arrays import axes_with_first
 from speckseg.data.audit.fingerprint import Fingerprint
 from speckseg.networks.registry import NetworkSpec, network_spec
-
-Value = TypeVar("Value")
 
 LARGE_ENCODER = "convnext_tiny.fb_in22k_ft_in1k"
 LARGE_ENCODER_SIDE_PX = 224
@@ -30,7 +28,7 @@ class Draft:
         self.values: dict[str, Any] = {}
         self.reasons: dict[str, str] = {}
 
-    def choose(self, name: str, value: Value, reason: str) -> Value:
+    def choose[Value](self, name: str, value: Value, reason: str) -> Value:
         """Record a rule's value and return it, unless the user has set another, directly or by naming a recipe."""
         if name in self.overrides:
             value = self.overrides[name]

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -16,7 +15,7 @@ from speckseg.config.preprocessing import Surround
 from speckseg.core.arrays import Array
 from speckseg.core.boxes import Box, box_shape, whole_box
 
-Channels: TypeAlias = Sequence[Array]
+type Channels = Sequence[Array]
 """Upright (depth, height, width) arrays of finite values."""
 
 DARK_SHARE = 0.2
@@ -35,7 +34,7 @@ _FACE_SAMPLES = 1000
 _FEWEST_SAMPLES = 16
 _SQUARE = np.ones((SOLID_SIDE_PX, SOLID_SIDE_PX), np.uint8)
 
-_TissueTest: TypeAlias = Callable[[Channels], Array]
+type _TissueTest = Callable[[Channels], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +125,7 @@ class _Brightness:
         self._holds_gas = ((sample[:, 1] < _GAS_BELOW_HU).mean(axis=1) > _GAS_SHARE).tolist()
         self._floors = np.minimum(np.median(_rim(channels), axis=1), 0).tolist()
         sample = sample.compress(_differs(sample[:, 1], _blank_corners(channels)), axis=2)
-        levels, signs = zip(*map(_tissue_level, sample, self._floors), strict=True)
+        levels, signs = zip(*map(_tissue_level, sample, self._floors, strict=True), strict=True)
         self._reaches = [DARK_SHARE * level for level in levels]
         if len(channels) == 3 and len(channels[0]) == 1:  # Colours share a scale, and a dim one is hardly above black.
             self._reaches = [max(self._reaches)] * 3
@@ -184,7 +183,7 @@ def _solid_box(channels: Channels, is_tissue: _TissueTest) -> Box:
             corners.append((depth + 1, top + height + SOLID_SIDE_PX - 1, left + width + SOLID_SIDE_PX - 1))
     if not corners:
         return whole_box(channels[0].shape)
-    return tuple(map(slice, np.min(corners, axis=0).tolist(), np.max(corners, axis=0).tolist()))
+    return tuple(map(slice, np.min(corners, axis=0).tolist(), np.max(corners, axis=0).tolist(), strict=True))
 
 
 def _sample(channels: Channels, count: int) -> Array:

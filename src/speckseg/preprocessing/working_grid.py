@@ -27,7 +27,7 @@ class WorkingGrid:
     slice_axis: int
 
     @classmethod
-    def of(cls, grid: Grid, box: Box, config: PreprocessingConfig) -> "WorkingGrid":
+    def of(cls, grid: Grid, box: Box, config: PreprocessingConfig) -> WorkingGrid:
         axes = list(axes_with_first(config.slice_axis))
         sides = np.take(box_shape(box), axes)
         if config.resizes_whole:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from speckseg.evaluation.folder import Sources
 from speckseg.io.files import read_image
 from speckseg.report.crops import CROPS_A_GALLERY, PREDICTION_COLOURS, TRUTH_COLOUR, Place, draw_crop, shown_voxels
 from speckseg.report.page import Crop
-
-Item = TypeVar("Item")
 
 _LARGE_SCAN_VOXELS = 2**25
 
@@ -57,7 +54,7 @@ def evaluated_scenes(models: Mapping[str, Sources]) -> tuple[dict[str, Scene], l
     return scenes, [("truth", TRUTH_COLOUR), *colours.items()]
 
 
-def varied(items: Iterable[Item], case_of: Callable[[Item], str]) -> list[Item]:
+def varied[Item](items: Iterable[Item], case_of: Callable[[Item], str]) -> list[Item]:
     """The first few, taking turns between cases so that one bad case cannot fill a gallery."""
     seen: dict[str, int] = defaultdict(int)
 

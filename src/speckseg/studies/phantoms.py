@@ -52,7 +52,7 @@ def _centreline(random: np.random.Generator) -> Array:
 
 def _paint_ball(volume: Array, centre: Array, radius: float) -> None:
     low, high = (np.clip(centre + side * (radius + 2), 0, SHAPE).astype(int) for side in (-1, 1))
-    box = tuple(map(slice, low, high))
+    box = tuple(map(slice, low, high, strict=True))
     if volume[box].size:
         distance = np.sqrt(sum((axis - middle) ** 2 for axis, middle in zip(np.ogrid[box], centre, strict=True)))
         np.maximum(volume[box], np.clip(radius + 0.5 - distance, 0, 1), out=volume[box])

@@ -72,7 +72,7 @@ def _intact_index(files: list[Path]) -> dict[str, Array] | None:
             os.utime(file)
         index = load_file(files[2])
         return index if index["checksum"][0] == _checksum(files[:2], index) else None
-    except (FileNotFoundError, SafetensorError, KeyError):
+    except FileNotFoundError, SafetensorError, KeyError:
         return None
 
 

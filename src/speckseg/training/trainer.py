@@ -29,7 +29,7 @@ class Callback:
         """Lasts from before the first step until after the last."""
         yield
 
-    def after_step(self, trainer: "Trainer") -> None:
+    def after_step(self, trainer: Trainer) -> None:
         """Called in every process."""
 
 

@@ -46,7 +46,7 @@ class Audit:
     def side(self, split: str) -> list[Case]:
         return [case for case in self.cases if case.split == split]
 
-    def holding_out(self, fold: int | None) -> "Audit":
+    def holding_out(self, fold: int | None) -> Audit:
         """The same cases, split for this fold or, without one, as the data set or the usual rule has it."""
         cases = assign_splits(self.cases, fold, lambda case: self.facts[case.name].has_lesions)
         if not any(self.facts[case.name].has_lesions for case in cases if case.split == "train"):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from speckseg.io.files import read_segments
 from speckseg.io.segments import Segment, Segmentation, joined, painted
 from speckseg.io.single_slices import as_planar_image_on
 
-AnyMask: TypeAlias = Mask | Segmentation
+type AnyMask = Mask | Segmentation
 
 
 def read_any_mask(path: Path) -> AnyMask:

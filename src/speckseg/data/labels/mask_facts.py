@@ -141,7 +141,7 @@ class ValueSurvey:
         """Whether some targets cover a good part of the border, as in tiles, so that others may well cover all."""
         return any(mask.lit_border_share > _MIN_PARTLY_LIT_BORDER and not mask.lit_corners for mask in self.masks)
 
-    def without(self, dropped: Collection[float]) -> "ValueSurvey":
+    def without(self, dropped: Collection[float]) -> ValueSurvey:
         return ValueSurvey([mask.without(dropped) for mask in self.masks], self.segments) if dropped else self
 
     def two_valued_labels(self, name: str, ignored: Collection[int] = ()) -> Labels:

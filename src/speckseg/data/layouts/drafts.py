@@ -29,7 +29,7 @@ class PredictionFolder:
                 name: entry["lesions"] and sum(lesion["voxels"] for lesion in entry["lesions"])
                 for name, entry in entries.items()
             }
-        except (ValueError, KeyError, TypeError, AttributeError):  # Another tool's file of that name.
+        except ValueError, KeyError, TypeError, AttributeError:  # Another tool's file of that name.
             self.images, self._voxels = {}, {}
 
     def is_untouched(self, mask: Path) -> bool:

@@ -55,10 +55,10 @@ def _read_nodules(table: Path) -> dict[str, list[Sphere]]:
     for line, row in rows:
         if row == header:
             continue
-        cells = dict(zip(map(plain_title, header), row, strict=False))
+        cells = dict(zip(map(plain_title, header), row, strict=True))
         try:
             left, posterior, superior, diameter = (float(cells[name].replace(",", ".")) for name in _COLUMNS[1:])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             left = posterior = superior = diameter = math.nan
         if any(row[len(header) :]) or not (math.isfinite(left + posterior + superior + diameter) and diameter > 0):
             problems.append(

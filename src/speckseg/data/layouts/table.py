@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.storage import link, write_csv
@@ -17,8 +16,6 @@ from speckseg.data.patients.columns import is_patient_title, with_listed_patient
 from speckseg.data.patients.groups import joined_with_care, without_identifiers
 from speckseg.data.patients.name_structure import infer_patients
 from speckseg.io.files import extension
-
-_Cell = TypeVar("_Cell")
 
 _WITHOUT_HEADER = "no header with a column 'image' (or 'image_NAME') was found. Add one: image,mask"
 _IMAGE_COLUMN = re.compile(r"image(?:[_ ](.+))?", re.IGNORECASE)
@@ -117,11 +114,11 @@ def _with_merged_sides(cases: list[Case]) -> list[Case]:
     return [replace(case, split=split, fold=fold) for case, split, fold in zip(cases, splits, folds, strict=True)]
 
 
-def _blocks(cells: list[_Cell | None]) -> list[_Cell | None]:
+def _blocks[Cell](cells: list[Cell | None]) -> list[Cell | None]:
     written = [cell for cell in cells if cell is not None]
     if cells[0] is None or not 1 < len(written) == len(set(written)):
         return cells
-    filled: list[_Cell | None] = []
+    filled: list[Cell | None] = []
     for cell in cells:
         filled.append(filled[-1] if cell is None else cell)
     return filled

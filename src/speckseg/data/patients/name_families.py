@@ -73,7 +73,7 @@ class Family:
         return {self.field(branch).value for branch in self.branches}
 
     @cached_property
-    def _forks(self) -> list["_Fork"]:
+    def _forks(self) -> list[_Fork]:
         return [fork for branch in self.branches if (fork := first_fork(self.rows, branch, self.depth + 1))]
 
     @cached_property

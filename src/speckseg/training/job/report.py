@@ -53,7 +53,7 @@ def announce_split(audit: Audit) -> None:
 
 
 def write_report(
-    model: Path, plan: Plan, history: Sequence[HistoryPoint], validation: "Validation | None", folds: Sequence[Audit]
+    model: Path, plan: Plan, history: Sequence[HistoryPoint], validation: Validation | None, folds: Sequence[Audit]
 ) -> None:
     """`folds` holds the one split of a single model, or that of each member of an ensemble."""
     from speckseg.report.page import write_page
@@ -66,7 +66,7 @@ def write_report(
     log.info("The report is %s.", write_page(folder, training_page(page, plan, rows)))
 
 
-def _validation_page(model: Path, validation: "Validation", folds: Sequence[Audit]) -> "Page":
+def _validation_page(model: Path, validation: Validation, folds: Sequence[Audit]) -> Page:
     from speckseg.evaluation.folder import write_evaluation
     from speckseg.report.evaluation_page import evaluation_page
 
@@ -85,7 +85,7 @@ def _validation_page(model: Path, validation: "Validation", folds: Sequence[Audi
     return page
 
 
-def _validation_notes(validation: "Validation", held_out: int) -> Iterator[str]:
+def _validation_notes(validation: Validation, held_out: int) -> Iterator[str]:
     scored = len(validation.sources.pairs)
     if scored < held_out:
         yield (

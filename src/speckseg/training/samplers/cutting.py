@@ -68,4 +68,4 @@ def _source_window(centre: Array, patch_sides: Array, case_sides: Array, matrix:
     corners = patch_corners @ matrix.T + origin
     low = np.clip(np.floor(corners.min(axis=0)), 0, case_sides - 1).astype(int)
     high = np.clip(np.ceil(corners.max(axis=0)) + 1, low + 1, case_sides).astype(int)
-    return list(map(slice, low, high)), origin - low
+    return list(map(slice, low, high, strict=True)), origin - low
