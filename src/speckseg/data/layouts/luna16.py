@@ -55,7 +55,7 @@ def _read_nodules(table: Path) -> dict[str, list[Sphere]]:
     for line, row in rows:
         if row == header:
             continue
-        cells = dict(zip(map(plain_title, header), row, strict=True))
+        cells = dict(zip(map(plain_title, header), row, strict=False))
         try:
             left, posterior, superior, diameter = (float(cells[name].replace(",", ".")) for name in _COLUMNS[1:])
         except KeyError, ValueError:
