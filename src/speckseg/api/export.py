@@ -22,8 +22,22 @@ _TOLERANCE = 1e-3
 
 
 def export(model: PathLike, output: PathLike, *, network: str | None = None, overwrite: bool = False) -> dict[str, Any]:
-    """The description, as in processing.json. `network` names a user's own network, to check against."""
-    source, folder = Path(model), Path(output)
+    """Write a model's ONNX graph, with a description of the steps before and after it.
+
+    Args:
+        model: The model's folder.
+        output: The folder for network.onnx and processing.json.
+        network: Names a custom network, so that the graph can be checked against it.
+        overwrite: Replaces files that speckseg did not write, or that have changed since.
+
+    Returns:
+        The description, as in processing.json.
+
+    Raises:
+        InputError: If the model is damaged, or `output` is not free.
+    """
+    source = Path(model)
+    folder = Path(output)
     card = read_card(source)
     if (folder / CARD_FILE).exists():
         raise InputError(f"{folder}: its {ONNX_FILE} is a model's, and stays. Choose another folder.")
@@ -41,7 +55,7 @@ def _difference(folder: Path, card: ModelCard, network: str | None) -> float | N
     )
     exported = open_runtime(folder, card, "cpu", None, "float32")(patches.astype(np.float32))
     if plan.network.is_custom and not network:
-        log.warning("The export runs, but only --network can check it against your own network in torch.")
+        log.warning("The export runs, but only --network can check it against your custom network in torch.")
         return None
     expected = open_runtime(folder, card, "cpu", network or plan.network.name, "float32")(patches.astype(np.float32))
     # Noise is background to most models, where probabilities would agree whatever the weights.

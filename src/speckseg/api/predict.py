@@ -14,7 +14,7 @@ from speckseg.core.errors import InputError, raise_problems, unknown_name
 from speckseg.core.progress import log
 from speckseg.core.storage import exclusive
 from speckseg.data.cases import Case
-from speckseg.data.layouts.inputs import gather_inputs
+from speckseg.data.layouts.inputs import Inputs, gather_inputs
 from speckseg.data.layouts.predictions import PROBABILITIES_FOLDER
 from speckseg.inference.batch import predict_batch
 from speckseg.inference.model import Model, load
@@ -56,47 +56,84 @@ def predict(
     resume: bool = False,
     overwrite: bool = False,
 ) -> Predictions:
-    """An input is a file, a video, a folder or a data set. A faulty one is listed in `failures`, and stops no other."""
+    """Predict many cases into a folder. A faulty input is listed in `failures`, and stops no other.
+
+    Args:
+        model: A loaded model, or its folder.
+        inputs: Files, videos, folders or data sets.
+        output: The prediction folder. A second call adds to it.
+        probabilities: Writes probability maps too.
+        sensitivity: Moves the operating point to where it found this share of the validation lesions.
+        max_false_alarms: Moves it to where it raised at most so many false alarms a case.
+        format: Of the masks: "same", "nifti" or "dicom-seg".
+        report: Writes report.html.
+        split: Takes only the cases of this split.
+        fold: Takes only the cases of this fold.
+        device: As in `load`, as are `network` and `precision`.
+        resume: Keeps what a stopped run has finished.
+        overwrite: Replaces files that speckseg did not write, or that have changed since.
+
+    Raises:
+        InputError: If the model or an argument is faulty, `output` is not free, or no input could be predicted.
+    """
     if format not in get_args(MaskFormat):
         raise unknown_name("format", format, get_args(MaskFormat))
     loaded = model if isinstance(model, Model) else load(model, device, network, precision)
     loaded = loaded.aimed_at(sensitivity, max_false_alarms)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+    options = WriterOptions(cast(MaskFormat, format), probabilities, precision, resume, overwrite)
     found = gather_inputs(sources, loaded.card.channels, loaded.card.plan.preprocessing.image_dims, split, fold)
-    cases, videos = found.cases, found.videos
     if distributed.is_leader():
         _log_passed_over(found.passed_over)
-    if not cases and not videos:
+    _require_predictable(found, sources, Path(output), format)
+    return predict_inputs(loaded, found, Path(output), options, report, models_by_case={})
+
+
+def predict_inputs(
+    model: Model,
+    found: Inputs,
+    folder: Path,
+    options: WriterOptions,
+    report: bool,
+    models_by_case: Mapping[str, Model],
+) -> Predictions:
+    """`models_by_case` take the place of `model` for the cases that they name, as in cross-validation."""
+
+    def claim() -> PredictionWriter:
+        lock.enter_context(exclusive(folder, [f"{PROBABILITIES_FOLDER}/**"]))
+        claimed = PredictionWriter(folder, model.card, found.cases, options)
+        claimed.output.require_free([REPORT_FILE] if report else [], TABLES_SOURCE)
+        claimed.claim(found.cases, found.videos)
+        return claimed
+
+    with ExitStack() as lock:
+        writer = distributed.by_leader(claim) or PredictionWriter(folder, model.card, found.cases, options)
+        writer.kept = distributed.gathered(writer.kept)[0]
+        failures = [*found.failures, *writer.kept.values()]
+        failures += predict_batch(model, found.cases, found.videos, writer, models_by_case)
+        outcome = _outcome(
+            writer, found.cases, list(found.videos.values()), failures, report and distributed.is_leader()
+        )
+        return replace(outcome, passed_over=found.passed_over)
+
+
+def _require_predictable(found: Inputs, sources: Sequence[Path], folder: Path, mask_format: str) -> None:
+    if not found.cases and not found.videos:
         raise_problems(found.failures)
         place = f"{sources[0]}: no images were found. " if sources else ""
         raise InputError(f"{place}There is nothing to predict. Name an image, a folder of images or a CSV.")
-    if format == "dicom-seg" and (others := [case.first_image for case in cases if not is_dicom(case.first_image)]):
+    first_images = (case.first_image for case in found.cases)
+    if mask_format == "dicom-seg" and (others := [path for path in first_images if not is_dicom(path)]):
         raise InputError(
             f"{others[0]}: a DICOM-SEG refers to its source, which must be DICOM. Choose another --format."
         )
     input_folders = {
         *sources,
-        *(video.parent for video in videos),
-        *(path if path.is_dir() else path.parent for case in cases for path in case.images.values()),
+        *(video.parent for video in found.videos),
+        *(path if path.is_dir() else path.parent for case in found.cases for path in case.images.values()),
     }
-    if Path(output).resolve() in {folder.resolve() for folder in input_folders}:
-        raise InputError(f"{output}: it holds inputs, which are not overwritten or mixed with masks. Choose another.")
-
-    options = WriterOptions(cast(MaskFormat, format), probabilities, precision, resume, overwrite)
-
-    def claim() -> PredictionWriter:
-        lock.enter_context(exclusive(Path(output), [f"{PROBABILITIES_FOLDER}/**"]))
-        claimed = PredictionWriter(Path(output), loaded.card, cases, options)
-        claimed.output.require_free([REPORT_FILE] if report else [], TABLES_SOURCE)
-        claimed.claim(cases, videos)
-        return claimed
-
-    with ExitStack() as lock:
-        writer = distributed.by_leader(claim) or PredictionWriter(Path(output), loaded.card, cases, options)
-        writer.kept = distributed.gathered(writer.kept)[0]
-        failures = [*found.failures, *writer.kept.values(), *predict_batch(loaded, cases, videos, writer)]
-        outcome = _outcome(writer, cases, list(videos.values()), failures, report and distributed.is_leader())
-        return replace(outcome, passed_over=found.passed_over)
+    if folder.resolve() in {path.resolve() for path in input_folders}:
+        raise InputError(f"{folder}: it holds inputs, which are not overwritten or mixed with masks. Choose another.")
 
 
 def _log_passed_over(passed_over: Mapping[Path, str]) -> None:

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from speckseg.core.arrays import Array
+from speckseg.detection.matching import Matches
 from speckseg.detection.operating_point import OperatingPoint, confidence_features, logistic
-from speckseg.detection.sweep import THRESHOLDS, Sweep, joined_parts
+from speckseg.detection.sweep import THRESHOLDS, Sweep, pooled_level
 
 _FEWEST_CASES = 3
 _USUAL = THRESHOLDS.index(0.5)
 _DICE_THRESHOLDS = slice(THRESHOLDS.index(0.1), THRESHOLDS.index(0.95) + 1)
 _MIN_SIZE_SHARES = (0, 1 / 64, 1 / 32, 1 / 16)
 _MIN_CONFIDENCES = (0, 0.1, 0.25, 0.5)
-_FEWEST_LESIONS_TO_CUT_BY_CONFIDENCE = 30  # Fewer do not show how faint a true lesion can be.
+_FEWEST_LESIONS_FOR_MIN_CONFIDENCE = 30  # Fewer do not show how faint a true lesion can be.
 _UNCALIBRATED = np.array([0.0, 1.0, 0.0])
 _CURVE_POINTS = 60
 
@@ -28,13 +29,13 @@ def fit_point(cases: Sequence[Sweep], tiniest_voxels: float) -> OperatingPoint:
     """`tiniest_voxels` is the size of the smallest training lesions, which the minimum size stays well below."""
     if sum(case.lesions > 0 for case in cases) < _FEWEST_CASES:
         return OperatingPoint()
-    level = _Level(cases, _best_level(cases))
+    threshold = _Threshold(cases, _best_level(cases))
     # Another camera lowers every confidence. Only healthy cases are worth that risk.
     counts = [case.lesions for case in cases]
-    by_confidence = 0 in counts and sum(counts) >= _FEWEST_LESIONS_TO_CUT_BY_CONFIDENCE
+    by_confidence = 0 in counts and sum(counts) >= _FEWEST_LESIONS_FOR_MIN_CONFIDENCE
     confidences = _MIN_CONFIDENCES if by_confidence else _MIN_CONFIDENCES[:1]
     limited = [
-        level.point(min_voxels=share * tiniest_voxels, min_confidence=confidence)
+        threshold.point(min_voxels=share * tiniest_voxels, min_confidence=confidence)
         for share, confidence in itertools.product(_MIN_SIZE_SHARES, confidences)
     ]
     harmless = [point for point in limited if point.sensitivity == limited[0].sensitivity]
@@ -47,8 +48,8 @@ def fit_curve(cases: Sequence[Sweep], chosen: OperatingPoint) -> tuple[Operating
         return ()
     # Stricter points drop doubtful lesions whole, as a higher threshold would spoil the outlines of the rest.
     numbers = range(THRESHOLDS.index(chosen.threshold), -1, -1)
-    levels = (_Level(cases, number) for number in numbers if all(case.parts[number] for case in cases))
-    return _best_trades([chosen, *(point for level in levels for point in level.points_by_confidence())])
+    thresholds = (_Threshold(cases, number) for number in numbers if all(case.levels[number] for case in cases))
+    return _best_trades([chosen, *(point for each in thresholds for point in each.points_by_confidence())])
 
 
 def _best_level(cases: Sequence[Sweep]) -> int:
@@ -58,37 +59,40 @@ def _best_level(cases: Sequence[Sweep]) -> int:
     burden = sum(case.marked_voxels for case in cases if not case.lesions) / len(diseased)
     dice = np.array([2 * case.shared_voxels / (case.true_voxels + case.marked_voxels + burden) for case in diseased])
     levels = np.arange(len(THRESHOLDS))[_DICE_THRESHOLDS]
-    losses = dice[:, [levels[dice[:, levels].mean(axis=0).argmax()]]] - dice[:, levels]
+    best = levels[dice[:, levels].mean(axis=0).argmax()]
+    losses = dice[:, [best]] - dice[:, levels]
     good = levels[losses.mean(axis=0) <= losses.std(axis=0, ddof=1) / np.sqrt(len(dice))]
     return int(good[np.abs(good - _USUAL).argmin()])
 
 
-class _Level:
+class _Threshold:
     """All cases at one threshold."""
 
     def __init__(self, cases: Sequence[Sweep], number: int) -> None:
-        self._parts, self._cases = joined_parts(cases, number), len(cases)
-        self._lesions = sum(case.lesions for case in cases)
-        self._is_true = np.bincount(self._parts.links[:, 1], minlength=len(self._parts.voxels)) > 0
-        features = confidence_features(self._parts.mean_probabilities, self._parts.voxels)
-        self._base = OperatingPoint(threshold=THRESHOLDS[number], calibration=_calibration(features, self._is_true))
-        self._confidences = self._base.confidences(self._parts.mean_probabilities, self._parts.voxels)
+        level = pooled_level(cases, number)
+        self._case_count = len(cases)
+        self._lesion_count = sum(case.lesions for case in cases)
+        self._voxels = level.working_voxels
+        self._matches = Matches(level.links, np.ones(self._lesion_count, bool), np.ones(len(self._voxels), bool))
+        features = confidence_features(level.mean_probabilities, self._voxels)
+        calibration = _calibration(features, is_true=~self._matches.false_alarms)
+        self._base = OperatingPoint(threshold=THRESHOLDS[number], calibration=calibration)
+        self._confidences = self._base.confidences(level.mean_probabilities, self._voxels)
 
     def point(self, **limits: float) -> OperatingPoint:
         point = self._base.model_copy(update=limits)
-        kept = point.keeps(self._confidences, self._parts.voxels)
-        lesions, parts = self._parts.links.T
-        measured = {
-            "sensitivity": len(np.unique(lesions[kept[parts]])) / self._lesions,
-            "false_alarms_per_case": int((kept & ~self._is_true).sum()) / self._cases,
-        }
+        hits, false_alarms = self._matches.curve_point(point.keeps(self._confidences, self._voxels))
+        measured = {"sensitivity": hits / self._lesion_count, "false_alarms_per_case": false_alarms / self._case_count}
         return point.model_copy(update=measured)
 
     def points_by_confidence(self) -> list[OperatingPoint]:
-        """Cuts just above false alarms, closest together where few are left."""
-        alarms = np.sort(self._confidences[~self._is_true])[::-1]
-        ranks = np.unique(np.geomspace(1, len(alarms), _CURVE_POINTS).round().astype(int)) - 1 if len(alarms) else []
-        return [self.point(min_confidence=cut) for cut in [0, *np.minimum(alarms[ranks] + 1e-6, 1).tolist()]]
+        """With minimum confidences just above false alarms, closest together where few are left."""
+        alarms = np.sort(self._confidences[self._matches.false_alarms])[::-1]
+        limits = [0.0]
+        if len(alarms):
+            ranks = np.unique(np.geomspace(1, len(alarms), _CURVE_POINTS).round().astype(int)) - 1
+            limits += np.minimum(alarms[ranks] + 1e-6, 1).tolist()
+        return [self.point(min_confidence=limit) for limit in limits]
 
 
 def _calibration(features: Array, is_true: Array) -> tuple[float, float, float]:
@@ -96,7 +100,8 @@ def _calibration(features: Array, is_true: Array) -> tuple[float, float, float]:
     from scipy.optimize import minimize
 
     def cost(weights: Array) -> tuple[float, Array]:
-        logits, pull = features @ weights, (weights - _UNCALIBRATED) * (0.1, 1, 1)
+        logits = features @ weights
+        pull = (weights - _UNCALIBRATED) * (0.1, 1, 1)
         entropy = np.logaddexp(0, logits).sum() - logits[is_true].sum()
         return entropy + pull @ (weights - _UNCALIBRATED) / 2, features.T @ (logistic(logits) - is_true) + pull
 

@@ -1,6 +1,8 @@
 """Which candidates touch which true lesions."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +10,36 @@ from speckseg.core.arrays import Array
 from speckseg.core.components import Components
 from speckseg.core.sorted_indices import is_among, positions_in
 
-_FLOOD_SHARE, _FLOOD_RATIO = 0.1, 20
+_FLOOD_SHARE = 0.1
+_FLOOD_RATIO = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Validation and scoring both draw their curve of sensitivity against false alarms from this."""
+
+    links: Array
+    """(pairs, 2): a true lesion, and a candidate that counts as finding it."""
+    counted: Array
+    """Which true lesions reach the minimum size. The others are neither found nor missed."""
+    large_enough: Array
+    """Which candidates reach it. The others are no false alarms."""
+
+    @cached_property
+    def found(self) -> Array:
+        return np.bincount(self.links[:, 0], minlength=len(self.counted)) > 0
+
+    @cached_property
+    def false_alarms(self) -> Array:
+        is_linked = np.bincount(self.links[:, 1], minlength=len(self.large_enough)) > 0
+        return np.asarray(~is_linked & self.large_enough)
+
+    def curve_point(self, is_kept: Array | bool = True) -> tuple[int, int]:
+        """How many lesions the kept candidates find, and how many of them are false alarms."""
+        is_kept = np.broadcast_to(is_kept, self.large_enough.shape)
+        lesions, candidates = self.links.T
+        hits = self.counted[np.unique(lesions[is_kept[candidates]])].sum()
+        return int(hits), int((self.false_alarms & is_kept).sum())
 
 
 def is_flood(truth: Components, predicted: Components) -> bool:

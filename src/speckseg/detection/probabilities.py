@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
@@ -63,7 +63,8 @@ class ProbabilityMaps:
     def components(self, index: int, threshold: float) -> tuple[Components, Array]:
         """The parts of a class at a threshold, and the mean probability of each."""
         count = self.marked_voxels(index, threshold)
-        flat_indices, levels = np.empty(count, np.int32), np.empty(count, np.uint16)
+        flat_indices = np.empty(count, np.int32)
+        levels = np.empty(count, np.uint16)
         strides = np.take([self.shape[1] * self.shape[2], self.shape[2], 1], self.working.axes)
         filled = 0
         for piece in self.pieces.get(index, ()):
@@ -81,7 +82,8 @@ class ProbabilityMaps:
 
     def set_aside(self, path: Path) -> Callable[[], ProbabilityMaps]:
         """Write the maps to a file, so that many cases can wait without filling the memory. The result reads them."""
-        shape, working = self.shape, self.working
+        # The reader must not hold on to the pieces.
+        empty = replace(self, pieces={})
         counts = {index: len(pieces) for index, pieces in self.pieces.items()}
         with path.open("wb") as file:
             for piece in itertools.chain.from_iterable(self.pieces.values()):
@@ -89,20 +91,22 @@ class ProbabilityMaps:
                 np.save(file, piece.levels[None] if piece.foreground is piece.levels else piece[1:])
 
         def read_piece(file: BinaryIO) -> _Piece:
-            corner, planes = np.load(file), np.load(file)
+            corner = np.load(file)
+            planes = np.load(file)
             return _Piece(corner, planes[0], planes[-1])
 
         def read() -> ProbabilityMaps:
             with path.open("rb") as file:
                 pieces = {index: [read_piece(file) for _ in range(count)] for index, count in counts.items()}
-            return ProbabilityMaps(shape, working, pieces)
+            return replace(empty, pieces=pieces)
 
         return read
 
 
 def _pieces(planes: dict[int, Array], origin: Array) -> Iterator[tuple[int, _Piece]]:
     if len(planes) > 1:
-        total, highest = sum(planes.values()), np.maximum.reduce(list(planes.values()))
+        total = sum(planes.values())
+        highest = np.maximum.reduce(list(planes.values()))
     for index, plane in planes.items():
         rows, columns = bounding_box(plane[None] >= FLOOR)[1:]
         levels = foreground = _levels(plane[rows, columns])

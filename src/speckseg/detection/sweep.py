@@ -8,6 +8,7 @@ import numpy as np
 from speckseg.core.arrays import Array
 from speckseg.core.components import Components
 from speckseg.data.labels.meaning import IGNORED
+from speckseg.detection.candidates import find_candidates
 from speckseg.detection.matching import is_flood, overlap_links
 from speckseg.detection.probabilities import ProbabilityMaps
 
@@ -19,14 +20,13 @@ _MOST_TRUTH_RATIO = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
-    """The predicted components at one threshold."""
+class Level:
+    """The candidates at one threshold, without their voxels."""
 
     mean_probabilities: Array
-    voxels: Array
-    """Of the working grid."""
+    working_voxels: Array
     links: Array
-    """(pairs, 2): a true lesion, and a part that touches it."""
+    """(pairs, 2): a true lesion, and a candidate that touches it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Sweep:
     marked_voxels: Array
     """For each threshold, as are the next two."""
     shared_voxels: Array
-    parts: Sequence[Parts | None]
+    levels: Sequence[Level | None]
     """None where the case is swamped: marked too widely, or in too many places, to follow each component."""
 
 
@@ -50,27 +50,29 @@ def _sweep(maps: ProbabilityMaps, true_classes: Array, index: int, truth: Compon
     most_voxels = max(MOST_MARKED_VOXELS, _MOST_TRUTH_RATIO * len(truth.flat_indices))
     marked = np.array([maps.marked_voxels(index, threshold) for threshold in THRESHOLDS])
     shared = np.zeros(len(THRESHOLDS))
-    parts: list[Parts | None] = [None] * len(THRESHOLDS)
-    for level in np.flatnonzero(marked <= most_voxels).tolist():
-        found, means = maps.components(index, THRESHOLDS[level])
+    levels: list[Level | None] = [None] * len(THRESHOLDS)
+    for number in np.flatnonzero(marked <= most_voxels).tolist():
+        candidates = find_candidates(maps, index, THRESHOLDS[number])
+        found = candidates.components
         if found.count > max(MOST_COMPONENTS, _MOST_TRUTH_RATIO * truth.count):
             continue
         under = true_classes.take(found.flat_indices)
         judged = found.means(under != IGNORED) > 0
-        marked[level] = np.count_nonzero(under != IGNORED)
-        shared[level] = np.count_nonzero(under == index + 1)
+        marked[number] = np.count_nonzero(under != IGNORED)
+        shared[number] = np.count_nonzero(under == index + 1)
         links = np.empty((0, 2), int) if is_flood(truth, found) else overlap_links(truth, found.kept(judged))
-        parts[level] = Parts(means[judged], scale * found.voxels[judged], links)
-    return Sweep(truth.count, scale * len(truth.flat_indices), scale * marked, scale * shared, parts)
+        levels[number] = Level(candidates.mean_probabilities[judged], candidates.working_voxels[judged], links)
+    return Sweep(truth.count, scale * len(truth.flat_indices), scale * marked, scale * shared, levels)
 
 
-def joined_parts(cases: Sequence[Sweep], level: int) -> Parts:
-    """The parts at one threshold, as if the cases were one. A swamped case finds nothing."""
-    nothing = Parts(np.empty(0), np.empty(0), np.empty((0, 2), int))
-    own = [case.parts[level] or nothing for case in cases]
-    counts = np.array([(case.lesions, len(parts.voxels)) for case, parts in zip(cases, own, strict=True)])
-    return Parts(
-        np.concatenate([parts.mean_probabilities for parts in own]),
-        np.concatenate([parts.voxels for parts in own]),
-        np.concatenate([parts.links + first for parts, first in zip(own, counts.cumsum(axis=0) - counts, strict=True)]),
+def pooled_level(cases: Sequence[Sweep], number: int) -> Level:
+    """The candidates at one threshold, as if the cases were one. A swamped case finds nothing."""
+    nothing = Level(np.empty(0), np.empty(0), np.empty((0, 2), int))
+    levels = [case.levels[number] or nothing for case in cases]
+    counts = np.array([(case.lesions, len(level.working_voxels)) for case, level in zip(cases, levels, strict=True)])
+    offsets = counts.cumsum(axis=0) - counts
+    return Level(
+        np.concatenate([level.mean_probabilities for level in levels]),
+        np.concatenate([level.working_voxels for level in levels]),
+        np.concatenate([level.links + offset for level, offset in zip(levels, offsets, strict=True)]),
     )

@@ -37,7 +37,7 @@ class Matcher:
         else:
             links = overlap_links(self._zones, predicted)
         large_enough = predicted.voxels * self._grid.voxel_size >= self._min_false_alarm_size
-        return Matching(self._truth, predicted, links, self._counted, large_enough)
+        return Matching(links, self._counted, large_enough, self._truth, predicted)
 
     def froc_tally(self, probability: Array) -> Array:
         lowest = FROC_THRESHOLDS[0] * (255 if probability.dtype == np.uint8 else 1)
@@ -53,16 +53,16 @@ class Matcher:
 
     def _hits_and_false_alarms(self, predicted_indices: Array) -> tuple[int, int]:
         matching = self.match(predicted_indices)
-        hits = 0 if is_flood(matching.truth, matching.predicted) else (matching.found & matching.counted).sum()
-        return int(hits), int(matching.false_alarms.sum())
+        hits, false_alarms = matching.curve_point()
+        return 0 if is_flood(matching.truth, matching.predicted) else hits, false_alarms
 
     def _components(self, flat_indices: Array) -> Components:
         return join_nearby(label_voxels(self._grid.shape, flat_indices), self._grid, self._rules.merge_distance)
 
 
 def lesion_metrics(matching: Matching) -> dict[str, float]:
-    lesions, false_alarms = int(matching.counted.sum()), int(matching.false_alarms.sum())
-    found = int(matching.found[matching.counted].sum())
+    lesions = int(matching.counted.sum())
+    found, false_alarms = matching.curve_point()
     if not lesions:
         return {"false_positives_per_case": false_alarms}
     return {

@@ -11,7 +11,7 @@ from speckseg.core.arrays import Array
 from speckseg.core.components import Components, label_voxels
 from speckseg.core.grid import Grid
 from speckseg.core.sorted_indices import is_among, positions_in
-from speckseg.detection.matching import shared_voxels
+from speckseg.detection.matching import Matches, shared_voxels
 
 
 @dataclass(frozen=True)
@@ -30,23 +30,9 @@ ANY_OVERLAP = Detection()
 
 
 @dataclass(frozen=True, eq=False)
-class Matching:
+class Matching(Matches):
     truth: Components
     predicted: Components
-    links: Array
-    """(pairs, 2): a true lesion and a predicted component that counts as finding it."""
-    counted: Array
-    """Which true lesions reach the minimum size. The others are neither found nor missed."""
-    large_enough: Array
-    """Which predicted components reach it. The others are no false alarms."""
-
-    @cached_property
-    def found(self) -> Array:
-        return np.bincount(self.links[:, 0], minlength=self.truth.count) > 0
-
-    @cached_property
-    def false_alarms(self) -> Array:
-        return np.asarray((np.bincount(self.links[:, 1], minlength=self.predicted.count) == 0) & self.large_enough)
 
     @cached_property
     def dice(self) -> Array:

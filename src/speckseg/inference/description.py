@@ -53,7 +53,7 @@ def describe(card: ModelCard) -> dict[str, Any]:
 def _steps_before(card: ModelCard) -> list[str]:
     plan = card.plan
     steps = [
-        "Arrange the picture as (channels, rows, columns), with colours as RGB."
+        "Arrange the image as (channels, rows, columns), with colours as RGB."
         if plan.preprocessing.image_dims == 2
         else "Arrange the volume as (channels, superior, anterior, right), and move 'slice_axis' to the front.",
         _TISSUE[plan.preprocessing.surround],
@@ -65,7 +65,7 @@ def _steps_before(card: ModelCard) -> list[str]:
         "deviation of those that lie within twice the span from the 10th to the 90th percentile of their median.",
         "Give a voxel its neighbours' median if it lies over 'stray_deviations' deviations from the centre and from "
         "all its neighbours but one.",
-        "Resize each picture or slice to the last two sides of 'patch'. " + _RESAMPLING
+        "Resize each frame or slice to the last two sides of 'patch'. " + _RESAMPLING
         if plan.preprocessing.resizes_whole
         else "Resample to 'spacing', rounding each side to whole voxels, with edges meeting edges. " + _RESAMPLING,
         "A channel with a window (low, high): clip to it, subtract its middle, and divide by a quarter of its width.",
@@ -85,14 +85,14 @@ def _steps_after(card: ModelCard) -> list[str]:
     if card.plan.detection.second_look_zoom > 1:
         steps.append(
             f"Take the box around the probabilities that reach {SUSPICIOUS} or half the highest. If no side of it, "
-            f"times 'second_look_zoom', exceeds {WIDEST_SHARE} of the patch: prepare the picture again at that "
+            f"times 'second_look_zoom', exceeds {WIDEST_SHARE} of the patch: prepare the frame again at that "
             "multiple of 'patch', cut a patch centred on the box, predict it mirrored along 'flip_axes' (1: rows, 2: "
             "columns), and average it into the first probabilities, resized to that grid."
         )
     if card.plan.detection.second_look_doubt < 1:
         steps.append(
-            f"If the picture has had no second look, take the probabilities p that reach {FAINTEST}. If the mean of "
-            "1 - p, weighted by p, exceeds 'second_look_doubt': predict the whole picture mirrored along 'flip_axes' "
+            f"If the frame has had no second look, take the probabilities p that reach {FAINTEST}. If the mean of "
+            "1 - p, weighted by p, exceeds 'second_look_doubt': predict the whole frame mirrored along 'flip_axes' "
             "(1: rows, 2: columns), and average the two."
         )
     return [

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from speckseg.core.errors import InputError
-from speckseg.core.lesion import Lesion
+from speckseg.core.lesion import LesionMeasures
 from speckseg.core.storage import write_csv, write_json
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.layouts.predictions import MANIFEST_FILE
@@ -28,7 +28,7 @@ class PredictedCase(BaseModel):
     """A digest of the model, the options, and the size and times of each input file."""
     trained_on: bool = False
     warnings: list[str] = []
-    lesions: list[Lesion] | None = None
+    lesions: list[LesionMeasures] | None = None
     """None until the mask is written."""
 
 
@@ -69,5 +69,5 @@ def read_manifest(folder: Path) -> Manifest | None:
         ) from None
 
 
-def lesion_cells(lesion: Lesion) -> dict[str, object]:
+def lesion_cells(lesion: LesionMeasures) -> dict[str, object]:
     return vars(lesion) | dict(zip(LESION_COLUMNS[1:4], lesion.centre, strict=True))

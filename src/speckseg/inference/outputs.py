@@ -108,7 +108,7 @@ class PredictionWriter:
                 write_probabilities(result, scratch, self._map_names[case.name])
             result.save(scratch / name)
         self.manifest.masks[name] = self.manifest.masks[name].model_copy(
-            update={"trained_on": result.trained_on, "warnings": result.warnings, "lesions": result.lesions}
+            update={"trained_on": result.trained_on, "warnings": result.warnings, "lesions": result.measures}
         )
 
     @contextmanager
@@ -142,7 +142,7 @@ class PredictionWriter:
         self.output.require_free(names, TABLES_SOURCE)
 
     def _recognise_table(self) -> None:
-        """A table without a record is speckseg's own if it says just what predictions.json says."""
+        """A table without a record is speckseg's if it says just what predictions.json says."""
         table = self.folder / LESIONS_FILE
         if table.is_file() and (self.folder / MANIFEST_FILE).is_file() and not self.output.has_written(LESIONS_FILE):
             with scratch_folder(self.folder) as scratch:

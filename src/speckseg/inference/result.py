@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from speckseg.core.arrays import Array
-from speckseg.core.components import Components
 from speckseg.core.errors import InputError
 from speckseg.core.image import Image
-from speckseg.core.lesion import Lesion, measure_lesions
+from speckseg.core.lesion import Lesion, LesionMeasures, measure_lesions
+from speckseg.detection.candidates import ScoredCandidates, detect
 from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.io.dicom_paths import DICOM_EXTENSIONS
 from speckseg.io.files import extension, write_image
@@ -29,8 +29,8 @@ class Result:
     def classes(self) -> Array:
         """The upright class map."""
         classes = np.zeros(self.maps.shape, np.uint8)
-        for number, (components, _) in enumerate(self._kept, 1):
-            classes.ravel()[components.flat_indices] = number
+        for number, kept in enumerate(self._detected, 1):
+            classes.ravel()[kept.components.flat_indices] = number
         return classes
 
     @cached_property
@@ -47,10 +47,17 @@ class Result:
     @cached_property
     def lesions(self) -> list[Lesion]:
         """The most confident first."""
-        found = []
-        for entry, (components, confidences) in zip(self.card.labels.classes, self._kept, strict=True):
-            found += measure_lesions(components, confidences, self.image.grid, entry.name)
-        return sorted(found, key=lambda lesion: -lesion.confidence)
+        points = [lesion for kept in self._detected for lesion in kept.components.split(kept.components.points)]
+        ranked = sorted(zip(self._measures_by_class, points, strict=True), key=lambda pair: -pair[0].confidence)
+        return [
+            Lesion(**vars(measures), id=number, indices=self._mask_indices(upright_points))
+            for number, (measures, upright_points) in enumerate(ranked, 1)
+        ]
+
+    @cached_property
+    def measures(self) -> list[LesionMeasures]:
+        """The same without their voxels, which a flooded scan has too many of to list."""
+        return sorted(self._measures_by_class, key=lambda measures: -measures.confidence)
 
     @cached_property
     def trained_on(self) -> bool:
@@ -63,7 +70,11 @@ class Result:
         return doubts(self.image, self.card.plan, self.card.training_range)
 
     def save(self, path: str | Path) -> None:
-        """Write the mask, in the format that the extension names. .dcm gives a DICOM-SEG."""
+        """Write the mask, in the format that the extension names. .dcm gives a DICOM-SEG.
+
+        Raises:
+            InputError: If the format is unknown or cannot hold the mask, or `path` is the input image.
+        """
         path = Path(path)
         if path.exists() and any(source.exists() and path.samefile(source) for source in self.sources):
             raise InputError(f"{path}: this is the input image, which is never overwritten. Choose another name.")
@@ -75,16 +86,21 @@ class Result:
         write_segmentation(self.image.like(self.classes), [entry.name for entry in self.card.labels.classes], path)
 
     @cached_property
-    def _kept(self) -> list[tuple[Components, Array]]:
-        """For each class, the components that its operating point keeps, and their confidences."""
-        found = []
-        for index, point in enumerate(self.card.operating_points):
-            components, means = self.maps.components(index, point.threshold)
-            voxels = components.voxels * self.maps.working.voxels_each
-            confidences = point.confidences(means, voxels)
-            kept = point.keeps(confidences, voxels)
-            found.append((components.kept(kept), confidences[kept]))
-        return found
+    def _detected(self) -> list[ScoredCandidates]:
+        return detect(self.maps, self.card.operating_points)
+
+    @cached_property
+    def _measures_by_class(self) -> list[LesionMeasures]:
+        measures = []
+        for entry, kept in zip(self.card.labels.classes, self._detected, strict=True):
+            measures += measure_lesions(kept.components, kept.confidences, self.image.grid, entry.name)
+        return measures
+
+    def _mask_indices(self, upright_points: Array) -> tuple[Array, ...]:
+        if self.image.affine is None:
+            return tuple(upright_points[:, 1:].T)
+        to_stored = np.linalg.solve(self.image.affine, self.image.grid.affine).round().astype(int)
+        return tuple(to_stored[:3, :3] @ upright_points.T + to_stored[:3, 3:])
 
     @cached_property
     def _mask_image(self) -> Image:

@@ -1,4 +1,4 @@
-"""Look again at what a frame's first pass found: closer if it is small, and mirrored if it is small or doubtful."""
+"""Test-time augmentation. Look again at what a frame's first pass found: closer if small, and mirrored."""
 
 import numpy as np
 
@@ -14,14 +14,15 @@ FAINTEST = 0.05
 WIDEST_SHARE = 0.28  # Of the closer view. Wider findings gain too little for the time of a second pass.
 
 
-def look_again(first: Array, image: PreparedImage, plan: Plan, runtime: Runtime) -> Array:
+def second_look(first: Array, image: PreparedImage, plan: Plan, runtime: Runtime) -> Array:
     """From the first probabilities (classes, height, width), their mean with the second, on a finer grid."""
-    foreground, sides = first.sum(axis=0), np.array(plan.preprocessing.patch[1:])
+    foreground = first.sum(axis=0)
+    sides = np.array(plan.preprocessing.patch[1:])
     box = bounding_box(foreground[None] >= min(SUSPICIOUS, foreground.max() / 2))[1:]
     low, high = np.array([(side.start, side.stop) for side in box]).T / sides
-    zoom = (
-        plan.detection.second_look_zoom if (high - low).max() * plan.detection.second_look_zoom <= WIDEST_SHARE else 1
-    )
+    zoom = plan.detection.second_look_zoom
+    if (high - low).max() * zoom > WIDEST_SHARE:
+        zoom = 1
     mirrored = tuple(axis for axis in plan.augmentation.flip_axes if axis)
     if zoom == 1 and not (mirrored and _doubt(foreground) > plan.detection.second_look_doubt):
         return first

@@ -43,7 +43,8 @@ def predict_slices(volume: Array, config: PreprocessingConfig, runtime: Runtime)
             plane = blended.pop(number, None)
             yield None if plane is None else plane[:, before[1] : before[1] + height, before[2] : before[2] + width]
 
-    for ((depths, by_depth), (rows, by_row), (columns, by_column)), found in _predicted_tiles(volume, config, runtime):
+    for tile, found in _predicted_tiles(volume, config, runtime):
+        (depths, by_depth), (rows, by_row), (columns, by_column) = tile
         yield from finish(depths.start)
         finished = max(finished, depths.start)
         weighted = found.reshape(-1, *config.patch) * (by_depth[:, None, None] * by_row[:, None] * by_column)
@@ -66,11 +67,8 @@ def _predicted_tiles(volume: Array, config: PreprocessingConfig, runtime: Runtim
         ]
 
     spans = list(map(_spans, volume.shape[1:], config.patch, strict=True))
-    cut = ((tile, _cut(volume, tile, config)) for tile in itertools.product(*spans))
-    # Air and padding hold nothing to find.
-    varied = (
-        (tile, patch) for tile, patch in cut if (patch != patch[(slice(None), *[slice(1)] * (patch.ndim - 1))]).any()
-    )
+    patches = ((tile, _patch_at(volume, tile, config)) for tile in itertools.product(*spans))
+    varied = ((tile, patch) for tile, patch in patches if not _is_blank(patch))
     batches = iter(lambda: list(itertools.islice(varied, runtime.batch_size)), [])
     is_large = math.prod(map(len, spans)) > 2 * runtime.batch_size
     return itertools.chain.from_iterable(ordered_map(run, batches, _BATCHES_AT_ONCE) if is_large else map(run, batches))
@@ -88,7 +86,13 @@ def _spans(size: int, side: int) -> list[_Span]:
     return [(place, bell / total[place]) for place in places]
 
 
-def _cut(volume: Array, tile: _Tile, config: PreprocessingConfig) -> Array:
+def _is_blank(patch: Array) -> bool:
+    """Air and padding hold nothing to find."""
+    by_channel = patch.reshape(len(patch), -1)
+    return bool((by_channel == by_channel[:, :1]).all())
+
+
+def _patch_at(volume: Array, tile: _Tile, config: PreprocessingConfig) -> Array:
     depths, rows, columns = (place for place, _ in tile)
     if config.network_dims == 3:
         return volume[:, depths, rows, columns]

@@ -22,13 +22,15 @@ def predict_video(model: Model, source: Path, folder: Path, probabilities: bool)
     """Write into an empty folder. The counts of frames and lesions come back, and any warnings."""
 
     def predict(frame: VideoFrame) -> tuple[VideoFrame, Result, Array]:
-        result, name = model.predict(frame.pixels), f"{frame.number:06d}.png"
+        result = model.predict(frame.pixels)
+        name = f"{frame.number:06d}.png"
         result.save(folder / "masks" / name)
         if probabilities:
             write_probabilities(result, folder, name)
         return frame, result, _outlined(frame.pixels, result)
 
-    frames, lesions, warnings = 0, 0, list[str]()
+    frames = lesions = 0
+    warnings: list[str] = []
     with (
         video_writer(folder / OVERLAY_FILE) as add_overlay,
         csv_writer(folder / FRAMES_FILE, ("frame", "time_s", "lesions")) as add_frame,
@@ -38,18 +40,21 @@ def predict_video(model: Model, source: Path, folder: Path, probabilities: bool)
         for frame, result, overlay in ordered_map(predict, read_video(source), model.cases_at_once):
             moment = {"frame": frame.number, "time_s": frame.time_s}
             add_overlay(overlay, frame.time_s)
-            add_frame(moment | {"lesions": len(result.lesions)})
-            for lesion in result.lesions:
+            add_frame(moment | {"lesions": len(result.measures)})
+            for lesion in result.measures:
                 add_lesion(moment | lesion_cells(lesion))
-            frames, lesions, warnings = frames + 1, lesions + len(result.lesions), warnings or result.warnings
+            frames += 1
+            lesions += len(result.measures)
+            warnings = warnings or result.warnings
             show(frame.share_done, f"frame {frames}, at {clock_text(frame.time_s)}")
     return frames, lesions, warnings
 
 
 def _outlined(pixels: Array, result: Result) -> Array:
-    canvas, thickness = np.array(pixels, order="C"), max(1, round(max(pixels.shape) / 400))
+    canvas = np.array(pixels, order="C")
+    thickness = max(1, round(max(pixels.shape) / 400))
     for index, entry in enumerate(result.card.labels.classes):
-        if any(lesion.label == entry.name for lesion in result.lesions):
+        if any(lesion.label == entry.name for lesion in result.measures):
             inside = (result.classes[0] == index + 1).view(np.uint8)
             contours, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
             cv2.drawContours(canvas, contours, -1, _OUTLINE_COLOURS[index % len(_OUTLINE_COLOURS)], thickness)

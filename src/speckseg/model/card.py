@@ -1,6 +1,5 @@
 """model.json: all that a model needs but its weights. It holds no case name, path or pixel."""
 
-import itertools
 import json
 from pathlib import Path
 from typing import Self
@@ -14,6 +13,7 @@ from speckseg.data.labels.meaning import Labels
 from speckseg.detection.demands import describe_point, point_for
 from speckseg.detection.operating_point import OperatingPoint
 from speckseg.model.folder import CARD_FILE, damaged
+from speckseg.model.migrations import migrate
 from speckseg.model.training_range import TrainingRange
 
 FORMAT_VERSION = 5
@@ -59,7 +59,8 @@ class ModelCard(BaseModel):
         """With the operating points that met these demands on the validation cases."""
         if sensitivity is None and max_false_alarms is None:
             return self
-        if not (0 < (1 if sensitivity is None else sensitivity) <= 1 and (max_false_alarms or 0) >= 0):
+        is_share = sensitivity is None or 0 < sensitivity <= 1
+        if not (is_share and (max_false_alarms or 0) >= 0):
             raise InputError("--sensitivity is a share such as 0.95, and --max-false-alarms is 0 or more.")
         points = []
         for entry, curve in zip(self.labels.classes, self.curves or [()] * len(self.labels.classes), strict=True):
@@ -79,13 +80,7 @@ def read_card(folder: Path) -> ModelCard:
                 f"{path}: it has format {content['format_version']}, and this speckseg reads up to {FORMAT_VERSION}. "
                 "Upgrade speckseg."
             )
-        if content["format_version"] < 3:
-            content["operating_points"] = [{"threshold": threshold} for threshold in content["thresholds"]]
-        for point in itertools.chain(content["operating_points"], *content.get("curves", ())):
-            if (
-                point.pop("max_lag", 1) < 1
-            ):  # Format 4 dropped findings beside a likelier one, and counted without them.
-                point["false_alarms_per_case"] = None
+        migrate(content)
         return ModelCard.model_validate(content)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path, validation_text(error) if isinstance(error, ValidationError) else repr(error)) from error

@@ -1,7 +1,7 @@
 """Notice a case that is far from what the model was trained on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -30,7 +30,8 @@ class TrainingRange(BaseModel):
 
     @classmethod
     def of(cls, cases: Sequence[CaseFacts]) -> Self:
-        spacings, extents = [case.grid.finest_spacing for case in cases], [case.grid.extent.max() for case in cases]
+        spacings = [case.grid.finest_spacing for case in cases]
+        extents = [case.grid.extent.max() for case in cases]
         by_case = [[looks_like_ct(channel) for channel in case.intensities] for case in cases]
         return cls(
             unit=cases[0].grid.unit,
@@ -42,7 +43,7 @@ class TrainingRange(BaseModel):
 
 def in_training_unit(image: Image, known: TrainingRange | None) -> Image:
     """The image as the plan's spacing means it. One without a calibration is taken to be like the training cases."""
-    if known is None:  # Models of format 1 knew pictures in pixels only.
+    if known is None:  # Models of format 1 knew 2D images in pixels only.
         return image.uncalibrated() if image.affine is None else image
     if known.unit == "px":
         return image.uncalibrated()
@@ -55,16 +56,9 @@ def in_training_unit(image: Image, known: TrainingRange | None) -> Image:
 
 
 def doubts(image: Image, plan: Plan, known: TrainingRange | None) -> list[str]:
-    """Models of format 1 know no range, but their windows tell CT."""
-    found = []
+    """The ways in which the image is far from the training cases."""
+    found = list(_intensity_doubts(image, plan, known))
     grid = image.grid.uncalibrated() if known and known.unit == "px" else image.grid
-    ct_shares = known.ct_shares if known else [float(bool(window)) for window in plan.preprocessing.windows]
-    may_differ = image.array.dtype.kind in "if" or any(ct_shares)  # A video's frames need not be sampled.
-    for intensities, share in zip(sampled_intensities(image), ct_shares, strict=False) if may_differ else ():
-        if share == 0 and looks_like_ct(intensities):
-            found.append("It looks like CT, with air near -1000, and the model was not trained on CT.")
-        elif share == 1 and intensities[0] > _NO_AIR_HU:
-            found.append("The model was trained on CT, and this holds no air near -1000. Is it in Hounsfield units?")
     if known and known.unit != grid.unit:
         found.append(f"It is measured in {grid.unit} and the training cases in {known.unit}, so its scale is unknown.")
     elif known:
@@ -75,3 +69,15 @@ def doubts(image: Image, plan: Plan, known: TrainingRange | None) -> list[str]:
             if not low / factor <= value <= high * factor:
                 found.append(f"Its {name} {value:.4g} {grid.unit}, against {low:.4g} to {high:.4g} in training.")
     return list(dict.fromkeys(found))
+
+
+def _intensity_doubts(image: Image, plan: Plan, known: TrainingRange | None) -> Iterator[str]:
+    # Models of format 1 know no range, but their windows tell CT.
+    ct_shares = known.ct_shares if known else [float(bool(window)) for window in plan.preprocessing.windows]
+    if image.array.dtype.kind not in "if" and not any(ct_shares):  # A video's frames need not be sampled.
+        return
+    for intensities, share in zip(sampled_intensities(image), ct_shares, strict=False):
+        if share == 0 and looks_like_ct(intensities):
+            yield "It looks like CT, with air near -1000, and the model was not trained on CT."
+        elif share == 1 and intensities[0] > _NO_AIR_HU:
+            yield "The model was trained on CT, and this holds no air near -1000. Is it in Hounsfield units?"

@@ -1,4 +1,4 @@
-"""A user's own network, named as module:callable."""
+"""A custom network, named as module:callable."""
 
 import pkgutil
 import sys

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from speckseg.core.lesion import Lesion
+from speckseg.core.lesion import LesionMeasures
 from speckseg.data.labels.meaning import Labels
 from speckseg.report import charts
 from speckseg.report.crops import CROPS_A_GALLERY, PREDICTION_COLOURS, Place
@@ -18,7 +18,7 @@ from speckseg.report.wording import counted, number_cell, short
 class Finding:
     image: Path
     mask: Path
-    lesions: Sequence[Lesion]
+    lesions: Sequence[LesionMeasures]
 
 
 def prediction_page(findings: Mapping[str, Finding], labels: Labels, notes: Sequence[str]) -> Page:
@@ -65,8 +65,10 @@ def prediction_page(findings: Mapping[str, Finding], labels: Labels, notes: Sequ
     return page
 
 
-def _galleries(lesions: list[tuple[str, Lesion]], findings: Mapping[str, Finding], labels: Labels) -> list[Gallery]:
-    def place(case: str, lesion: Lesion) -> Place:
+def _galleries(
+    lesions: list[tuple[str, LesionMeasures]], findings: Mapping[str, Finding], labels: Labels
+) -> list[Gallery]:
+    def place(case: str, lesion: LesionMeasures) -> Place:
         caption = (
             f"{lesion.label}, {short(lesion.longest_diameter)} {lesion.unit} long, confidence {lesion.confidence:.2f}"
         )

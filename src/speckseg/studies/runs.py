@@ -4,19 +4,20 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from speckseg.api.evaluate import evaluate
-from speckseg.api.predict import predict
+from speckseg.api.predict import predict_inputs
 from speckseg.api.train import train
 from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.ownership import OutputFolder
 from speckseg.core.storage import link, write_json
-from speckseg.data.cases import Case, safe_file_name
+from speckseg.data.cases import safe_file_name
+from speckseg.data.layouts.inputs import gather_inputs
 from speckseg.data.layouts.table import read_table, write_table
 from speckseg.evaluation.folder import SUMMARY_FILE
-from speckseg.inference.model import Model, Source, load
-from speckseg.inference.result import Result
+from speckseg.inference.model import load
+from speckseg.inference.outputs import WriterOptions
 from speckseg.model.card import ModelCard, read_card
 from speckseg.model.folder import CARD_FILE, RUN_FOLDER, SPLIT_FILE
 from speckseg.model.runtimes.selection import network_to_name
@@ -85,9 +86,8 @@ class Run:
 
     def _scores_folder(self, test: str) -> Path:
         first, *others = self.data.fold_numbers
-        return (
-            self.folder / self.protocol / (safe_file_name(test) + f"-fold-{first}" * (first is not None and not others))
-        )
+        suffix = f"-fold-{first}" if first is not None and not others else ""
+        return self.folder / self.protocol / (safe_file_name(test) + suffix)
 
     def _train(self, fold: int | None, device: str) -> None:
         entry = self.data.entry
@@ -111,7 +111,9 @@ class Run:
     def _score(self, test: str, truth: Path | None, device: str) -> None:
         homes = [self._model_folder(fold) for fold in self.data.fold_numbers]
         models = {home: load(home, device, network_to_name(device, self.settings["network"])) for home in homes}
-        model, folder = models[homes[0]], self._scores_folder(test)
+        model = models[homes[0]]
+        folder = self._scores_folder(test)
+        models_by_case = {}
         if truth is None:
             held_out = [
                 (case, models[home])
@@ -124,9 +126,10 @@ class Run:
             truth = folder / "cases.csv"
             with OutputFolder(folder, self.overwrite).staged(STUDY_SOURCE) as scratch:
                 write_table(scratch / truth.name, [case for case, _ in held_out], home=folder)
-            model = _ByCase({case.name: own for case, own in held_out})
-        probabilities = self.protocol in ("default", "pranet")
-        done = predict(model, truth, folder / "predictions", probabilities=probabilities, overwrite=self.overwrite)
+            models_by_case = {case.name: holder for case, holder in held_out}
+        options = WriterOptions(probabilities=self.protocol in ("default", "pranet"), overwrite=self.overwrite)
+        found = gather_inputs([truth], model.card.channels, model.card.plan.preprocessing.image_dims, None, None)
+        done = predict_inputs(model, found, folder / "predictions", options, False, models_by_case)
         raise_problems(done.failures)
         labels = model.card.labels
         by_value = labels.rule == "values" and not any(entry.segments for entry in labels.classes)
@@ -139,18 +142,3 @@ class Run:
             ignore_label=labels.ignored if by_value else None,
             overwrite=self.overwrite,
         )
-
-
-class _ByCase(Model):
-    """Hands each case to the model that held it out."""
-
-    def __init__(self, models: Mapping[str, Model]) -> None:
-        first = next(iter(models.values()))
-        self._models, self.card, self.cases_at_once = models, first.card, first.cases_at_once
-
-    def for_cases(self, count: int) -> Self:
-        return self
-
-    def predict(self, source: Source) -> Result:
-        assert isinstance(source, Case)
-        return self._models[source.name].predict(source)

@@ -180,7 +180,7 @@ def _scorable(maps: ProbabilityMaps, sweeps: Sequence[Sweep], card: ModelCard) -
     swamping = {
         index
         for index, (sweep, point) in enumerate(zip(sweeps, card.operating_points, strict=True))
-        if sweep.parts[THRESHOLDS.index(point.threshold)] is None
+        if sweep.levels[THRESHOLDS.index(point.threshold)] is None
     }
     if not swamping:
         return maps

@@ -27,5 +27,5 @@ def resolve_device(device: str) -> str:
 
 
 def cpu_minutes(budget_s: float, device: str) -> float:
-    """What a budget on this device is worth in minutes of a laptop's processor."""
+    """What a budget on this device is worth in minutes of a laptop's CPU."""
     return budget_s / 60 * (1.0 if device == "cpu" else _GPU_SPEED)

@@ -1,4 +1,4 @@
-"""Run network.onnx as a compiled bfloat16 graph, on processors that have such instructions."""
+"""Run network.onnx as a compiled bfloat16 graph, on CPUs that have such instructions."""
 
 import functools
 import hashlib
@@ -37,8 +37,10 @@ class OpenVinoRuntime:
     """A fixed batch size lets the compiler choose its kernels once. An unknown operator is a RuntimeError."""
 
     def __init__(self, path: Path, batch_size: int) -> None:
-        self.batch_size, self._compiled = batch_size, _compiled(path, batch_size)
-        self._request, self._lock = self._compiled.create_infer_request(), threading.Lock()
+        self.batch_size = batch_size
+        self._compiled = _compiled(path, batch_size)
+        self._request = self._compiled.create_infer_request()
+        self._lock = threading.Lock()
 
     def __call__(self, patches: Array) -> Array:
         count = len(patches)
@@ -50,7 +52,8 @@ class OpenVinoRuntime:
 
 def _compiled(path: Path, batch_size: int) -> Any:
     """Kept in the user's cache, under the graph's content, so the model folder may be read-only."""
-    core, graph = _core(), path.read_bytes()
+    core = _core()
+    graph = path.read_bytes()
     settings = {
         "INFERENCE_PRECISION_HINT": "bf16",
         "PERFORMANCE_HINT": "LATENCY",

@@ -13,19 +13,28 @@ class Pooled:
     """Joins the calls that arrive while the runtime is busy into one batch, so that single frames fill a GPU."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.batch_size, self._runtime, self._busy = runtime.batch_size, runtime, threading.Lock()
+        self.batch_size = runtime.batch_size
+        self._runtime = runtime
+        self._busy = threading.Lock()
         self._waiting: list[tuple[Array, Future[Array]]] = []
 
     def __call__(self, patches: Array) -> Array:
-        self._waiting.append((patches, answer := Future[Array]()))
+        answer = Future[Array]()
+        self._waiting.append((patches, answer))
         with self._busy:
             if not answer.done():
-                inputs, answers = zip(*(self._waiting.pop(0) for _ in range(len(self._waiting))), strict=True)
-                try:
-                    parts = np.split(self._runtime(np.concatenate(inputs)), np.cumsum(list(map(len, inputs)))[:-1])
-                    for each, part in zip(answers, parts, strict=True):
-                        each.set_result(part)
-                except BaseException as error:
-                    for each in answers:
-                        each.set_exception(error)
+                self._run_waiting()
         return answer.result()
+
+    def _run_waiting(self) -> None:
+        calls = [self._waiting.pop(0) for _ in range(len(self._waiting))]
+        inputs, answers = zip(*calls, strict=True)
+        ends = np.cumsum([len(patches) for patches in inputs])
+        try:
+            outputs = np.split(self._runtime(np.concatenate(inputs)), ends[:-1])
+        except BaseException as error:
+            for answer in answers:
+                answer.set_exception(error)
+        else:
+            for answer, logits in zip(answers, outputs, strict=True):
+                answer.set_result(logits)

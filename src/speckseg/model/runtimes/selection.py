@@ -21,13 +21,13 @@ _GPU_BATCH_VOXELS = 2**22
 
 
 def batch_size(plan: Plan, device: str) -> int:
-    """On a processor, larger batches fall out of its cache. A frame is one patch."""
+    """On a CPU, larger batches fall out of its cache. A frame is one patch."""
     voxels = _CPU_BATCH_VOXELS if device == "cpu" else _GPU_BATCH_VOXELS
     return 1 if plan.preprocessing.view == "frames" else max(1, voxels // math.prod(plan.preprocessing.patch))
 
 
 def network_to_name(device: str, network: str) -> str | None:
-    """For a caller that trusts `network`: a GPU needs it named, and a processor runs the stored graph faster."""
+    """For a caller that trusts `network`: a GPU needs it named, and a CPU runs the stored graph faster."""
     return None if device == "cpu" else network
 
 
@@ -35,7 +35,7 @@ def open_runtime(folder: Path, card: ModelCard, device: str, network: str | None
     if precision not in _PRECISIONS:
         raise unknown_name("precision", precision, _PRECISIONS)
     if not network and card.plan.network.is_custom and device != "cpu":
-        log.warning("This model is of a user's own network, and runs on the CPU unless --network names that.")
+        log.warning("This model is of a custom network, and runs on the CPU unless --network names that.")
         device = "cpu"
     size = batch_size(card.plan, device)
     if device == "cpu" and not network:

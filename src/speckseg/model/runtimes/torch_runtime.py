@@ -37,7 +37,7 @@ def build_network(plan: Plan, classes: int, pretrained: bool, encoder_weights: P
 
 
 def load_network(card: ModelCard, weights: Path) -> nn.Module:
-    """This imports a user's own network, so the card's name for it must be one that the user gave."""
+    """This imports a custom network, so the card's name for it must be one that the user gave."""
     members = [build_network(card.plan, len(card.labels.classes), pretrained=False) for _ in range(card.members)]
     network = Ensemble(members) if card.members > 1 else members[0]
     try:
@@ -62,16 +62,16 @@ class TorchRuntime:
         if self.device.type == "cuda" and self.device.index is not None:
             torch.cuda.set_device(self.device)
         self.bfloat16 = not float32 and has_native_bfloat16(self.device)
-        self.batch_size, self._lock = batch_size, threading.Lock()
+        self.batch_size = batch_size
+        self._lock = threading.Lock()
         self._layout = torch.channels_last if dims == 2 else torch.channels_last_3d
         self.network: nn.Module = network.to(self.device, memory_format=self._layout)  # type: ignore[call-overload]
 
     def forward(self, patches: Array | Tensor, wrapper: nn.Module | None = None) -> tuple[Tensor, ...]:
         """The float32 logits, then any side outputs. A `wrapper` of the network is called in its place."""
         inputs = torch.as_tensor(patches).to(self.device, memory_format=self._layout, non_blocking=True)
-        unsafe = (
-            self.network.training and self.device.type == "cpu" and min(inputs.shape[2:]) <= _TINY_SIDE[inputs.ndim - 2]
-        )
+        is_tiny = min(inputs.shape[2:]) <= _TINY_SIDE[inputs.ndim - 2]
+        unsafe = is_tiny and self.network.training and self.device.type == "cpu"
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16 and not unsafe):
             outputs = (self.network if wrapper is None else wrapper)(inputs)
         return tuple(logits.float().contiguous() for logits in ([outputs] if isinstance(outputs, Tensor) else outputs))

@@ -14,7 +14,7 @@ from speckseg.report.page import REPORT_FILE
 
 
 def earlier_results(model: Path) -> list[Path]:
-    """The files by which run/ describes an earlier model. The split, the call and users' own files are none."""
+    """The files by which run/ describes an earlier model. The split, the call and users' files are none."""
     run = model / RUN_FOLDER
     files = [run / name for name in (CHECKPOINT_FILE, HISTORY_FILE, REPORT_FILE, *EVALUATION_FILES)]
     if manifest := read_manifest(predictions := run / PREDICTIONS_FOLDER):
