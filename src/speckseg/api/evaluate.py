@@ -14,7 +14,7 @@ from speckseg.core.progress import log, track
 from speckseg.data.labels.survey import LabelSpecs
 from speckseg.data.layouts.predictions import MANIFEST_FILE
 from speckseg.evaluation.folder import EVALUATION_FILES, SUMMARY_FILE, Sources, write_evaluation
-from speckseg.evaluation.pairs import Pair, Reading
+from speckseg.evaluation.pairs import Pair, PairLabels
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather, score_pair
@@ -53,12 +53,12 @@ def evaluate(
     ignore_label = ignore_label or PROTOCOLS[protocol].ignored_label
     rules = Rules(protocol, min_size, merge_distance, nsd_tolerance)
     sources, trained_on, doubts = pair_up(Path(predictions), Path(truth), label, ignore_label, split, fold)
-    log.info(sources.reading.truth.describe())
+    log.info(sources.labels.truth.describe())
 
-    scored = _score(list(sources.pairs.values()), sources.reading, rules)
+    scored = _score(list(sources.pairs.values()), sources.labels, rules)
     if len({scores.unit for scores in scored}) > 1:
         doubts.append("Only some images are calibrated, so all are measured in pixels.")
-        scored = _score([replace(pair, in_pixels=True) for pair in sources.pairs.values()], sources.reading, rules)
+        scored = _score([replace(pair, in_pixels=True) for pair in sources.pairs.values()], sources.labels, rules)
     evaluation = gather(scored, rules, trained_on, size_interval)
     evaluation.notes.extend([*notes, *doubts])
     for note in evaluation.notes:
@@ -68,9 +68,9 @@ def evaluate(
     return evaluation.summary
 
 
-def _score(pairs: Sequence[Pair], reading: Reading, rules: Rules) -> list[PairScores]:
+def _score(pairs: Sequence[Pair], labels: PairLabels, rules: Rules) -> list[PairScores]:
     problems: list[str] = []
-    scored = dict(successes(lambda pair: score_pair(pair, reading, rules), track(pairs, "Scoring"), problems))
+    scored = dict(successes(lambda pair: score_pair(pair, labels, rules), track(pairs, "Scoring"), problems))
     raise_problems(problems)
     return list(scored.values())
 

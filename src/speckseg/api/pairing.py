@@ -25,9 +25,9 @@ from speckseg.data.masks.colours import NOT_A_MASK
 from speckseg.data.names import folded
 from speckseg.data.splits import select_cases
 from speckseg.evaluation.folder import Sources
-from speckseg.evaluation.identity import confirm_reading
-from speckseg.evaluation.pairs import Pair, Reading
-from speckseg.evaluation.reading import Sides, decide_reading, reading_notes
+from speckseg.evaluation.identity import confirm_pair_labels
+from speckseg.evaluation.pair_labels import Sides, decide_pair_labels, numbering_notes
+from speckseg.evaluation.pairs import Pair, PairLabels
 from speckseg.inference.manifest import Manifest, read_manifest
 from speckseg.io.files import extension, image_files, is_dicom, read_image, stem
 
@@ -59,13 +59,13 @@ def pair_up(
         image = case.first_image if case.images else folder / entry.source if entry else None
         group = case.group or case.name
         pairs.append(Pair(case.name, group, paired[case.name], case.mask, image, further_masks=case.further_masks))
-    reading, notes = _reading(pairs, label, ignore_label, dataset.class_names, manifest.labels if manifest else None)
+    labels, notes = _pair_labels(pairs, label, ignore_label, dataset.class_names, manifest.labels if manifest else None)
     notes += draft_notes(dataset.drafts) + _edit_notes([paired[case] for case, entry in entries.items() if entry])
-    maps = _probability_files(folder, paired, reading.truth, manifest)
+    maps = _probability_files(folder, paired, labels.truth, manifest)
     if split is None and fold is None and (unscored := len(files) - len(paired)):
         notes.append(f"{unscored} of the {len(files)} predictions have no true mask, and were not scored.")
     return (
-        Sources({pair.case: replace(pair, probabilities=maps.get(pair.case, ())) for pair in pairs}, reading),
+        Sources({pair.case: replace(pair, probabilities=maps.get(pair.case, ())) for pair in pairs}, labels),
         frozenset(case for case, entry in entries.items() if entry and entry.trained_on),
         notes,
     )
@@ -80,13 +80,13 @@ def _edit_notes(predictions: Sequence[Path]) -> list[str]:
     ]
 
 
-def _reading(
+def _pair_labels(
     pairs: Sequence[Pair],
     label: LabelSpecs,
     ignore_label: LabelSpecs,
     class_names: dict[int, str],
     model: Labels | None,
-) -> tuple[Reading, list[str]]:
+) -> tuple[PairLabels, list[str]]:
     """What the masks of both sides mean, and the doubts about that."""
     problems: list[str] = []
     true_masks = [(path, pair.image) for pair in pairs for path in pair.true_masks]
@@ -100,14 +100,14 @@ def _reading(
 
     sides = Sides(truth, predicted, class_names, model)
     notes: list[str] = []
-    reading = confirm_reading(sides, decide_reading(sides, label, ignore_label), pairs, notes)
-    notes += mask_notes(truth, reading.truth, "true masks")
-    notes += exif_notes(true_masks, reading.truth, problems)
+    labels = confirm_pair_labels(sides, decide_pair_labels(sides, label, ignore_label), pairs, notes)
+    notes += mask_notes(truth, labels.truth, "true masks")
+    notes += exif_notes(true_masks, labels.truth, problems)
     if not model:  # speckseg's own masks need no checking.
-        notes += mask_notes(predicted, reading.prediction, "predictions")
-        notes += exif_notes([(pair.prediction, pair.image) for pair in pairs], reading.prediction, problems)
+        notes += mask_notes(predicted, labels.prediction, "predictions")
+        notes += exif_notes([(pair.prediction, pair.image) for pair in pairs], labels.prediction, problems)
     raise_problems(problems)
-    return reading, notes + reading_notes(sides, reading)
+    return labels, notes + numbering_notes(sides, labels)
 
 
 def _is_image(pair: Pair) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, cast
 from speckseg.core.errors import InputError
 from speckseg.core.storage import link, unescape_cell, write_csv, write_json
 from speckseg.data.labels.meaning import Labels
-from speckseg.evaluation.pairs import Pair, Reading
+from speckseg.evaluation.pairs import Pair, PairLabels
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, Outcome, Rules, Subject
 from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
@@ -26,7 +26,7 @@ class Sources:
     """Where the masks and images lie, for drawing them."""
 
     pairs: Mapping[str, Pair]
-    reading: Reading
+    labels: PairLabels
 
 
 def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources, home: Path | None = None) -> None:
@@ -37,8 +37,8 @@ def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources, hom
         name: [path and link(path, home) for path in (pair.prediction, pair.truth, pair.image, *pair.further_masks)]
         for name, pair in sources.pairs.items()
     }
-    labels = {"truth": sources.reading.truth.model_dump(), "prediction": sources.reading.prediction.model_dump()}
-    write_json(folder / SOURCES_FILE, {"labels": labels, "files": files})
+    stored_labels = {"truth": sources.labels.truth.model_dump(), "prediction": sources.labels.prediction.model_dump()}
+    write_json(folder / SOURCES_FILE, {"labels": stored_labels, "files": files})
     metrics = PROTOCOLS[evaluation.rules.protocol].metrics
     case_rows = (
         vars(row.subject)
@@ -80,8 +80,8 @@ def read_evaluation(folder: Path) -> tuple[Evaluation, Sources]:
         true_labels, predicted_labels = (
             Labels.model_validate(stored["labels"][side]) for side in ("truth", "prediction")
         )
-        reading = Reading(true_labels, predicted_labels)
-        return Evaluation(rules, summary["unit"], rows, lesions, trained_on), Sources(pairs, reading)
+        labels = PairLabels(true_labels, predicted_labels)
+        return Evaluation(rules, summary["unit"], rows, lesions, trained_on), Sources(pairs, labels)
     except (OSError, ValueError, KeyError, TypeError, csv.Error) as error:
         raise InputError(
             f"{folder}: its files are damaged or were edited ({error!r}). Run 'speckseg evaluate' again."

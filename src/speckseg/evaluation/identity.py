@@ -18,8 +18,8 @@ from speckseg.data.labels.meaning import IGNORED, MAX_CLASSES, LabelClass, Label
 from speckseg.data.labels.odd_values import background_values
 from speckseg.data.masks.values import value_text
 from speckseg.data.names import folded
-from speckseg.evaluation.pairs import Pair, Reading, read_class_maps
-from speckseg.evaluation.reading import Sides
+from speckseg.evaluation.pair_labels import Sides
+from speckseg.evaluation.pairs import Pair, PairLabels, read_class_maps
 
 _SAMPLED_PAIRS = 12
 _MIN_RIVAL_DICE = 0.25
@@ -50,26 +50,26 @@ class _Likeness:
         return f"Dice {self.rival:.2f} against {self.own:.2f}"
 
 
-def confirm_reading(sides: Sides, reading: Reading, pairs: Sequence[Pair], notes: list[str]) -> Reading:
-    """The reading, corrected if the predictions' one value turns out to be another structure than the class."""
-    if not sides.truth.segments and (sides.truth.is_two_valued or reading.truth.rule != "values"):
-        _require_truth_is_its_value(sides, reading, pairs)
-        return reading
-    if len(reading.truth.classes) > 1 or reading.prediction.rule == "shades":
-        return reading
-    entry = reading.truth.classes[0]
-    held = set(sides.predicted.without(reading.prediction.ignored).files_with_value)
+def confirm_pair_labels(sides: Sides, labels: PairLabels, pairs: Sequence[Pair], notes: list[str]) -> PairLabels:
+    """The labels, corrected if the predictions' one value turns out to be another structure than the class."""
+    if not sides.truth.segments and (sides.truth.is_two_valued or labels.truth.rule != "values"):
+        _require_truth_is_its_value(sides, labels, pairs)
+        return labels
+    if len(labels.truth.classes) > 1 or labels.prediction.rule == "shades":
+        return labels
+    entry = labels.truth.classes[0]
+    held = set(sides.predicted.without(labels.prediction.ignored).files_with_value)
     if sides.predicted.segments:
-        is_guess = {folded(entry.name), *entry.segments}.isdisjoint(reading.prediction.classes[0].segments)
+        is_guess = {folded(entry.name), *entry.segments}.isdisjoint(labels.prediction.classes[0].segments)
     else:
-        is_guess = reading.prediction.rule == "two-valued" and bool(entry.segments or not held <= set(entry.values))
-    structures = _structures(sides.truth, reading.truth)
+        is_guess = labels.prediction.rule == "two-valued" and bool(entry.segments or not held <= set(entry.values))
+    structures = _structures(sides.truth, labels.truth)
     if not is_guess or len(structures.classes) == 1:
-        return reading
-    by_value = replace(reading, prediction=Labels(classes=(entry,)))
+        return labels
+    by_value = replace(labels, prediction=Labels(classes=(entry,)))
     if sides.model and len(sides.model.classes) > 1 and not entry.segments:
         return by_value
-    likeness = _likeness(_overlaps(sides, pairs, replace(reading, truth=structures)), structures)
+    likeness = _likeness(_overlaps(sides, pairs, replace(labels, truth=structures)), structures)
     true_values = {*sides.truth.files_with_value, *(n for own in sides.truth.segments.values() for _, n in own)}
     follows_truth = bool(held) and held <= true_values - set(entry.values)
     if likeness.is_class or not (follows_truth or likeness.is_rival):
@@ -78,7 +78,7 @@ def confirm_reading(sides: Sides, reading: Reading, pairs: Sequence[Pair], notes
                 f"The predictions hold only {value_text(min(held))}, which is not '{entry.name}' in the truth. They "
                 f"are read as '{entry.name}', since they resemble nothing else in it more."
             )
-        return reading
+        return labels
     if follows_truth and likeness.is_rival:
         notes.append(
             f"The predictions hold only {value_text(min(held))} and outline the truth's {likeness.rival_name} "
@@ -92,19 +92,19 @@ def confirm_reading(sides: Sides, reading: Reading, pairs: Sequence[Pair], notes
     )
 
 
-def _require_truth_is_its_value(sides: Sides, reading: Reading, pairs: Sequence[Pair]) -> None:
+def _require_truth_is_its_value(sides: Sides, labels: PairLabels, pairs: Sequence[Pair]) -> None:
     """A truth of ones beside predictions of several values may number the lesion otherwise than they do."""
-    if reading.prediction.rule != "values" or sides.predicted.segments or not sides.truth.files_with_value:
+    if labels.prediction.rule != "values" or sides.predicted.segments or not sides.truth.files_with_value:
         return
     true_value = sides.truth.files_with_value.most_common(1)[0][0]
-    own = [entry for entry in reading.prediction.classes if true_value in entry.values]
+    own = [entry for entry in labels.prediction.classes if true_value in entry.values]
     if not own:
         return
-    structures = _structures(sides.predicted, Labels(classes=(own[0],), ignored=reading.prediction.ignored))
+    structures = _structures(sides.predicted, Labels(classes=(own[0],), ignored=labels.prediction.ignored))
     if len(structures.classes) == 1:
         return
     one_class = sides.truth.two_valued_labels(own[0].name)
-    likeness = _likeness(_overlaps(sides, pairs, Reading(one_class, structures)).T, structures, with_unions=False)
+    likeness = _likeness(_overlaps(sides, pairs, PairLabels(one_class, structures)).T, structures, with_unions=False)
     if likeness.is_rival:
         raise InputError(
             f"The true masks hold only {value_text(true_value)}, but are more like the predictions' "
@@ -129,7 +129,7 @@ def _structures(survey: ValueSurvey, labels: Labels) -> Labels:
     return labels.model_copy(update={"classes": (entry, *others)[:MAX_CLASSES], "rule": "values", "may_overlap": True})
 
 
-def _overlaps(sides: Sides, pairs: Sequence[Pair], reading: Reading) -> Array:
+def _overlaps(sides: Sides, pairs: Sequence[Pair], labels: PairLabels) -> Array:
     """The voxels of some non-empty predictions' cases, by predicted class and true class."""
     empty = {mask.path for mask in sides.predicted.masks if not mask.values}
     marked = [pair for pair in pairs if pair.prediction not in empty]
@@ -137,7 +137,7 @@ def _overlaps(sides: Sides, pairs: Sequence[Pair], reading: Reading) -> Array:
     size = IGNORED + 1
 
     def count(pair: Pair) -> Array:
-        maps = read_class_maps(pair, reading, resize=True)
+        maps = read_class_maps(pair, labels, resize=True)
         counts = np.zeros(size * size, int)
         for predicted, true in zip(slabs(maps.predicted.ravel()), slabs(maps.truth.ravel()), strict=True):
             either = np.flatnonzero(predicted | true)

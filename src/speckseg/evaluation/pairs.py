@@ -42,7 +42,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Reading:
+class PairLabels:
     """What the values mean on each side."""
 
     truth: Labels
@@ -58,28 +58,28 @@ class ClassMaps:
     """The prediction itself, if it is a map of probabilities."""
 
 
-def read_class_maps(pair: Pair, reading: Reading, resize: bool = False) -> ClassMaps:
+def read_class_maps(pair: Pair, labels: PairLabels, resize: bool = False) -> ClassMaps:
     """With `resize`, a picture of another size is brought to the truth's, as PraNet does."""
     *truths, prediction = read_masks([*pair.true_masks, pair.prediction], pair.image)
     known = read_calibrated_grid(pair.image) if pair.image else None
     grid = common_grid([*truths, prediction], lambda: read_image(pair.image) if pair.image else None, known)
     grid = grid.uncalibrated() if pair.in_pixels else grid
     if resize and isinstance(prediction, Mask):
-        prediction = _resized(prediction, grid, smooth=len(reading.truth.classes) == 1 and prediction.graded)
+        prediction = _resized(prediction, grid, smooth=len(labels.truth.classes) == 1 and prediction.graded)
     if isinstance(prediction, Mask):
         prediction = replace(prediction, image=as_planar_image_on(prediction.image, grid))
-    predicted = classes_on(grid, pair.truth, prediction, reading.prediction)
-    truth = joined_classes(grid, pair.prediction, truths, reading.truth)
-    own_probability = None if pair.probabilities else _own_probability(prediction, predicted, reading.prediction)
+    predicted = classes_on(grid, pair.truth, prediction, labels.prediction)
+    truth = joined_classes(grid, pair.prediction, truths, labels.truth)
+    own_probability = None if pair.probabilities else _own_probability(prediction, predicted, labels.prediction)
     return ClassMaps(predicted, truth, grid, own_probability)
 
 
-def read_pair(pair: Pair, reading: Reading, resize: bool = False) -> Iterator[tuple[Subject, Masks]]:
+def read_pair(pair: Pair, labels: PairLabels, resize: bool = False) -> Iterator[tuple[Subject, Masks]]:
     """One class at a time."""
-    maps = read_class_maps(pair, reading, resize)
-    ignored = maps.truth == IGNORED if reading.truth.ignored or reading.truth.ignored_segments else None
-    for number, entry in enumerate(reading.truth.classes, 1):
-        is_last = number == len(reading.truth.classes)
+    maps = read_class_maps(pair, labels, resize)
+    ignored = maps.truth == IGNORED if labels.truth.ignored or labels.truth.ignored_segments else None
+    for number, entry in enumerate(labels.truth.classes, 1):
+        is_last = number == len(labels.truth.classes)
         # The last class takes over the maps' memory.
         predicted, truth = (
             np.equal(classes, number, out=classes.view(bool) if is_last else None)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from speckseg.core.errors import InputError
-from speckseg.evaluation.pairs import Pair, Reading, read_pair
+from speckseg.evaluation.pairs import Pair, PairLabels, read_pair
 from speckseg.evaluation.protocols import PROTOCOLS, score_class
 from speckseg.evaluation.records import CaseScore, LesionScore, Rules
 from speckseg.evaluation.summary import Evaluation, settle_max_e
@@ -19,9 +19,9 @@ class PairScores:
     lesions: list[LesionScore]
 
 
-def score_pair(pair: Pair, reading: Reading, rules: Rules) -> PairScores:
+def score_pair(pair: Pair, labels: PairLabels, rules: Rules) -> PairScores:
     rows, lesions, unit = [], [], ""
-    for subject, masks in read_pair(pair, reading, resize=PROTOCOLS[rules.protocol].resizes):
+    for subject, masks in read_pair(pair, labels, resize=PROTOCOLS[rules.protocol].resizes):
         class_rows, class_lesions = score_class(subject, masks, rules)
         rows += class_rows
         lesions += class_lesions

@@ -47,10 +47,10 @@ def evaluated_scenes(models: Mapping[str, Sources]) -> tuple[dict[str, Scene], l
     scenes = {}
     for case, pair in first.pairs.items():
         predicted = [
-            Outline([models[name].pairs[case].prediction], models[name].reading.prediction, colour)
+            Outline([models[name].pairs[case].prediction], models[name].labels.prediction, colour)
             for name, colour in colours.items()
         ]
-        scenes[case] = Scene(pair.image, [Outline(pair.true_masks, first.reading.truth, TRUTH_COLOUR), *predicted])
+        scenes[case] = Scene(pair.image, [Outline(pair.true_masks, first.labels.truth, TRUTH_COLOUR), *predicted])
     return scenes, [("truth", TRUTH_COLOUR), *colours.items()]
 
 

@@ -23,7 +23,7 @@ from speckseg.detection.calibration import fit_curve, fit_points
 from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.detection.sweep import THRESHOLDS, Sweep, sweep_case
 from speckseg.evaluation.folder import Sources
-from speckseg.evaluation.pairs import Pair, Reading
+from speckseg.evaluation.pairs import Pair, PairLabels
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather, score_pair
 from speckseg.evaluation.summary import Evaluation
@@ -63,7 +63,7 @@ class Validation:
         sweeps = [case for part in parts for case in part.sweeps]
         tiniest = list(map(min, zip(*(part.tiniest_voxels for part in parts), strict=True)))
         swamped = [case for part in parts for case in part.swamped]
-        return cls(evaluation, Sources(pairs, parts[0].sources.reading), sweeps, tiniest, swamped)
+        return cls(evaluation, Sources(pairs, parts[0].sources.labels), sweeps, tiniest, swamped)
 
 
 class Validator:
@@ -74,7 +74,7 @@ class Validator:
         self.case_count = len(self._cases)
         diseased = [case for case in self._cases if audit.facts[case.name].has_lesions]
         self._checked = list(diseased or self._cases)[:_MAX_CHECKED_CASES]
-        self._reading = Reading(card.labels, card.labels)
+        self._pair_labels = PairLabels(card.labels, card.labels)
         self._tiniest_voxels = tiniest_working_voxels(
             audit.fingerprint, card.plan.preprocessing, len(card.labels.classes)
         )
@@ -131,7 +131,7 @@ class Validator:
         writer.finish()
         seen = frozenset(entry.case for entry in writer.manifest.masks.values() if entry.trained_on)
         evaluation = gather((scores for _, scores in scored), Rules(), seen)
-        sources = Sources({pair.case: pair for pair, _ in scored}, self._reading)
+        sources = Sources({pair.case: pair for pair, _ in scored}, self._pair_labels)
         return Validation(evaluation, sources, list(sweeps.values()), self._tiniest_voxels, swamped)
 
     def _cross_fitted(self, cases: Sequence[Case], sweeps: dict[str, list[Sweep]]) -> dict[str, ModelCard]:
@@ -172,7 +172,7 @@ class Validator:
         pair = Pair(
             case.name, case.group or case.name, *files, further_masks=case.further_masks, in_pixels=case.in_pixels
         )
-        return pair, score_pair(pair, self._reading, Rules())
+        return pair, score_pair(pair, self._pair_labels, Rules())
 
 
 def _scorable(maps: ProbabilityMaps, sweeps: Sequence[Sweep], card: ModelCard) -> ProbabilityMaps:

@@ -17,7 +17,7 @@ from speckseg.data.labels.value_labels import parse_class, require_no_numbered_l
 from speckseg.data.masks.colours import COLOUR_FLAG
 from speckseg.data.masks.shades import NEAR_WHITE
 from speckseg.data.masks.values import value_text, values_text
-from speckseg.evaluation.pairs import Reading
+from speckseg.evaluation.pairs import PairLabels
 from speckseg.io.files import is_lossy
 
 _MIN_INVERTED_BORDER_SHARE = 0.98
@@ -35,43 +35,43 @@ class Sides:
     """The labels of the model that made the predictions, if speckseg did."""
 
 
-def decide_reading(sides: Sides, label: LabelSpecs, ignore: LabelSpecs) -> Reading:
+def decide_pair_labels(sides: Sides, label: LabelSpecs, ignore: LabelSpecs) -> PairLabels:
     """A model is scored on its own classes, unless others are named."""
     specs = listed_specs(label)
     truth = _true_labels(sides, specs, ignore)
     if sides.predicted.segments:
-        return Reading(truth, _segment_labels(sides, truth))
+        return PairLabels(truth, _segment_labels(sides, truth))
     if sides.model and (own_numbers := _model_numbering(sides.model, truth)):
-        return Reading(truth, own_numbers)
+        return PairLabels(truth, own_numbers)
     no_class = set() if sides.model else _values_of_no_class(sides, truth)
     predicted = sides.predicted.without(no_class)
     if not specs and not sides.model:
         require_dark_background(predicted, _MIN_INVERTED_BORDER_SHARE)
     if len(truth.classes) == 1 and (predicted.is_two_valued or predicted.graded_example):
-        return Reading(truth, _one_class_labels(predicted, truth, no_class))
+        return PairLabels(truth, _one_class_labels(predicted, truth, no_class))
     if predicted.graded_example:
         raise InputError(
             f"{predicted.graded_example}: it holds shades, which stand for one class. Pick it with --label."
         )
     if not specs and not predicted.is_two_valued and (not sides.model or _scores_found_classes(sides)):
         truth = _with_predicted_classes(sides, truth, predicted)
-    return Reading(truth, _value_labels(sides, truth, predicted, specs))
+    return PairLabels(truth, _value_labels(sides, truth, predicted, specs))
 
 
-def reading_notes(sides: Sides, reading: Reading) -> list[str]:
+def numbering_notes(sides: Sides, labels: PairLabels) -> list[str]:
     """Where the two sides may number their classes differently."""
     notes = []
     true_values = sorted(sides.truth.files_with_value)
     model = sides.model
-    is_binary = reading.truth.rule != "values" and bool(true_values)
+    is_binary = labels.truth.rule != "values" and bool(true_values)
     if model and model.rule == "values" and is_binary and _class_values(model).isdisjoint(true_values):
         notes.append(
             f"The true masks hold only {values_text(true_values)}, which is read as the lesion, though the model "
             f"learnt {values_text(sorted(_class_values(model)))}. Check that they outline the same thing."
         )
     predicted = sides.predicted.files_with_value.keys()
-    absent = [f"'{entry.name}'" for entry in reading.prediction.classes if predicted.isdisjoint(entry.values)]
-    if predicted and absent and len(reading.truth.classes) > 1 and not model:
+    absent = [f"'{entry.name}'" for entry in labels.prediction.classes if predicted.isdisjoint(entry.values)]
+    if predicted and absent and len(labels.truth.classes) > 1 and not model:
         notes.append(
             f"No prediction holds {', '.join(absent)}. If they outline one class under another value, choose that "
             "class with --label."
