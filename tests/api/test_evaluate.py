@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from samples import AFFINE, ball, reoriented, save, volume
+from samples import AFFINE, STORED, ball, reoriented, save, volume
 from scipy import ndimage
 
 import speckseg
@@ -137,6 +137,26 @@ def test_compare_refuses_what_does_not_pair(evaluations, tmp_path, masks, protoc
     speckseg.evaluate(write_masks(tmp_path / "masks", masks), tmp_path / "masks", tmp_path / "other", protocol=protocol)
     with pytest.raises(InputError, match=cause):
         speckseg.compare([evaluations[0], tmp_path / "other"])
+
+
+def test_lesions_csv_gives_the_peak_probability(tmp_path):
+    write_masks(tmp_path / "t", DISCS[:1])
+    write_masks(tmp_path / "p", DISCS[:1])
+    write_masks(tmp_path / "p/probabilities", DISCS[:1], value=204)
+    speckseg.evaluate(tmp_path / "p", tmp_path / "t", tmp_path / "out")
+    with (tmp_path / "out/lesions.csv").open() as file:
+        (row,) = csv.DictReader(file)
+    assert float(row["peak_probability"]) == pytest.approx(0.8)
+    assert "confidence" not in row
+
+
+def test_compare_opens_a_folder_with_the_old_confidence_column(tmp_path):
+    first = STORED / "format-1"
+    assert ",confidence," in (first / "evaluation/lesions.csv").read_text()
+    speckseg.evaluate(first / "predictions", first / "data", tmp_path / "new")
+    summary = speckseg.compare({"old": first / "evaluation", "new": tmp_path / "new"}, tmp_path / "out")
+    (entry,) = summary["by_diameter"]
+    assert entry["metrics"]["dice"]["new"]["difference"]["mean"] == pytest.approx(0, abs=1e-5)
 
 
 def test_predictions_may_be_probability_maps_and_faint_ones_stay_faint(tmp_path):

@@ -18,7 +18,8 @@ from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
 SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE = "summary.json", "cases.csv", "lesions.csv", "sources.json"
 EVALUATION_FILES = (SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE)
 _SUBJECT_COLUMNS = ("case", "group", "label")
-_LESION_COLUMNS = ("outcome", "voxels", "diameter", "unit", "dice", "confidence", "centre_x", "centre_y", "centre_z")
+_CENTRE_COLUMNS = ("centre_x", "centre_y", "centre_z")
+_LESION_COLUMNS = ("outcome", "voxels", "diameter", "unit", "dice", "peak_probability", *_CENTRE_COLUMNS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources, hom
     lesion_rows = (
         {name: getattr(lesion, name, None) for name in _LESION_COLUMNS}
         | vars(lesion.subject)
-        | dict(zip(_LESION_COLUMNS[-3:], lesion.centre, strict=True))
+        | dict(zip(_CENTRE_COLUMNS, lesion.centre, strict=True))
         | {"unit": evaluation.unit}
         for lesion in evaluation.lesions
     )
@@ -111,11 +112,12 @@ def _case_row(cells: dict[str, str], metrics: tuple[str, ...]) -> CaseScore:
 
 
 def _lesion_row(cells: dict[str, str]) -> LesionScore:
+    """The peak probability is not read: no comparison needs it, and older folders call its column 'confidence'."""
     return LesionScore(
         subject=_subject(cells),
         outcome=cast(Outcome, cells["outcome"]),
         voxels=int(cells["voxels"]),
         diameter=float(cells["diameter"]),
         dice=float(cells["dice"]) if cells["dice"] else None,
-        centre=tuple(float(cells[name]) for name in _LESION_COLUMNS[-3:]),
+        centre=tuple(float(cells[name]) for name in _CENTRE_COLUMNS),
     )

@@ -76,7 +76,7 @@ def lesion_metrics(matching: Matching) -> dict[str, float]:
 
 def lesion_rows(subject: Subject, matching: Matching, masks: Masks) -> list[LesionScore]:
     def rows(components: Components, chosen: Array) -> Iterator[tuple[int, float, tuple[float, ...], float | None]]:
-        """The voxels, diameter, centre and confidence of each chosen component."""
+        """The voxels, diameter, centre and peak probability of each chosen component."""
         if not len(chosen):
             return
         diameters = equivalent_diameters(components.voxels, masks.grid)

@@ -83,5 +83,4 @@ class LesionScore:
     dice: float | None
     centre: tuple[float, ...]
     """In the world."""
-    confidence: float | None = None
-    """The highest probability in it."""
+    peak_probability: float | None = None
