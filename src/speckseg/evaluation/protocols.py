@@ -38,6 +38,8 @@ class Protocol:
     """Whether a picture of another size is brought to the truth's."""
     ignored_label: int | None = None
     """Unless --ignore-label names another."""
+    uses_probabilities: bool = False
+    """Whether a study writes probability maps for it."""
 
 
 def score_class(subject: Subject, masks: Masks, rules: Rules) -> tuple[list[CaseScore], list[LesionScore]]:
@@ -130,9 +132,15 @@ def _brats(masks: Masks, matching: Matching, rules: Rules) -> Measures:
 
 
 PROTOCOLS = {
-    "default": Protocol(("dice", "iou", "hd", "hd95", "nsd", "volume_error", *_LESION_METRICS), _default),
+    "default": Protocol(
+        ("dice", "iou", "hd", "hd95", "nsd", "volume_error", *_LESION_METRICS), _default, uses_probabilities=True
+    ),
     "pranet": Protocol(
-        ("mdice", "miou", "weighted_f", "s_measure", "max_e", "mae"), _pranet, by_slice=True, resizes=True
+        ("mdice", "miou", "weighted_f", "s_measure", "max_e", "mae"),
+        _pranet,
+        by_slice=True,
+        resizes=True,
+        uses_probabilities=True,
     ),
     "cfanet": Protocol(("dice", "hd"), _cfanet, by_slice=True),
     "brats": Protocol(_BRATS_METRICS, _brats, Detection(dilations=3, dropped_up_to_mm3=50)),

@@ -1,13 +1,16 @@
 """Score many pairs of files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from speckseg.core.errors import InputError
 from speckseg.evaluation.pairs import Pair, PairLabels, read_pair
 from speckseg.evaluation.protocols import PROTOCOLS, score_class
 from speckseg.evaluation.records import CaseScore, LesionScore, Rules
-from speckseg.evaluation.summary import Evaluation, settle_max_e
+from speckseg.evaluation.summary import Evaluation
+from speckseg.evaluation.sweeps import max_e
 
 _SPECK_VOXELS = 10
 
@@ -40,7 +43,7 @@ def gather(
     if len({part.unit for part in parts}) > 1:
         raise InputError("Some masks are measured in mm and others in pixels. Evaluate the two kinds apart.")
     rows = [row for part in parts for row in part.rows]
-    settle_max_e(rows)
+    _add_max_e(rows)
     lesions = [lesion for part in parts for lesion in part.lesions]
     evaluation = Evaluation(rules, parts[0].unit, rows, lesions, trained_on, [], size_interval)
     if trained_on:
@@ -57,3 +60,13 @@ def gather(
             "If they are fragments of larger ones, join them with evaluate's --merge-distance."
         )
     return evaluation
+
+
+def _add_max_e(rows: Sequence[CaseScore]) -> None:
+    """Give each row its E at its class's best threshold, since cases.csv and paired comparisons have no tallies."""
+    tallied = [row for row in rows if "max_e" in row.tallies]
+    for label in {row.subject.label for row in tallied}:
+        class_rows = [row for row in tallied if row.subject.label == label]
+        pooled = np.sum([row.tallies["max_e"] for row in class_rows], axis=0)
+        for row in class_rows:
+            row.metrics["max_e"] = float(max_e(row.tallies["max_e"], pooled))

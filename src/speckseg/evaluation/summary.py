@@ -64,7 +64,7 @@ class Evaluation:
             "metrics": metrics,
             "by_class": by_class,
             "by_size": [
-                span | {"n": case_count(rows), "metrics": self._metrics(rows, pooled=("max_e",))}
+                span | {"n": case_count(rows), "metrics": self._metrics(rows, with_sweeps=False)}
                 for span, rows in size_bins(self.rows, lambda row: row.size_ratio, None)
             ],
             "by_diameter": self._by_diameter(),
@@ -80,18 +80,12 @@ class Evaluation:
             "notes": self.notes,
         }
 
-    def _metrics(self, rows: Sequence[CaseScore], pooled: Sequence[str] = tuple(REDUCERS)) -> dict[str, Estimate]:
-        metrics = {}
-        for name in PROTOCOLS[self.rules.protocol].metrics:
-            scored = [row for row in rows if name in row.metrics]
-            metrics[name] = mean_estimate(
-                [row.subject for row in scored], [row.metrics[name] for row in scored], case_count(scored)
-            )
-        for name in pooled:
-            if scored := [row for row in rows if name in row.tallies]:
-                tallies = np.stack([row.tallies[name] for row in scored])
-                metrics[name] = estimate([row.subject for row in scored], tallies, REDUCERS[name], case_count(scored))
-        return metrics
+    def _metrics(self, rows: Sequence[CaseScore], with_sweeps: bool = True) -> dict[str, Estimate]:
+        """The protocol's metrics and, `with_sweeps`, any others that the rows have tallies for."""
+        names = list(PROTOCOLS[self.rules.protocol].metrics)
+        if with_sweeps:
+            names += [name for name in REDUCERS if name not in names and any(name in row.tallies for row in rows)]
+        return {name: _metric(name, rows) for name in names}
 
     def _by_diameter(self) -> list[dict[str, Any]]:
         bins = []
@@ -149,10 +143,10 @@ class Evaluation:
         return curves
 
 
-def settle_max_e(rows: Sequence[CaseScore]) -> None:
-    """Give each row its E at the threshold that is best for its class, so that the rows' mean is max E."""
-    for label in {row.subject.label for row in rows}:
-        if scored := [row for row in rows if row.subject.label == label and "max_e" in row.tallies]:
-            best = np.sum([row.tallies["max_e"][:-1] for row in scored], axis=0).argmax()
-            for row in scored:
-                row.metrics["max_e"] = float(row.tallies["max_e"][best])
+def _metric(name: str, rows: Sequence[CaseScore]) -> Estimate:
+    """Pooled from the rows' tallies if they have any, and otherwise the mean of their values."""
+    if tallied := [row for row in rows if name in row.tallies]:
+        tallies = np.stack([row.tallies[name] for row in tallied])
+        return estimate([row.subject for row in tallied], tallies, REDUCERS[name], case_count(tallied))
+    scored = [row for row in rows if name in row.metrics]
+    return mean_estimate([row.subject for row in scored], [row.metrics[name] for row in scored], case_count(scored))

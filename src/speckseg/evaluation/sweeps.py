@@ -52,6 +52,16 @@ def recall_at(tally: Array, false_alarms_a_case: float) -> Array:
     return np.asarray((recalls * (rates <= false_alarms_a_case)).max(axis=-1))
 
 
+def max_e(tally: Array, pooled: Array | None = None) -> Array:
+    """The mean E of a tally's images, at the threshold that is best for them or for a larger `pooled` tally.
+
+    A tally is the sum of E at each threshold, then the count of images.
+    """
+    pooled = tally if pooled is None else pooled
+    best = pooled[..., :-1].argmax(axis=-1, keepdims=True)
+    return np.asarray(np.take_along_axis(tally, best, axis=-1)[..., 0] / tally[..., -1])
+
+
 def _average_precision(tally: Array) -> Array:
     precision, recall = precision_and_recall(tally)
     return np.asarray((precision * np.diff(recall, axis=-1, prepend=0)).sum(axis=-1))
@@ -60,6 +70,6 @@ def _average_precision(tally: Array) -> Array:
 REDUCERS: dict[str, Callable[[Array], Array]] = {
     "aupr": _average_precision,
     "froc": lambda tally: np.mean([recall_at(tally, rate) for rate in FROC_RATES], axis=0),
-    "max_e": lambda tally: tally[..., :-1].max(axis=-1) / tally[..., -1],
+    "max_e": max_e,
 }
 """From summed tallies (..., counts) to the metric. NaN where it is undefined."""
