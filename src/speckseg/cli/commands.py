@@ -139,8 +139,12 @@ def evaluate(
     ignore_label: options.IgnoreLabel = None,
     split: options.Split = None,
     fold: options.Fold = None,
-    min_size: Annotated[float, Option(help="Lesion-wise scores pass over smaller lesions (mm³, or pixels).")] = 0,
-    merge_distance: Annotated[float, Option(help="Parts this close are one lesion (mm, or pixels).")] = 0,
+    min_size: Annotated[
+        float, Option(help="Lesion-wise scores pass over smaller lesions (mm³, mm² in 2D, or pixels if uncalibrated).")
+    ] = 0,
+    merge_distance: Annotated[
+        float, Option(help="Parts this close are one lesion (mm, or pixels if uncalibrated).")
+    ] = 0,
     nsd_tolerance: Annotated[float | None, Option(help="NSD's tolerance: 1 mm or 2 pixels unless given.")] = None,
     size_interval: options.SizeInterval = None,
     overwrite: options.Overwrite = False,

@@ -14,7 +14,7 @@ Outcome = Literal["found", "missed", "false alarm", "below minimum size"]
 
 @dataclass(frozen=True)
 class Rules:
-    """Sizes are in mm³ and distances in mm where the spacing is known, and otherwise in pixels."""
+    """Sizes are in mm³ (mm² in 2D) and distances in mm where the spacing is known, and otherwise in pixels."""
 
     protocol: str = "default"
     min_size: float = 0.0
