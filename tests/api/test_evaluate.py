@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from samples import AFFINE, STORED, ball, reoriented, save, volume
+from samples import AFFINE, STORED, TINY, ball, reoriented, save, volume
 from scipy import ndimage
 
 import speckseg
@@ -173,6 +173,15 @@ def test_a_model_is_scored_on_its_own_classes_and_n_counts_cases(volumes, volume
     assert speckseg.evaluate(tmp_path / "all", volumes)["metrics"]["dice"]["n"] == 10
     speckseg.predict(speckseg.train(volumes, tmp_path / "m", steps=1, label="both=4,1"), volumes, tmp_path / "both")
     assert list(speckseg.evaluate(tmp_path / "both", volumes)["by_class"]) == ["both"]
+
+
+def test_a_models_class_keeps_its_name_beside_binary_masks(pictures, tmp_path):
+    model = speckseg.train(pictures, tmp_path / "m", steps=1, label="aneurysm=255", **TINY)
+    speckseg.predict(model, pictures, tmp_path / "p", probabilities=True)
+    summary = speckseg.evaluate(tmp_path / "p", pictures)
+    assert list(summary["by_class"]) == ["aneurysm"]
+    assert summary == speckseg.evaluate(tmp_path / "p", pictures, label="aneurysm=255")
+    assert list(speckseg.evaluate(tmp_path / "p", pictures, label="other=255")["by_class"]) == ["other"]
 
 
 def test_a_similar_name_does_not_stand_in_for_a_missing_prediction(tmp_path):

@@ -87,7 +87,19 @@ def _true_labels(sides: Sides, specs: list[str], ignore: LabelSpecs) -> Labels:
             return model
         if not _scores_found_classes(sides):
             return decide_labels(truth, model.as_specs(), ignore or model.ignored, sides.class_names)
+        return _with_model_name(decide_labels(truth, specs, ignore, sides.class_names), model, sides.class_names)
     return decide_labels(truth, specs, ignore, sides.class_names)
+
+
+def _with_model_name(truth: Labels, model: Labels, class_names: Mapping[int, str]) -> Labels:
+    """A model's one class lends its name to the truth's one class, unless the data set names that itself."""
+    if len(truth.classes) > 1 or len(model.classes) > 1:
+        return truth
+    found, learnt = truth.classes[0], model.classes[0]
+    default_names = ("lesion", ",".join(map(value_text, learnt.values)))
+    if found.segments or found.name in class_names.values() or learnt.name in default_names:
+        return truth
+    return truth.model_copy(update={"classes": (found.model_copy(update={"name": learnt.name}),)})
 
 
 def _scores_found_classes(sides: Sides) -> bool:
