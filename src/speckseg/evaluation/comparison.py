@@ -61,17 +61,15 @@ class Comparison:
         return metrics
 
     def _lesion_metrics(self, rows: Sequence[tuple[LesionScore, ...]]) -> dict[str, Any]:
-        return {
-            "lesion_recall": self._paired(
-                rows, [[float(row.outcome == "found") for row in paired] for paired in rows], len(rows)
-            ),
-            "dice": self._paired(rows, [[row.dice or 0 for row in paired] for paired in rows], len(rows)),
-        }
+        found = [[float(row.outcome == "found") for row in paired] for paired in rows]
+        dice = [[row.dice or 0 for row in paired] for paired in rows]
+        return {"lesion_recall": self._paired(rows, found, len(rows)), "dice": self._paired(rows, dice, len(rows))}
 
     def _paired[Row: (CaseScore, LesionScore)](
         self, rows: Sequence[tuple[Row, ...]], values: list[list[float]], n: int
     ) -> dict[str, Any]:
-        subjects, by_model = [paired[0].subject for paired in rows], {}
+        subjects = [paired[0].subject for paired in rows]
+        by_model = {}
         for index, name in enumerate(self.names):
             entry: dict[str, Any] = dict(mean_estimate(subjects, [scores[index] for scores in values], n))
             if index:
@@ -90,14 +88,14 @@ class Comparison:
         score: Callable[[Row], float],
         width: float | None,
     ) -> dict[str, Any]:
-        sizes, by_model = [size(paired[0]) for paired in rows], {}
+        sizes = [size(paired[0]) for paired in rows]
+        by_model = {}
         for index, name in enumerate(self.names):
             scores = [score(paired[index]) for paired in rows]
             by_model[name] = size_analysis(sizes, scores, width)
             if index:
-                points = size_curve(sizes, [score(paired[index]) - score(paired[0]) for paired in rows], width)[
-                    "points"
-                ]
+                differences = [score(paired[index]) - score(paired[0]) for paired in rows]
+                points = size_curve(sizes, differences, width)["points"]
                 by_model[name]["difference"] = {
                     "points": points,
                     "positive_sum": sum(max(0.0, point["mean"]) for point in points),
@@ -114,7 +112,7 @@ def compare_evaluations(evaluations: Mapping[str, Evaluation], size_interval: fl
             raise InputError(
                 f"'{name}' was scored by {other.rules}, and '{first_name}' by {first.rules}. Use one rule."
             )
-        if unshared := sorted({key[0] for key in table} ^ {key[0] for key in tables[0]}):
+        if unshared := sorted({row.subject.case for row in other.rows} ^ {row.subject.case for row in first.rows}):
             raise InputError(
                 f"'{first_name}' and '{name}' do not score the same cases: {len(unshared)} stand in one only, "
                 f"such as {', '.join(unshared[:5])}. Evaluate both against the same truth."

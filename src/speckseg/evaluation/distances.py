@@ -85,11 +85,12 @@ def _distances(sources: Array, targets: Array, grid: Grid) -> Iterator[Array]:
     for part in slabs(sources):
         distances = np.zeros(len(part))
         apart = ~is_among(part, targets)
-        points = world_points(part[apart], grid)
-        nearest = np.full(len(points), np.inf)
-        for position in range(len(target_parts)) if len(points) else ():
-            nearest = np.minimum(nearest, tree(position).query(points, distance_upper_bound=nearest.max())[0])
-        distances[apart] = nearest
+        if apart.any():
+            points = world_points(part[apart], grid)
+            nearest = np.full(len(points), np.inf)
+            for position in range(len(target_parts)):
+                nearest = np.minimum(nearest, tree(position).query(points, distance_upper_bound=nearest.max())[0])
+            distances[apart] = nearest
         yield distances
 
 

@@ -15,7 +15,10 @@ from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, Outcome, Rules, Subject
 from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
 
-SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE = "summary.json", "cases.csv", "lesions.csv", "sources.json"
+SUMMARY_FILE = "summary.json"
+CASES_FILE = "cases.csv"
+LESIONS_FILE = "lesions.csv"
+SOURCES_FILE = "sources.json"
 EVALUATION_FILES = (SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE)
 _SUBJECT_COLUMNS = ("case", "group", "label")
 _CENTRE_COLUMNS = ("centre_x", "centre_y", "centre_z")
@@ -34,10 +37,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources, hom
     """`home` is where the files will lie, if they are moved. The summary comes last, and marks them complete."""
     (folder / SUMMARY_FILE).unlink(missing_ok=True)
     home = home or folder
-    files = {
-        name: [path and link(path, home) for path in (pair.prediction, pair.truth, pair.image, *pair.further_masks)]
-        for name, pair in sources.pairs.items()
-    }
+    files = {name: _links(pair, home) for name, pair in sources.pairs.items()}
     stored_labels = {"truth": sources.labels.truth.model_dump(), "prediction": sources.labels.prediction.model_dump()}
     write_json(folder / SOURCES_FILE, {"labels": stored_labels, "files": files})
     metrics = PROTOCOLS[evaluation.rules.protocol].metrics
@@ -68,25 +68,29 @@ def read_evaluation(folder: Path) -> tuple[Evaluation, Sources]:
     if not (folder / SUMMARY_FILE).is_file():
         raise InputError(f"{folder}: not an evaluation folder. Make one with 'speckseg evaluate PRED TRUTH -o DIR'.")
     try:
-        summary, stored = (
-            json.loads((folder / name).read_text(encoding="utf-8")) for name in (SUMMARY_FILE, SOURCES_FILE)
-        )
+        summary = json.loads((folder / SUMMARY_FILE).read_text(encoding="utf-8"))
+        stored = json.loads((folder / SOURCES_FILE).read_text(encoding="utf-8"))
         if summary["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder}: it has a newer format than this speckseg reads. Upgrade speckseg.")
-        rules, case_cells = Rules(**summary["rules"]), _read_csv(folder / CASES_FILE)
+        rules = Rules(**summary["rules"])
+        case_cells = _read_csv(folder / CASES_FILE)
         rows = [_case_row(cells, PROTOCOLS[rules.protocol].metrics) for cells in case_cells]
         lesions = [_lesion_row(cells) for cells in _read_csv(folder / LESIONS_FILE)]
         trained_on = frozenset(cells["case"] for cells in case_cells if cells["trained_on"] == "True")
         pairs = {name: _stored_pair(folder, name, *links) for name, links in stored["files"].items()}
-        true_labels, predicted_labels = (
-            Labels.model_validate(stored["labels"][side]) for side in ("truth", "prediction")
-        )
+        true_labels = Labels.model_validate(stored["labels"]["truth"])
+        predicted_labels = Labels.model_validate(stored["labels"]["prediction"])
         labels = PairLabels(true_labels, predicted_labels)
         return Evaluation(rules, summary["unit"], rows, lesions, trained_on), Sources(pairs, labels)
     except (OSError, ValueError, KeyError, TypeError, csv.Error) as error:
         raise InputError(
             f"{folder}: its files are damaged or were edited ({error!r}). Run 'speckseg evaluate' again."
         ) from error
+
+
+def _links(pair: Pair, home: Path) -> list[str | None]:
+    paths = (pair.prediction, pair.truth, pair.image, *pair.further_masks)
+    return [link(path, home) if path else None for path in paths]
 
 
 def _stored_pair(folder: Path, case: str, prediction: str, truth: str, image: str | None, *further: str) -> Pair:
@@ -106,9 +110,8 @@ def _subject(cells: dict[str, str]) -> Subject:
 
 def _case_row(cells: dict[str, str], metrics: tuple[str, ...]) -> CaseScore:
     values = {name: float(cells[name]) for name in metrics if cells[name]}
-    return CaseScore(
-        _subject(cells), float(cells["size_ratio"]), values, slice=int(cells["slice"]) if cells["slice"] else None
-    )
+    slice_number = int(cells["slice"]) if cells["slice"] else None
+    return CaseScore(_subject(cells), float(cells["size_ratio"]), values, slice=slice_number)
 
 
 def _lesion_row(cells: dict[str, str]) -> LesionScore:

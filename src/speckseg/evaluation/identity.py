@@ -33,21 +33,21 @@ _CLEAR_LEAD_DICE = 0.25
 class _Likeness:
     """The pooled Dice of the masks of one value with the class, and with the structure that they resemble most."""
 
-    own: float
-    rival: float
+    class_dice: float
+    rival_dice: float
     rival_name: str
 
     @property
     def is_class(self) -> bool:
-        return self.rival < _MIN_RIVAL_DICE or self.rival <= self.own + _TIE_DICE
+        return self.rival_dice < _MIN_RIVAL_DICE or self.rival_dice <= self.class_dice + _TIE_DICE
 
     @property
     def is_rival(self) -> bool:
-        leads_clearly = self.rival >= max(_GOOD_DICE, self.own + _CLEAR_LEAD_DICE)
-        return not self.is_class and (leads_clearly or self.rival >= _NEAR_EXACT_DICE)
+        leads_clearly = self.rival_dice >= max(_GOOD_DICE, self.class_dice + _CLEAR_LEAD_DICE)
+        return not self.is_class and (leads_clearly or self.rival_dice >= _NEAR_EXACT_DICE)
 
     def __str__(self) -> str:
-        return f"Dice {self.rival:.2f} against {self.own:.2f}"
+        return f"Dice {self.rival_dice:.2f} against {self.class_dice:.2f}"
 
 
 def confirm_pair_labels(sides: Sides, labels: PairLabels, pairs: Sequence[Pair], notes: list[str]) -> PairLabels:
@@ -70,7 +70,8 @@ def confirm_pair_labels(sides: Sides, labels: PairLabels, pairs: Sequence[Pair],
     if sides.model and len(sides.model.classes) > 1 and not entry.segments:
         return by_value
     likeness = _likeness(_overlaps(sides, pairs, replace(labels, truth=structures)), structures)
-    true_values = {*sides.truth.files_with_value, *(n for own in sides.truth.segments.values() for _, n in own)}
+    segment_numbers = {number for segments in sides.truth.segments.values() for _, number in segments}
+    true_values = sides.truth.files_with_value.keys() | segment_numbers
     follows_truth = bool(held) and held <= true_values - set(entry.values)
     if likeness.is_class or not (follows_truth or likeness.is_rival):
         if follows_truth:
@@ -88,7 +89,7 @@ def confirm_pair_labels(sides: Sides, labels: PairLabels, pairs: Sequence[Pair],
     raise InputError(
         f"The predictions, such as {pairs[0].prediction}, hold one structure, which is more like the truth's "
         f"{likeness.rival_name} than like '{entry.name}' ({likeness}). Choose what they outline with --label or, if it "
-        f"is '{entry.name}', save them under its own value or segment name."
+        f"is '{entry.name}', save them under that class's value or segment name."
     )
 
 
@@ -97,13 +98,13 @@ def _require_truth_is_its_value(sides: Sides, labels: PairLabels, pairs: Sequenc
     if labels.prediction.rule != "values" or sides.predicted.segments or not sides.truth.files_with_value:
         return
     true_value = sides.truth.files_with_value.most_common(1)[0][0]
-    own = [entry for entry in labels.prediction.classes if true_value in entry.values]
-    if not own:
+    entry = next((entry for entry in labels.prediction.classes if true_value in entry.values), None)
+    if entry is None:
         return
-    structures = _structures(sides.predicted, Labels(classes=(own[0],), ignored=labels.prediction.ignored))
+    structures = _structures(sides.predicted, Labels(classes=(entry,), ignored=labels.prediction.ignored))
     if len(structures.classes) == 1:
         return
-    one_class = sides.truth.two_valued_labels(own[0].name)
+    one_class = sides.truth.two_valued_labels(entry.name)
     likeness = _likeness(_overlaps(sides, pairs, PairLabels(one_class, structures)).T, structures, with_unions=False)
     if likeness.is_rival:
         raise InputError(
@@ -114,7 +115,7 @@ def _require_truth_is_its_value(sides: Sides, labels: PairLabels, pairs: Sequenc
 
 
 def _structures(survey: ValueSurvey, labels: Labels) -> Labels:
-    """The one class of `labels` first, then each other thing in the masks as a class of its own."""
+    """The one class of `labels` first, then each other thing in the masks as a separate class."""
     entry = labels.classes[0]
     if entry.segments:
         names = {folded(name): name for held in survey.segments.values() for name, _ in held}
@@ -141,7 +142,8 @@ def _overlaps(sides: Sides, pairs: Sequence[Pair], labels: PairLabels) -> Array:
         counts = np.zeros(size * size, int)
         for predicted, true in zip(slabs(maps.predicted.ravel()), slabs(maps.truth.ravel()), strict=True):
             either = np.flatnonzero(predicted | true)
-            counts += np.bincount(predicted[either].astype(int) * size + true[either], minlength=len(counts))
+            cells = predicted[either].astype(int) * size + true[either]
+            counts += np.bincount(cells, minlength=len(counts))
         return counts
 
     # A pair that cannot be read is named when it is scored.

@@ -55,10 +55,13 @@ class _NestedSurface:
 
     def children(self, depth: int, cells: Array) -> Array:
         """The cells at `depth + 1` that make up these."""
-        starts, finer_starts = self.levels[depth].starts, self.levels[depth + 1].starts
+        starts = self.levels[depth].starts
+        finer_starts = self.levels[depth + 1].starts
         firsts = np.searchsorted(finer_starts, starts[cells])
         counts = np.searchsorted(finer_starts, starts[cells + 1]) - firsts
-        return np.asarray(np.arange(counts.sum()) + np.repeat(firsts + counts - np.cumsum(counts), counts))
+        # Each cell gives the range of `counts` numbers from its first child.
+        range_starts = np.cumsum(counts) - counts
+        return np.asarray(np.arange(counts.sum()) + np.repeat(firsts - range_starts, counts))
 
 
 def lesion_hd95(matching: Matching, grid: Grid) -> dict[int, float]:
@@ -66,7 +69,8 @@ def lesion_hd95(matching: Matching, grid: Grid) -> dict[int, float]:
     links = matching.links[matching.counted[matching.links[:, 0]]]
     if not len(links):
         return {}
-    true_surfaces, predicted_surfaces = _surfaces(matching.truth), _surfaces(matching.predicted)
+    true_surfaces = _surfaces(matching.truth)
+    predicted_surfaces = _surfaces(matching.predicted)
     nested = {
         component: _NestedSurface.of(predicted_surfaces[component], grid)
         for component in np.flatnonzero(np.bincount(links[:, 1]) > 1).tolist()
@@ -103,7 +107,9 @@ def _level(points: Array, later_starts: Array) -> _Level:
 
 def _hd95(lesion: Array, plain: Array, nested: Sequence[_NestedSurface]) -> float:
     """The lesion's surface and the plain part of the predicted one come as points."""
-    trees = [part.tree for part in nested] + ([nearest_tree(plain)] if len(plain) else [])
+    trees = [part.tree for part in nested]
+    if len(plain):
+        trees.append(nearest_tree(plain))
     from_lesion = np.min([np.asarray(tree.query(lesion)[0]) for tree in trees], axis=0)
     to_lesion = _percentile_towards(nearest_tree(lesion), plain, nested)
     return max(percentile_95(from_lesion, len(lesion)), to_lesion)

@@ -47,14 +47,16 @@ class Matcher:
         for threshold in FROC_THRESHOLDS:
             count_before = len(indices)
             indices = _at_least(flat, indices, threshold)
-            is_unchanged = counts and len(indices) == count_before
+            is_unchanged = bool(counts) and len(indices) == count_before
             counts.append(counts[-1] if is_unchanged else self._hits_and_false_alarms(indices))
         return np.array([*np.transpose(counts).ravel(), self._counted.sum(), 1])
 
     def _hits_and_false_alarms(self, predicted_indices: Array) -> tuple[int, int]:
         matching = self.match(predicted_indices)
         hits, false_alarms = matching.curve_point()
-        return 0 if is_flood(matching.truth, matching.predicted) else hits, false_alarms
+        if is_flood(matching.truth, matching.predicted):
+            return 0, false_alarms
+        return hits, false_alarms
 
     def _components(self, flat_indices: Array) -> Components:
         return join_nearby(label_voxels(self._grid.shape, flat_indices), self._grid, self._rules.merge_distance)

@@ -38,10 +38,11 @@ class Matching(Matches):
     def dice(self) -> Array:
         """Of each true lesion against all the components linked with it."""
         shared = shared_voxels(self.truth, self.predicted)
-        key = np.array([self.predicted.count, 1])
-        linked = is_among(shared @ key, np.sort(self.links @ key))
+        to_pair_number = np.array([self.predicted.count, 1])
+        linked = is_among(shared @ to_pair_number, np.sort(self.links @ to_pair_number))
         overlap = np.bincount(shared[linked, 0], minlength=self.truth.count)
-        claimed = np.bincount(self.links[:, 0], self.predicted.voxels[self.links[:, 1]], minlength=self.truth.count)
+        lesions, components = self.links.T
+        claimed = np.bincount(lesions, self.predicted.voxels[components], minlength=self.truth.count)
         return np.asarray(2 * overlap / (self.truth.voxels + claimed))
 
 
@@ -66,6 +67,7 @@ def brats_zones(truth: Components, dilations: int) -> tuple[Components, Componen
     box = np.zeros(high - low, bool)
     box[tuple((truth.points - low).T)] = True
     grown = ndimage.binary_dilation(box, ndimage.generate_binary_structure(3, 2), dilations)
-    zones = label_voxels(truth.shape, np.ravel_multi_index(tuple((np.argwhere(grown) + low).T), truth.shape))
+    grown_points = np.argwhere(grown) + low
+    zones = label_voxels(truth.shape, np.ravel_multi_index(tuple(grown_points.T), truth.shape))
     owners = zones.owners[positions_in(zones.flat_indices, truth.flat_indices)]
     return zones, Components(truth.shape, truth.flat_indices, owners, zones.count)

@@ -36,13 +36,13 @@ class Sides:
 
 
 def decide_pair_labels(sides: Sides, label: LabelSpecs, ignore: LabelSpecs) -> PairLabels:
-    """A model is scored on its own classes, unless others are named."""
+    """A model is scored on the classes that it learnt, unless others are named."""
     specs = listed_specs(label)
     truth = _true_labels(sides, specs, ignore)
     if sides.predicted.segments:
         return PairLabels(truth, _segment_labels(sides, truth))
-    if sides.model and (own_numbers := _model_numbering(sides.model, truth)):
-        return PairLabels(truth, own_numbers)
+    if sides.model and (numbering := _model_numbering(sides.model, truth)):
+        return PairLabels(truth, numbering)
     no_class = set() if sides.model else _values_of_no_class(sides, truth)
     predicted = sides.predicted.without(no_class)
     if not specs and not sides.model:
@@ -124,7 +124,7 @@ def _model_numbering(model: Labels, truth: Labels) -> Labels | None:
         return None
     classes = []
     for entry in truth.classes:
-        written = tuple(own.values[0] for own in model.classes if stands_for(own, entry))
+        written = tuple(learnt.values[0] for learnt in model.classes if stands_for(learnt, entry))
         if not written:
             return None
         classes.append(LabelClass(name=entry.name, values=written))
@@ -142,9 +142,8 @@ def _values_of_no_class(sides: Sides, truth: Labels) -> set[int]:
             f"The predictions hold no 0, and have {values_text(sorted(taken))} as their background, which is a class "
             "of the truth. Save them with the truth's values."
         )
-    if (
-        sides.truth.targets_reach_border and sides.truth.many_valued_example
-    ):  # Where a true class may fill the image, a predicted one may too.
+    # Where a true class may fill the image, a predicted one may too.
+    if sides.truth.targets_reach_border and sides.truth.many_valued_example:
         backgrounds -= _class_values(truth)
     # Empty predictions show nothing but their background.
     never_alone = {value for mask in predicted.masks if mask.has_zero or len(mask.values) > 1 for value in mask.values}
@@ -167,7 +166,7 @@ def _one_class_labels(predicted: ValueSurvey, truth: Labels, no_class: set[int])
             "and 1. Save all predictions on one scale."
         )
     # The range is the file type's, and not the data's: a faint map must stay faint.
-    full_scale = 1 if top <= 1 else 255 if top <= 255 else 65535
+    full_scale = next((scale for scale in (1, 255) if top <= scale), 65535)
     return Labels(classes=truth.classes, rule="shades", full_scale=full_scale)
 
 

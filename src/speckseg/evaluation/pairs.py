@@ -43,7 +43,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class PairLabels:
-    """What the values mean on each side."""
+    """What the mask values mean in the truth and in the predictions."""
 
     truth: Labels
     prediction: Labels
@@ -54,24 +54,25 @@ class ClassMaps:
     predicted: Array
     truth: Array
     grid: Grid
-    own_probability: Array | None
+    probability: Array | None
     """The prediction itself, if it is a map of probabilities."""
 
 
 def read_class_maps(pair: Pair, labels: PairLabels, resize: bool = False) -> ClassMaps:
-    """With `resize`, a picture of another size is brought to the truth's, as PraNet does."""
+    """With `resize`, a 2D prediction of another size is resized to the truth's, as PraNet does."""
     *truths, prediction = read_masks([*pair.true_masks, pair.prediction], pair.image)
     known = read_calibrated_grid(pair.image) if pair.image else None
     grid = common_grid([*truths, prediction], lambda: read_image(pair.image) if pair.image else None, known)
-    grid = grid.uncalibrated() if pair.in_pixels else grid
+    if pair.in_pixels:
+        grid = grid.uncalibrated()
     if resize and isinstance(prediction, Mask):
         prediction = _resized(prediction, grid, smooth=len(labels.truth.classes) == 1 and prediction.graded)
     if isinstance(prediction, Mask):
         prediction = replace(prediction, image=as_planar_image_on(prediction.image, grid))
     predicted = classes_on(grid, pair.truth, prediction, labels.prediction)
     truth = joined_classes(grid, pair.prediction, truths, labels.truth)
-    own_probability = None if pair.probabilities else _own_probability(prediction, predicted, labels.prediction)
-    return ClassMaps(predicted, truth, grid, own_probability)
+    probability = None if pair.probabilities else _prediction_as_probability(prediction, predicted, labels.prediction)
+    return ClassMaps(predicted, truth, grid, probability)
 
 
 def read_pair(pair: Pair, labels: PairLabels, resize: bool = False) -> Iterator[tuple[Subject, Masks]]:
@@ -85,18 +86,18 @@ def read_pair(pair: Pair, labels: PairLabels, resize: bool = False) -> Iterator[
             np.equal(classes, number, out=classes.view(bool) if is_last else None)
             for classes in (maps.predicted, maps.truth)
         )
-        probability = maps.own_probability
+        probability = maps.probability
         if pair.probabilities:
             probability = _read_probability(pair.probabilities[number - 1], pair, maps.grid)
         if ignored is not None:
             predicted[ignored] = False
-        if ignored is not None and probability is not None:
-            probability = np.require(probability, requirements="W")
-            probability[ignored] = 0
+            if probability is not None:
+                probability = np.require(probability, requirements="W")
+                probability[ignored] = 0
         yield Subject(pair.case, pair.group, entry.name), Masks(predicted, truth, maps.grid, probability, ignored)
 
 
-def _own_probability(prediction: AnyMask, classes: Array, labels: Labels) -> Array | None:
+def _prediction_as_probability(prediction: AnyMask, classes: Array, labels: Labels) -> Array | None:
     if labels.rule != "shades" or not isinstance(prediction, Mask):
         return None
     if not prediction.graded and labels.full_scale == 1:  # A float map of zeros and ones was read as whole numbers.
@@ -114,7 +115,8 @@ def _resized(mask: Mask, grid: Grid, smooth: bool) -> Mask:
     if mask.image.affine is not None or grid.dims != 2 or mask.image.grid.shape == grid.shape:
         return mask
     interpolation = cv2.INTER_CUBIC if smooth else cv2.INTER_NEAREST_EXACT
-    return replace(mask, image=Image(cv2.resize(mask.image.array, grid.shape[:0:-1], interpolation=interpolation)))
+    _, height, width = grid.shape
+    return replace(mask, image=Image(cv2.resize(mask.image.array, (width, height), interpolation=interpolation)))
 
 
 def _probability(image: Image, path: Path) -> Array:

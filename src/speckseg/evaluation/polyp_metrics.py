@@ -16,7 +16,9 @@ _EPS = 2.0**-52
 _BLUR_REACH_PX = 3
 _FULL_WEIGHT_PX = 120  # From this distance on, an error's weight is 2 to seven digits.
 # Every pixel that the blur reaches has its nearest mask pixel at one of these offsets.
-_OFFSETS = np.array(sorted(itertools.product(range(-4, 5), repeat=2), key=lambda o: (math.hypot(*o), o[1], o[0]))[1:61])
+_OFFSET_REACH_PX = 4
+_SQUARE = itertools.product(range(-_OFFSET_REACH_PX, _OFFSET_REACH_PX + 1), repeat=2)
+_OFFSETS = np.array(sorted(_SQUARE, key=lambda offset: (math.hypot(*offset), offset[1], offset[0]))[1:61])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +34,19 @@ class PolypScores:
 
 def polyp_scores(levels: Array, truth: Array) -> PolypScores:
     """`levels` is a 2D uint8 map, which is stretched to fill 0 to 1, and `truth` a boolean mask."""
-    levels, mask = np.ascontiguousarray(levels), np.ascontiguousarray(truth).view(np.uint8)
+    levels = np.ascontiguousarray(levels)
+    mask = np.ascontiguousarray(truth).view(np.uint8)
     quadrants = _quadrant_histograms(levels, mask)
     off, on = quadrants.sum(axis=0)
     used = np.flatnonzero(off + on)
     low, span = (used[0], used[-1] - used[0]) if len(used) > 1 else (0, 255)
-    raised = np.clip(np.arange(256) - low, 0, span)
-    values = raised / span
-    false, true = (np.bincount(raised * 255 // span, counts, 256)[::-1].cumsum()[::-1] for counts in (off, on))
-    size, pixels = on.sum(), levels.size
+    shifted = np.clip(np.arange(256) - low, 0, span)
+    values = shifted / span
+    stretched = shifted * 255 // span
+    false = _at_or_above(np.bincount(stretched, off, 256))
+    true = _at_or_above(np.bincount(stretched, on, 256))
+    size = on.sum()
+    pixels = levels.size
     return PolypScores(
         mdice=float(np.mean(2 * true / np.maximum(true + false + size, 1))),
         miou=float(np.mean(true / np.maximum(false + size, 1))),
@@ -51,14 +57,20 @@ def polyp_scores(levels: Array, truth: Array) -> PolypScores:
     )
 
 
+def _at_or_above(histogram: Array) -> Array:
+    return histogram[::-1].cumsum()[::-1]
+
+
 def _quadrant_histograms(levels: Array, mask: Array) -> Array:
     """(4, 2, 256): the levels off and on the mask, in the rectangles that meet at its centroid."""
-    cuts = []
+    halves = []
     for axis in (1, 0):
         profile = cv2.reduce(mask, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel().astype(np.int64)
-        cuts.append(math.floor(profile @ np.arange(1, len(profile) + 1) / max(1, int(profile.sum())) + 0.5))
+        mean_position = profile @ np.arange(1, len(profile) + 1) / max(1, int(profile.sum()))
+        centroid = math.floor(mean_position + 0.5)
+        halves.append((slice(centroid), slice(centroid, None)))
     histograms = np.zeros((4, 2, 256))
-    for index, part in enumerate(itertools.product(*[(slice(cut), slice(cut, None)) for cut in cuts])):
+    for index, part in enumerate(itertools.product(*halves)):
         if levels[part].size:
             histograms[index] = cv2.calcHist([mask[part], levels[part]], [0, 1], None, [2, 256], [0, 2, 0, 256])
     return histograms
@@ -71,15 +83,18 @@ def _e_curve(true: Array, false: Array, size: float, pixels: int) -> Array:
     counts = {(1, 1): true, (1, 0): false, (0, 1): size - true, (0, 0): pixels - size - false}
     total = np.zeros(256)
     for (predicted, actual), count in counts.items():
-        a, g = predicted - chosen / pixels, actual - size / pixels
-        total += count * (1 + 2 * a * g / (a**2 + g**2 + _EPS)) ** 2 / 4
+        predicted_bias = predicted - chosen / pixels
+        true_bias = actual - size / pixels
+        alignment = 2 * predicted_bias * true_bias / (predicted_bias**2 + true_bias**2 + _EPS)
+        total += count * (1 + alignment) ** 2 / 4
     return total / (pixels - 1 + _EPS)
 
 
 def _s_measure(quadrants: Array, values: Array) -> float:
     off, on = quadrants.sum(axis=0)
     pixels = quadrants.sum()
-    share, mean = on.sum() / pixels, (off + on) @ values / pixels
+    share = on.sum() / pixels
+    mean = (off + on) @ values / pixels
     if share in (0, 1):
         return float(mean if share else 1 - mean)
     by_object = share * _object_score(on, values) + (1 - share) * _object_score(off, 1 - values)
@@ -94,12 +109,17 @@ def _object_score(counts: Array, values: Array) -> float:
 
 
 def _region_score(counts: Array, values: Array) -> float:
-    pixels, by_level = counts.sum(), counts.sum(axis=0)
-    x, y = (by_level / pixels) @ values, counts[1].sum() / pixels
-    spread = by_level @ (values - x) ** 2 + pixels * y * (1 - y)
-    covariance = ((1 - y) * counts[1] - y * counts[0]) @ (values - x)
-    u, v = 4 * x * y * covariance / (pixels - 1 + _EPS), (x**2 + y**2) * spread / (pixels - 1 + _EPS)
-    return 1.0 if u == v == 0 else float(u / (v + _EPS))
+    """The structural similarity of the map and the mask in one quadrant."""
+    pixels = counts.sum()
+    by_level = counts.sum(axis=0)
+    off, on = counts
+    map_mean = (by_level / pixels) @ values
+    mask_mean = on.sum() / pixels
+    spread = by_level @ (values - map_mean) ** 2 + pixels * mask_mean * (1 - mask_mean)
+    covariance = ((1 - mask_mean) * on - mask_mean * off) @ (values - map_mean)
+    numerator = 4 * map_mean * mask_mean * covariance / (pixels - 1 + _EPS)
+    denominator = (map_mean**2 + mask_mean**2) * spread / (pixels - 1 + _EPS)
+    return 1.0 if numerator == denominator == 0 else float(numerator / (denominator + _EPS))
 
 
 def _around(mask: Array, margin: int) -> tuple[slice, slice]:
@@ -114,14 +134,16 @@ def _weighted_f(levels: Array, mask: Array, values: Array, error_off_mask: float
 
     # Errors off the mask weigh 2 - 2^(-distance / 5), so distances matter only where there are errors near it.
     near = _around(mask, _FULL_WEIGHT_PX)
-    errors, near_mask = cv2.LUT(levels[near], table), mask[near]
-    erring = _around((errors > 0).view(np.uint8) | near_mask, 0)
-    errors, background = errors[erring], 1 - near_mask[erring]
+    errors = cv2.LUT(levels[near], table)
+    erring = _around((errors > 0).view(np.uint8) | mask[near], 0)
+    errors = errors[erring]
+    background = 1 - mask[near][erring]
     closeness = cv2.exp(cv2.distanceTransform(background, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * (-math.log(2) / 5))
     outside = 2 * error_off_mask - (errors * closeness * background).sum(dtype=np.float64)
 
     size = cv2.countNonZero(mask)
-    recall, precision = 1 - inside / size, (size - inside) / (size - inside + outside + _EPS)
+    recall = 1 - inside / size
+    precision = (size - inside) / (size - inside + outside + _EPS)
     return float(2 * recall * precision / (recall + precision + _EPS))
 
 
@@ -129,9 +151,12 @@ def _error_on_mask(errors: Array, mask: Array) -> float:
     """The sum over the mask of each error or, where that is smaller, of its blurred surroundings."""
     side = 2 * _BLUR_REACH_PX + 1
     rows, columns = np.nonzero(cv2.dilate(mask, np.ones((side, side), np.uint8)) > mask)
-    padded = np.pad(mask, 4)
+    # Each pixel around the mask takes the error of its nearest mask pixel. Flat indices make the search fast.
+    padded = np.pad(mask, _OFFSET_REACH_PX)
+    starts = np.ravel_multi_index((rows + _OFFSET_REACH_PX, columns + _OFFSET_REACH_PX), padded.shape)
     steps = _OFFSETS @ np.array([padded.shape[1], 1])
-    nearest = _OFFSETS[padded.ravel()[((rows + 4) * padded.shape[1] + columns + 4)[:, None] + steps].argmax(axis=1)]
+    is_on_mask = padded.ravel()[starts[:, None] + steps]
+    nearest = _OFFSETS[is_on_mask.argmax(axis=1)]
     errors[rows, columns] = errors[rows + nearest[:, 0], columns + nearest[:, 1]]
     blurred = cv2.GaussianBlur(errors, (side, side), 5, borderType=cv2.BORDER_CONSTANT)
     return float((np.minimum(errors, blurred) * mask).sum(dtype=np.float64))

@@ -35,7 +35,7 @@ class Protocol:
     detection: Detection = ANY_OVERLAP
     by_slice: bool = False
     resizes: bool = False
-    """Whether a picture of another size is brought to the truth's."""
+    """Whether a 2D prediction of another size is resized to the truth's."""
     ignored_label: int | None = None
     """Unless --ignore-label names another."""
     uses_probabilities: bool = False
@@ -51,7 +51,9 @@ def score_class(subject: Subject, masks: Masks, rules: Rules) -> tuple[list[Case
         swept = {"aupr": pixel_tally(masks), "froc": matcher.froc_tally(masks.probability)}
     matching = matcher.match(masks.predicted_indices)
     rows = []
-    for number, part in _slices(masks) if protocol.by_slice and masks.truth_indices.size else [(None, masks)]:
+    is_sliced = protocol.by_slice and masks.grid.dims == 3 and masks.truth_indices.size > 0
+    parts = _slices(masks) if is_sliced else [(None, masks)]
+    for number, part in parts:
         measured = protocol.measure(part, matching, rules)
         metrics = {name: measured.metrics[name] for name in protocol.metrics if name in measured.metrics}
         size_ratio = len(part.truth_indices) / part.truth.size
@@ -62,32 +64,33 @@ def score_class(subject: Subject, masks: Masks, rules: Rules) -> tuple[list[Case
 def _slices(masks: Masks) -> Iterator[tuple[int | None, Masks]]:
     """The slices that hold the target, as they were acquired: across the thickest axis, and axial if none is."""
     grid = masks.grid
-    if grid.dims == 2:
-        yield None, masks
-        return
     axis = int(np.argmax(grid.spacing)) if max(grid.spacing) > 1.5 * min(grid.spacing) else 0
     order = axes_with_first(axis)
-    flat = Grid((1, grid.shape[order[1]], grid.shape[order[2]]), grid.affine[:, [*order, 3]], grid.in_mm)
-    predicted, truth = masks.predicted.transpose(order), masks.truth.transpose(order)
+    predicted = masks.predicted.transpose(order)
+    truth = masks.truth.transpose(order)
+    slice_grid = Grid((1, truth.shape[1], truth.shape[2]), grid.affine[:, [*order, 3]], grid.in_mm)
     for number in np.flatnonzero(truth.any(axis=(1, 2))).tolist():
         probability = None if masks.probability is None else masks.probability.transpose(order)[number][None]
-        yield number, Masks(predicted[number][None], truth[number][None], flat, probability)
+        yield number, Masks(predicted[number][None], truth[number][None], slice_grid, probability)
 
 
 def _levels(masks: Masks) -> Array:
     if masks.probability is None:
         return masks.predicted * np.uint8(255)
-    return (
-        masks.probability if masks.probability.dtype == np.uint8 else np.rint(masks.probability * 255).astype(np.uint8)
-    )
+    if masks.probability.dtype == np.uint8:
+        return masks.probability
+    return np.rint(masks.probability * 255).astype(np.uint8)
 
 
 def _voxel_metrics(masks: Masks, rules: Rules) -> dict[str, float]:
     predicted, truth = masks.predicted_indices, masks.truth_indices
     if not len(truth):
         return {}
-    overlap, sizes = int(is_among(truth, predicted).sum()), len(predicted) + len(truth)
-    tolerance = rules.nsd_tolerance if rules.nsd_tolerance is not None else 1.0 if masks.grid.in_mm else 2.0
+    overlap = int(is_among(truth, predicted).sum())
+    sizes = len(predicted) + len(truth)
+    tolerance = rules.nsd_tolerance
+    if tolerance is None:
+        tolerance = 1.0 if masks.grid.in_mm else 2.0
     return asdict(surface_scores(predicted, truth, masks.grid, tolerance)) | {
         "dice": 2 * overlap / sizes,
         "iou": overlap / (sizes - overlap),
@@ -126,7 +129,8 @@ def _brats(masks: Masks, matching: Matching, rules: Rules) -> Measures:
         both_empty = matching.truth.count == matching.predicted.count
         scores |= {"dice": float(both_empty), "hd95": 0.0 if both_empty else _BRATS_WORST_MM}
     mistakes = int(matching.false_alarms.sum() + (matching.counted & ~matching.found).sum())
-    distances = [*lesion_hd95(matching, masks.grid).values(), *[_BRATS_WORST_MM] * mistakes]
+    distances = list(lesion_hd95(matching, masks.grid).values())
+    distances += [_BRATS_WORST_MM] * mistakes
     scores.setdefault("lesion_dice", 0.0 if distances else 1.0)
     return Measures(scores | {"lesion_hd95": float(np.mean(distances or [0]))})
 

@@ -1,6 +1,6 @@
 """Score many pairs of files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +23,9 @@ class PairScores:
 
 
 def score_pair(pair: Pair, labels: PairLabels, rules: Rules) -> PairScores:
-    rows, lesions, unit = [], [], ""
+    rows = []
+    lesions = []
+    unit = ""
     for subject, masks in read_pair(pair, labels, resize=PROTOCOLS[rules.protocol].resizes):
         class_rows, class_lesions = score_class(subject, masks, rules)
         rows += class_rows
@@ -45,21 +47,26 @@ def gather(
     rows = [row for part in parts for row in part.rows]
     _add_max_e(rows)
     lesions = [lesion for part in parts for lesion in part.lesions]
-    evaluation = Evaluation(rules, parts[0].unit, rows, lesions, trained_on, [], size_interval)
-    if trained_on:
-        evaluation.notes.append(f"The model was trained on {len(trained_on)} of these cases, so its scores flatter it.")
+    evaluation = Evaluation(rules, parts[0].unit, rows, lesions, trained_on, size_interval=size_interval)
+    evaluation.notes.extend(_caveats(evaluation))
+    return evaluation
+
+
+def _caveats(evaluation: Evaluation) -> Iterator[str]:
+    rules = evaluation.rules
+    if evaluation.trained_on:
+        yield f"The model was trained on {len(evaluation.trained_on)} of these cases, so its scores flatter it."
     unmeasured = sum("hd95" not in row.metrics for row in evaluation.diseased_rows)
     if unmeasured and "hd95" in PROTOCOLS[rules.protocol].metrics:
-        evaluation.notes.append(
+        yield (
             f"HD95 leaves out {unmeasured} empty predictions, as the challenge's scorer does, which flatters its mean."
         )
     specks = sum(lesion.voxels <= _SPECK_VOXELS for lesion in evaluation.true_lesions)
     if 4 * specks > len(evaluation.true_lesions) and not (rules.merge_distance or rules.min_size):
-        evaluation.notes.append(
+        yield (
             f"{specks} of the {len(evaluation.true_lesions)} true lesions have {_SPECK_VOXELS} voxels or fewer. "
             "If they are fragments of larger ones, join them with evaluate's --merge-distance."
         )
-    return evaluation
 
 
 def _add_max_e(rows: Sequence[CaseScore]) -> None:

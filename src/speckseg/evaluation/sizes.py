@@ -36,7 +36,8 @@ def size_analysis(sizes: ArrayLike, scores: ArrayLike, width: float | None = Non
 
 def size_curve(sizes: ArrayLike, scores: ArrayLike, width: float | None = None) -> dict[str, Any]:
     """Scores averaged in intervals of equal width that start at the smallest size (CaraNet, section 2.6)."""
-    sizes, scores = np.asarray(sizes, float), np.asarray(scores, float)
+    sizes = np.asarray(sizes, float)
+    scores = np.asarray(scores, float)
     if not len(sizes):
         return {"interval": width, "points": []}
     width = width or _round_width(float(np.ptp(sizes)) / _INTERVALS)
@@ -55,7 +56,8 @@ def size_curve(sizes: ArrayLike, scores: ArrayLike, width: float | None = None) 
 
 def watershed(sizes: ArrayLike, scores: ArrayLike) -> float | None:
     """The knee of the best fit that is level above it and falls with log size below. None without both parts."""
-    logs, scores = np.log(np.asarray(sizes, float)), np.asarray(scores, float)
+    logs = np.log(np.asarray(sizes, float))
+    scores = np.asarray(scores, float)
     if len(logs) < _WATERSHED_MIN_POINTS or not np.ptp(logs) or not np.ptp(scores):
         return None
     knees = np.unique(np.percentile(logs, np.arange(2, 101, 2)))
@@ -63,9 +65,11 @@ def watershed(sizes: ArrayLike, scores: ArrayLike) -> float | None:
     if not len(knees):
         return None
     correlations = [np.corrcoef(np.minimum(logs - knee, 0), scores)[0, 1] for knee in knees]
-    knee, correlation = knees[np.argmax(correlations)], max(correlations)
+    knee = knees[np.argmax(correlations)]
+    correlation = max(correlations)
     t_value = correlation * math.sqrt((len(logs) - 2) / max(1 - correlation**2, 1e-12))
-    drop = np.polyfit(np.minimum(logs - knee, 0), scores, 1)[0] * (knee - logs.min())
+    slope = np.polyfit(np.minimum(logs - knee, 0), scores, 1)[0]
+    drop = slope * (knee - logs.min())
     levels_off = np.mean(logs > knee) >= _WATERSHED_MIN_PLATEAU
     return math.exp(knee) if levels_off and t_value >= _WATERSHED_MIN_T and drop >= _WATERSHED_MIN_DROP else None
 

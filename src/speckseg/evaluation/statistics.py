@@ -36,7 +36,8 @@ def estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Arra
 
     def figures(draws: Array) -> Array:
         with np.errstate(invalid="ignore", divide="ignore"):
-            by_class = reduce((draws @ by_patient.reshape(patients, -1)).reshape(len(draws), *by_patient.shape[1:]))
+            sums = draws @ by_patient.reshape(patients, -1)
+            by_class = reduce(sums.reshape(len(draws), *by_patient.shape[1:]))
             return np.asarray(np.nansum(by_class, axis=1) / np.isfinite(by_class).sum(axis=1))
 
     mean = float(figures(np.ones((1, patients)))[0])
@@ -54,16 +55,14 @@ def sign_flip_p_value(subjects: Sequence[Subject], differences: Sequence[float])
     shares = (sums[..., 0] / sums[..., 1].sum(axis=0)).sum(axis=1)
     observed = abs(shares.sum()) - 1e-12
     if 2 ** len(shares) <= _SIGN_FLIPS:
-        return float(
-            np.mean(np.abs(np.array(list(itertools.product((1, -1), repeat=len(shares)))) @ shares) >= observed)
-        )
+        signs = np.array(list(itertools.product((1, -1), repeat=len(shares))))
+        return float(np.mean(np.abs(signs @ shares) >= observed))
     random = np.random.default_rng(0)
-    as_large = sum(
-        np.count_nonzero(
-            np.abs(2 * (random.integers(2, size=(rows, len(shares)), dtype=bool) @ shares) - shares.sum()) >= observed
-        )
-        for rows in _blocks(_SIGN_FLIPS, len(shares))
-    )
+    as_large = 0
+    for rows in _blocks(_SIGN_FLIPS, len(shares)):
+        unswapped = random.integers(2, size=(rows, len(shares)), dtype=bool)
+        totals = 2 * (unswapped @ shares) - shares.sum()
+        as_large += int(np.count_nonzero(np.abs(totals) >= observed))
     return float((as_large + 1) / (_SIGN_FLIPS + 1))
 
 
@@ -80,7 +79,8 @@ def _bootstrap_draws(patients: int, counts: int) -> Iterator[Array]:
     """Blocks of (resamples, patients): how often each patient is drawn."""
     random = np.random.default_rng(0)
     for rows in _blocks(_RESAMPLES, max(patients, counts)):
-        picks = random.integers(patients, size=(rows, patients)) + patients * np.arange(rows)[:, None]
+        picks = random.integers(patients, size=(rows, patients))
+        picks += patients * np.arange(rows)[:, None]  # Each resample gets separate bins, so one count serves all.
         yield np.bincount(picks.ravel(), minlength=rows * patients).reshape(rows, patients).astype(float)
 
 

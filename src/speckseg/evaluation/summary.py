@@ -47,12 +47,9 @@ class Evaluation:
     @cached_property
     def summary(self) -> dict[str, Any]:
         metrics = self._metrics(self.rows)
-        by_class = {
-            label: self._metrics([row for row in self.rows if row.subject.label == label])
-            if self.labels[1:]
-            else metrics
-            for label in self.labels
-        }
+        by_class = dict.fromkeys(self.labels, metrics)
+        if len(self.labels) > 1:
+            by_class = {label: self._metrics(self._rows_of(label)) for label in self.labels}
         outcomes = Counter(lesion.outcome for lesion in self.lesions)
         return {
             "format_version": FORMAT_VERSION,
@@ -80,6 +77,9 @@ class Evaluation:
             "notes": self.notes,
         }
 
+    def _rows_of(self, label: str) -> list[CaseScore]:
+        return [row for row in self.rows if row.subject.label == label]
+
     def _metrics(self, rows: Sequence[CaseScore], with_sweeps: bool = True) -> dict[str, Estimate]:
         """The protocol's metrics and, `with_sweeps`, any others that the rows have tallies for."""
         names = list(PROTOCOLS[self.rules.protocol].metrics)
@@ -102,9 +102,8 @@ class Evaluation:
 
     def _healthy(self) -> dict[str, Any]:
         diseased = {row.subject.case for row in self.diseased_rows}
-        healthy = list(
-            {row.subject.case: row.subject for row in self.rows if row.subject.case not in diseased}.values()
-        )
+        by_case = {row.subject.case: row.subject for row in self.rows}
+        healthy = [subject for case, subject in by_case.items() if case not in diseased]
         alarms = Counter(lesion.subject.case for lesion in self.lesions if lesion.outcome == "false alarm")
         counts = [alarms[subject.case] for subject in healthy]
         return {
@@ -126,8 +125,12 @@ class Evaluation:
     def _curves(self) -> dict[str, Any]:
         curves = {}
         for label in self.labels:
-            rows = [row for row in self.rows if row.subject.label == label and "froc" in row.tallies]
-            if not rows or not (froc := np.sum([row.tallies["froc"] for row in rows], axis=0))[-2]:
+            rows = [row for row in self._rows_of(label) if "froc" in row.tallies]
+            if not rows:
+                continue
+            froc = np.sum([row.tallies["froc"] for row in rows], axis=0)
+            lesion_count = froc[-2]
+            if not lesion_count:
                 continue
             rates, recalls = froc_points(froc)
             precision, recall = precision_and_recall(np.sum([row.tallies["aupr"] for row in rows], axis=0))

@@ -29,9 +29,11 @@ def pixel_tally(masks: Masks) -> Array:
         counts[0] += values.size - counts.sum()
         return counts
 
-    on, off = histogram(masks.probability[masks.truth]), histogram(masks.probability)
-    off[0] -= 0 if masks.ignored is None else np.count_nonzero(masks.ignored)
-    return np.concatenate([on, off - on])
+    on_lesions = histogram(masks.probability[masks.truth])
+    everywhere = histogram(masks.probability)
+    if masks.ignored is not None:
+        everywhere[0] -= np.count_nonzero(masks.ignored)
+    return np.concatenate([on_lesions, everywhere - on_lesions])
 
 
 def precision_and_recall(tally: Array) -> tuple[Array, Array]:
@@ -42,8 +44,9 @@ def precision_and_recall(tally: Array) -> tuple[Array, Array]:
 
 def froc_points(tally: Array) -> tuple[Array, Array]:
     """False alarms a case, and lesion recall. A tally is hits and false alarms by threshold, lesions and cases."""
-    hits, false_alarms = np.split(tally[..., :-2], 2, axis=-1)
-    return false_alarms / tally[..., -1:], hits / tally[..., -2:-1]
+    by_threshold, lesions, cases = np.split(tally, [-2, -1], axis=-1)
+    hits, false_alarms = np.split(by_threshold, 2, axis=-1)
+    return false_alarms / cases, hits / lesions
 
 
 def recall_at(tally: Array, false_alarms_a_case: float) -> Array:
