@@ -48,16 +48,15 @@ def chart(figures: list[Figure], title: str, caption: str, x_label: str, y_label
         axes = canvas.add_axes((0.15, 0.19, 0.82, 0.78), xlabel=x_label, ylabel=y_label)
         yield axes
         series = len(axes.get_legend_handles_labels()[1])
-        if series > len(COLOURS):
+        has_legend_below = series > len(COLOURS)
+        if has_legend_below:
             axes.legend(fontsize=7, ncols=3, loc="upper center", bbox_to_anchor=(0.45, -0.24))
         elif series > 1:
             axes.legend(fontsize=8)
         for text in canvas.findobj(Text):  # A file name that is not UTF-8 has no glyphs.
             text.set_text(text.get_text().encode(errors="backslashreplace").decode())
         svg = io.BytesIO()
-        canvas.savefig(
-            svg, format="svg", metadata={"Date": None}, bbox_inches="tight" if series > len(COLOURS) else None
-        )
+        canvas.savefig(svg, format="svg", metadata={"Date": None}, bbox_inches="tight" if has_legend_below else None)
     figures.append(Figure(title, caption, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()))
 
 
@@ -80,8 +79,9 @@ def dots(axes: Axes, sizes: Sequence[float], scores: Sequence[float]) -> None:
 
 
 def size_line(axes: Axes, curve: Mapping[str, Any], scale: float, index: int, label: str) -> None:
-    sizes, means = ([point[key] for point in curve["points"]] for key in ("size", "mean"))
-    axes.plot([scale * size for size in sizes], means, "o-", markersize=3.5, color=colour(index), label=label)
+    sizes = [scale * point["size"] for point in curve["points"]]
+    means = [point["mean"] for point in curve["points"]]
+    axes.plot(sizes, means, "o-", markersize=3.5, color=colour(index), label=label)
     if curve["watershed"]:
         axes.axvline(scale * curve["watershed"], color=colour(index), linestyle=":", linewidth=1.2)
     axes.set_ylim(-0.03, 1.03)

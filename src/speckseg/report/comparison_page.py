@@ -7,19 +7,21 @@ from speckseg.evaluation.comparison import Comparison
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.records import LesionScore
 from speckseg.report import charts
-from speckseg.report.comparison_tables import comparison_table, p_text
+from speckseg.report.comparison_tables import comparison_table, evidence
 from speckseg.report.evaluation_page import lesion_place
 from speckseg.report.galleries import draw_places, evaluated_scenes, varied
 from speckseg.report.page import Cell, Figure, Gallery, Page, Table, Tile
 from speckseg.report.size_charts import add_recall_chart, size_axes
-from speckseg.report.wording import counted, estimate_cell, interval, metric_title, number, number_cell, short
+from speckseg.report.wording import counted, estimate_cell, metric_title, number, number_cell, percent_cell
 
 _SIGNIFICANCE = 0.05
 
 
 def comparison_page(comparison: Comparison, sources: Sequence[Sources]) -> Page:
-    summary, main = comparison.summary, comparison.first.main_metric
-    title, scores = metric_title(main, summary["unit"]), summary["metrics"].get(main, {})
+    summary = comparison.summary
+    main = comparison.first.main_metric
+    title = metric_title(main, summary["unit"])
+    scores = summary["metrics"].get(main, {})
     headline, *sentences = comparison_sentences(comparison)
     return Page(
         title="Comparison",
@@ -38,10 +40,13 @@ def comparison_page(comparison: Comparison, sources: Sequence[Sources]) -> Page:
 
 
 def comparison_sentences(comparison: Comparison) -> list[str]:
-    summary, main, (first, *others) = comparison.summary, comparison.first.main_metric, comparison.names
+    summary = comparison.summary
+    main = comparison.first.main_metric
+    first, *others = comparison.names
     if main not in summary["metrics"]:
         return ["These cases hold no lesion to find."]
-    title, scores = metric_title(main, summary["unit"]), summary["metrics"][main]
+    title = metric_title(main, summary["unit"])
+    scores = summary["metrics"][main]
     best = max(others, key=lambda name: scores[name]["mean"])
     gain = scores[best]["difference"]
     if gain["p"] >= _SIGNIFICANCE:
@@ -49,27 +54,25 @@ def comparison_sentences(comparison: Comparison) -> list[str]:
     else:
         winner, loser = (best, first) if gain["mean"] > 0 else (first, best)
         sentences = [f"{winner} beats {loser} by {number(abs(gain['mean']))} in {title}."]
-    scopes = [("Overall", scores)] + [
-        (f"Where the target covers {entry['name']} of the image", entry["metrics"][main])
-        for entry in summary["by_size"][: len(summary["by_size"]) > 1]
-    ]
+    scopes = [("Overall", scores)]
+    if len(summary["by_size"]) > 1:
+        smallest = summary["by_size"][0]
+        scopes.append((f"Where the target covers {smallest['name']} of the image", smallest["metrics"][main]))
     for scope, by_model in scopes:
         for name in others:
             difference = by_model[name]["difference"]
-            evidence = (
-                f"{interval(difference, signed=True)}, {p_text(difference['p'])}, n={difference['n']}".removeprefix(
-                    ", "
-                )
-            )
+            mean = number(difference["mean"], signed=True)
             sentences.append(
-                f"{scope}, {name} differs from {first} by {number(difference['mean'], signed=True)} ({evidence})."
+                f"{scope}, {name} differs from {first} by {mean} ({evidence(difference)}, n={difference['n']})."
             )
     return sentences
 
 
 def _figures(summary: Mapping[str, Any], title: str) -> list[Figure]:
     figures: list[Figure] = []
-    unit, (first, *others), bins = summary["unit"], summary["models"], summary["by_diameter"]
+    unit = summary["unit"]
+    first, *others = summary["models"]
+    bins = summary["by_diameter"]
     if not bins:
         return figures
     series = {name: [entry["metrics"]["lesion_recall"][name] for entry in bins] for name in summary["models"]}
@@ -82,13 +85,14 @@ def _figures(summary: Mapping[str, Any], title: str) -> list[Figure]:
                 charts.size_line(axes, curve, scale, index, name)
         for index, name in enumerate(others, 1):
             difference = curves[name]["difference"]
-            sizes, gains = ([point[part] for point in difference["points"]] for part in ("size", "mean"))
+            sizes = [scale * point["size"] for point in difference["points"]]
+            gains = [point["mean"] for point in difference["points"]]
             caption = f"Gains sum to {difference['positive_sum']:+.3f}, losses to {difference['negative_sum']:+.3f}."
             with charts.chart(
                 figures, f"{name} minus {first}, {key.replace('_', ' ')}", caption, x_label, f"Difference in {y_label}"
             ) as axes:
                 colours = [charts.colour(index if gain > 0 else 0) for gain in gains]
-                axes.bar([scale * size for size in sizes], gains, 0.6 * scale * curves[name]["interval"], color=colours)
+                axes.bar(sizes, gains, 0.6 * scale * curves[name]["interval"], color=colours)
                 axes.axhline(0, color="#17242f", linewidth=0.8)
     return figures
 
@@ -114,15 +118,16 @@ def _gallery(comparison: Comparison, sources: Sequence[Sources]) -> Gallery:
 
 
 def _case_table(comparison: Comparison, title: str) -> Table:
-    rows, main = [], comparison.first.main_metric
+    rows = []
     for paired in comparison.rows:
-        if paired[0].size_ratio:
-            first, scores = paired[0], [row.metrics[main] for row in paired]
+        first = paired[0]
+        if first.size_ratio:
+            scores = [row.metrics[comparison.first.main_metric] for row in paired]
             rows.append(
                 [
                     Cell(first.subject.case, "" if first.slice is None else f"slice {first.slice}"),
                     Cell(first.subject.label),
-                    number_cell(first.size_ratio, f"{short(100 * first.size_ratio)}%"),
+                    percent_cell(first.size_ratio),
                     *map(number_cell, scores),
                     number_cell(max(scores) - min(scores)),
                 ]

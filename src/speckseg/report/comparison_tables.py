@@ -7,7 +7,7 @@ from typing import Any
 from speckseg.core.storage import write_csv
 from speckseg.report.page import Cell, Table
 from speckseg.report.table_files import write_table_files
-from speckseg.report.wording import estimate_cell, interval, metric_title, number, number_cell
+from speckseg.report.wording import estimate_cell, interval, joined, metric_title, number, number_cell
 
 _CSV_COLUMNS = (
     "scope",
@@ -24,8 +24,10 @@ _CSV_COLUMNS = (
 )
 
 
-def p_text(p_value: float) -> str:
-    return "p<0.001" if p_value < 0.001 else f"p={p_value:.3f}"
+def evidence(difference: Mapping[str, Any]) -> str:
+    """A paired difference's interval, if it has one, and its p-value."""
+    p_text = "p<0.001" if difference["p"] < 0.001 else f"p={difference['p']:.3f}"
+    return joined(interval(difference, signed=True), p_text)
 
 
 def comparison_table(summary: Mapping[str, Any]) -> Table:
@@ -53,9 +55,9 @@ def write_comparison_tables(folder: Path, summary: Mapping[str, Any]) -> None:
     rows = []
     for scope, metric, by_model in _entries(summary):
         for model, entry in by_model.items():
-            cells = [scope, metric, model, entry["n"], entry["mean"], *(entry["ci95"] or [None] * 2)]
+            cells = [scope, metric, model, entry["n"], entry["mean"], *(entry["ci95"] or (None, None))]
             if difference := entry.get("difference"):
-                cells += [difference["mean"], *(difference["ci95"] or [None] * 2), difference["p"]]
+                cells += [difference["mean"], *(difference["ci95"] or (None, None)), difference["p"]]
             rows.append(dict(zip(_CSV_COLUMNS, cells, strict=False)))
     write_csv(folder / "comparison.csv", _CSV_COLUMNS, rows)
     write_table_files(folder, "comparison", [comparison_table(summary)], text_columns=2)
@@ -69,5 +71,4 @@ def _entries(summary: Mapping[str, Any]) -> Iterator[tuple[str, str, Mapping[str
 
 
 def _difference_cell(difference: Mapping[str, Any]) -> Cell:
-    detail = f"{interval(difference, signed=True)}, {p_text(difference['p'])}".removeprefix(", ")
-    return number_cell(difference["mean"], number(difference["mean"], signed=True), detail)
+    return number_cell(difference["mean"], number(difference["mean"], signed=True), evidence(difference))

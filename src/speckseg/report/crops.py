@@ -40,29 +40,36 @@ def shown_voxels(image: Image) -> Array:
 
 
 def draw_crop(place: Place, voxels: Array, grid: Grid, outlines: Sequence[tuple[Array, str]]) -> Crop:
-    """One view of a picture, or axial, coronal and sagittal views of a volume. An outline is a mask and its colour."""
-    grid = grid.uncalibrated() if place.unit == "px" else grid
+    """One view of a 2D image, or axial, coronal and sagittal views of a volume. An outline is a mask and its colour."""
+    if place.unit == "px":
+        grid = grid.uncalibrated()
     centre = grid.indices_at(place.centre)
     extent = grid.extent[-grid.dims :].max()
     field = min(max(_FIELD_IN_DIAMETERS * place.diameter, _MIN_FIELD_VOXELS * grid.finest_spacing), extent)
-    views, masks = [], []
-    for axis in range(3) if grid.dims == 3 else [0]:
-        picks = [np.clip([round(centre[axis])], 0, grid.shape[axis] - 1)] * 3
-        for other in {0, 1, 2} - {axis}:
-            half, size = field / grid.spacing[other] / 2, grid.shape[other]
-            middle = np.clip(centre[other], half - 0.5, size - 0.5 - half) if 2 * half < size else (size - 1) / 2
-            picks[other] = np.rint(middle + np.linspace(-half, half, _SIDE_PX + 1)[:-1] + half / _SIDE_PX).astype(int)
-            # Radiologists have the head or the front at the top, and the patient's right on the left.
-            picks[other] = picks[other][::-1] if grid.in_mm and not grid.is_planar else picks[other]
+    across_axes = (0, 1, 2) if grid.dims == 3 else (0,)
+    views = []
+    masks = []
+    for across in across_axes:
+        picks = [_view_indices(grid, axis, centre[axis], field) for axis in range(3)]
+        picks[across] = np.clip([round(centre[across])], 0, grid.shape[across] - 1)
         views.append(np.stack([_gather(channel, picks) for channel in voxels], axis=-1).astype(np.float32))
         masks.append([_gather(mask, picks) for mask, _ in outlines])
-    shown = _windowed(
-        np.nan_to_num(np.stack(views), posinf=0, neginf=0), is_photo=len(voxels) == 3 and voxels.dtype == np.uint8
-    )
+    is_photo = len(voxels) == 3 and voxels.dtype == np.uint8
+    shown = _windowed(np.nan_to_num(np.stack(views), posinf=0, neginf=0), is_photo)
     colours = [colour for _, colour in outlines]
-    return Crop(
-        place.case, place.caption, [_encode(view, found, colours) for view, found in zip(shown, masks, strict=True)]
-    )
+    data_uris = [_encode(view, found, colours) for view, found in zip(shown, masks, strict=True)]
+    return Crop(place.case, place.caption, data_uris)
+
+
+def _view_indices(grid: Grid, axis: int, centre: float, field: float) -> Array:
+    """The voxel that each pixel of a view shows along one axis. The view stays on the image where it fits."""
+    half = field / grid.spacing[axis] / 2
+    size = grid.shape[axis]
+    middle = np.clip(centre, half - 0.5, size - 0.5 - half) if 2 * half < size else (size - 1) / 2
+    pixel_starts = middle + np.linspace(-half, half, _SIDE_PX, endpoint=False)
+    indices: Array = np.rint(pixel_starts + half / _SIDE_PX).astype(int)
+    # Radiologists have the head or the front at the top, and the patient's right on the left.
+    return indices[::-1] if grid.in_mm and not grid.is_planar else indices
 
 
 def _gather(volume: Array, picks: list[Array]) -> Array:
@@ -84,14 +91,19 @@ def _windowed(views: Array, is_photo: bool) -> Array:
 def _encode(view: Array, masks: list[Array], colours: list[str]) -> str:
     canvas = np.ascontiguousarray(np.broadcast_to(view, (_SIDE_PX, _SIDE_PX, 3))[..., ::-1])
     for index, (mask, colour) in enumerate(zip(masks, colours, strict=True)):
-        # Each outline has its own ring, the first outside the mask, so that equal masks do not hide each other.
-        rings = [_grown(mask.view(np.uint8), 2 - 2 * step) for step in (index, index + 1)]
-        canvas[rings[0] > rings[1]] = tuple(bytes.fromhex(colour[1:]))[::-1]
+        # Each outline has a separate ring, the first outside the mask, so that equal masks do not hide each other.
+        outer = _grown(mask.view(np.uint8), 2 - 2 * index)
+        inner = _grown(mask.view(np.uint8), -2 * index)
+        red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+        canvas[outer > inner] = blue, green, red
     written, encoded = cv2.imencode(".webp", canvas, [cv2.IMWRITE_WEBP_QUALITY, 88])
     if not written:
-        raise InputError("OpenCV could not encode a WebP picture. Reinstall opencv-python-headless.")
+        raise InputError("OpenCV could not encode a WebP image. Reinstall opencv-python-headless.")
     return "data:image/webp;base64," + base64.b64encode(encoded.tobytes()).decode()
 
 
 def _grown(mask: Array, pixels: int) -> Array:
-    return (cv2.dilate if pixels > 0 else cv2.erode)(mask, np.ones((2 * abs(pixels) + 1,) * 2, np.uint8))
+    """Negative `pixels` shrink it."""
+    side = 2 * abs(pixels) + 1
+    kernel = np.ones((side, side), np.uint8)
+    return cv2.dilate(mask, kernel) if pixels > 0 else cv2.erode(mask, kernel)

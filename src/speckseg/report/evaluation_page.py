@@ -1,5 +1,6 @@
 """The report of one evaluation."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from statistics import fmean
@@ -19,9 +20,11 @@ from speckseg.report.wording import (
     counted,
     estimate_cell,
     interval,
+    joined,
     metric_title,
     number,
     number_cell,
+    percent_cell,
     recall_headline,
     short,
 )
@@ -30,9 +33,12 @@ _TILE_METRICS = ("dice", "lesion_recall", "false_positives_per_case", "hd95", "l
 
 
 def evaluation_page(evaluation: Evaluation, sources: Sources) -> Page:
-    summary, unit = evaluation.summary, evaluation.unit
+    summary = evaluation.summary
+    unit = evaluation.unit
     shown = [name for name in _TILE_METRICS if name in summary["metrics"]]
-    estimates = {name: summary["metrics"][name] for name in (shown if len(shown) > 2 else summary["metrics"])}
+    if len(shown) <= 2:
+        shown = list(summary["metrics"])
+    estimates = {name: summary["metrics"][name] for name in shown}
     return Page(
         title="Evaluation",
         subtitle=f"{counted(summary['cases'], 'case')}, {evaluation.rules.protocol} protocol",
@@ -50,14 +56,18 @@ def evaluation_page(evaluation: Evaluation, sources: Sources) -> Page:
 
 
 def summary_sentences(evaluation: Evaluation) -> list[str]:
-    summary, title = evaluation.summary, metric_title(evaluation.main_metric, evaluation.unit)
-    main, counts, healthy = summary["metrics"][evaluation.main_metric], summary["lesions"], summary["healthy"]
+    summary = evaluation.summary
+    title = metric_title(evaluation.main_metric, evaluation.unit)
+    main = summary["metrics"][evaluation.main_metric]
+    counts = summary["lesions"]
+    healthy = summary["healthy"]
     sentences = [
         f"It misses {counts['missed']:,} of {counted(counts['found'] + counts['missed'], 'lesion')} and raises "
         f"{counted(counts['false_alarms'], 'false alarm')} in {counted(summary['cases'], 'case')}."
     ]
     if main["mean"] is not None:
-        sentences.append(f"Mean {title} is {number(main['mean'])}" + (f" ({interval(main)})." if main["ci95"] else "."))
+        spread = f" ({interval(main)})" if main["ci95"] else ""
+        sentences.append(f"Mean {title} is {number(main['mean'])}{spread}.")
     if len(summary["by_size"]) > 1:
         smallest = summary["by_size"][0]
         mean = number(smallest["metrics"][evaluation.main_metric]["mean"])
@@ -74,22 +84,26 @@ def summary_sentences(evaluation: Evaluation) -> list[str]:
 
 
 def lesion_place(lesion: LesionScore, unit: str, with_label: bool, remark: str = "") -> Place:
-    parts = [lesion.subject.label if with_label else "", f"{short(lesion.diameter)} {unit} across", remark]
-    caption = ", ".join(part for part in parts if part)
+    caption = joined(lesion.subject.label if with_label else "", f"{short(lesion.diameter)} {unit} across", remark)
     return Place(lesion.subject.case, lesion.subject.label, lesion.centre, lesion.diameter, caption, unit)
 
 
 def _size_figures(evaluation: Evaluation) -> list[Figure]:
     figures: list[Figure] = []
-    summary, unit, title = evaluation.summary, evaluation.unit, metric_title(evaluation.main_metric, evaluation.unit)
+    summary = evaluation.summary
+    unit = evaluation.unit
+    title = metric_title(evaluation.main_metric, unit)
     bins = [entry for entry in summary["by_diameter"] if entry["n"]]
     if bins:
         add_recall_chart(figures, bins, {"recall": [entry["metrics"]["lesion_recall"] for entry in bins]}, unit)
-    by_lesion = [(lesion.diameter, lesion.dice or 0) for lesion in evaluation.true_lesions]
-    by_case = [(100 * row.size_ratio, row.metrics[evaluation.main_metric]) for row in evaluation.diseased_rows]
+    points = {
+        "by_diameter": [(lesion.diameter, lesion.dice or 0) for lesion in evaluation.true_lesions],
+        "by_ratio": [(100 * row.size_ratio, row.metrics[evaluation.main_metric]) for row in evaluation.diseased_rows],
+    }
     for key, (heading, x_label, y_label, scale) in size_axes(title, unit).items():
-        if points := by_case if key == "by_ratio" else by_lesion:
-            curve, (sizes, scores) = summary["size_analysis"][key], zip(*points, strict=True)
+        if points[key]:
+            sizes, scores = zip(*points[key], strict=True)
+            curve = summary["size_analysis"][key]
             caption = "The line averages intervals of equal width."
             if knee := curve["watershed"]:
                 suffix = "%" if scale > 1 else f" {unit}"
@@ -103,28 +117,23 @@ def _size_figures(evaluation: Evaluation) -> list[Figure]:
 
 def _threshold_figures(curves: Mapping[str, Any]) -> list[Figure]:
     figures: list[Figure] = []
-    for key, title, x_key, y_key, x_label, y_label in (
-        ("froc", "FROC", "false_positives_per_case", "lesion_recall", "False alarms a case", "Lesion recall"),
-        ("pixels", "Precision and recall of pixels", "recall", "precision", "Recall", "Precision"),
+    if not curves:
+        return figures
+    for key, title, style, x_key, y_key, x_label, y_label in (
+        ("froc", "FROC", ".-", "false_positives_per_case", "lesion_recall", "False alarms a case", "Lesion recall"),
+        ("pixels", "Precision and recall of pixels", "-", "recall", "precision", "Recall", "Precision"),
     ):
-        if curves:
-            with charts.chart(figures, title, "As the threshold on the probabilities falls.", x_label, y_label) as axes:
-                for index, (label, curve) in enumerate(curves.items()):
-                    axes.plot(
-                        curve[key][x_key],
-                        curve[key][y_key],
-                        ".-" if key == "froc" else "-",
-                        color=charts.colour(index),
-                        label=label,
-                    )
-                axes.set(xlim=(0, None), ylim=(0, 1.03))
+        with charts.chart(figures, title, "As the threshold on the probabilities falls.", x_label, y_label) as axes:
+            for index, (label, curve) in enumerate(curves.items()):
+                axes.plot(curve[key][x_key], curve[key][y_key], style, color=charts.colour(index), label=label)
+            axes.set(xlim=(0, None), ylim=(0, 1.03))
     return figures
 
 
 def _galleries(evaluation: Evaluation, sources: Sources) -> list[Gallery]:
     def places(outcome: str) -> list[Place]:
         lesions = [lesion for lesion in evaluation.lesions if lesion.outcome == outcome]
-        lesions.sort(key=lambda lesion: lesion.dice or 0 if outcome == "found" else -lesion.diameter)
+        lesions.sort(key=lambda lesion: (lesion.dice or 0) if outcome == "found" else -lesion.diameter)
         return [
             lesion_place(
                 lesion, evaluation.unit, len(evaluation.labels) > 1, f"Dice {lesion.dice:.2f}" if lesion.dice else ""
@@ -157,7 +166,7 @@ def _case_table(evaluation: Evaluation) -> Table:
 
     def worst_first(subject: Subject) -> float:
         score = mean(by_subject[subject], evaluation.main_metric)
-        return 2 if score is None else score
+        return math.inf if score is None else score
 
     table_rows = []
     for subject in sorted(by_subject, key=worst_first):
@@ -166,7 +175,7 @@ def _case_table(evaluation: Evaluation) -> Table:
             [
                 Cell(subject.case, "trained on" if subject.case in evaluation.trained_on else ""),
                 Cell(subject.label),
-                number_cell(ratio, f"{short(100 * ratio)}%"),
+                percent_cell(ratio),
                 *(number_cell(mean(by_subject[subject], name)) for name in names),
                 *(number_cell(outcomes[subject, outcome]) for outcome in ("found", "missed", "false alarm")),
             ]
@@ -180,7 +189,7 @@ def _case_table(evaluation: Evaluation) -> Table:
         "Missed",
         "False alarms",
     ]
-    caption = (
-        "The worst first; click a heading to sort." + " A volume shows the mean of its slices." * protocol.by_slice
-    )
+    caption = "The worst first; click a heading to sort."
+    if protocol.by_slice:
+        caption += " A volume shows the mean of its slices."
     return Table("Cases", columns, table_rows, caption)

@@ -104,10 +104,10 @@ def _read_scene(scene: Scene) -> tuple[Array, Grid, list[Array]]:
     with suppress(InputError):
         image = read_image(scene.image) if scene.image else None
     masks = [read_masks(outline.masks, scene.image if image else None) for outline in scene.outlines]
-    grid = common_grid([mask for own in masks for mask in own], lambda: image, image.grid if image else None)
+    grid = common_grid([mask for parts in masks for mask in parts], lambda: image, image.grid if image else None)
     class_maps = [
-        joined_classes(grid, scene.outlines[0].masks[0], own, outline.labels)
-        for outline, own in zip(scene.outlines, masks, strict=True)
+        joined_classes(grid, scene.outlines[0].masks[0], parts, outline.labels)
+        for outline, parts in zip(scene.outlines, masks, strict=True)
     ]
     if image and image.grid.matches(grid):
         return shown_voxels(image), grid, class_maps

@@ -28,7 +28,8 @@ class _Files:
 
 
 def inspection_page(found: Mapping[str, Any], labels: Labels, lesions: Sequence[Place]) -> Page:
-    unit, findings, diameters = found["unit"], found["findings"], [place.diameter for place in lesions]
+    unit = found["unit"]
+    diameters = [place.diameter for place in lesions]
     files = {
         pair["case"]: _Files(
             Path(next(iter(pair["images"].values()))),
@@ -51,14 +52,11 @@ def inspection_page(found: Mapping[str, Any], labels: Labels, lesions: Sequence[
     )
     caption = "The diameter is that of a ball or disc of the lesion's size."
     with charts.chart(page.figures, "Lesion sizes", caption, f"Diameter ({unit})", "Lesions") as axes:
-        axes.hist(
-            diameters,
-            np.geomspace(0.95 * min(diameters), 1.05 * max(diameters), 25).tolist(),
-            color=charts.colour(0),
-            rwidth=0.9,
-        )
+        edges = np.geomspace(0.95 * min(diameters), 1.05 * max(diameters), 25)
+        axes.hist(diameters, edges.tolist(), color=charts.colour(0), rwidth=0.9)
         charts.log_x(axes, diameters)
-    page.galleries = [*_lesion_galleries(lesions, files, labels), _pair_gallery(findings["across_splits"], files)]
+    near_copies = found["findings"]["across_splits"]
+    page.galleries = [*_lesion_galleries(lesions, files, labels), _pair_gallery(near_copies, files)]
     page.tables = [*_finding_tables(found), plan_table(Plan.model_validate(found["plan"]))]
     return page
 
@@ -67,11 +65,12 @@ def _lesion_galleries(lesions: Sequence[Place], files: Mapping[str, _Files], lab
     by_size = sorted(lesions, key=lambda place: place.diameter)
     smallest = varied(by_size[: max(CROPS_A_GALLERY, len(by_size) // 10)], lambda place: place.case)
     rest = [place for place in by_size if place not in smallest]
-    spread = (
-        [rest[index] for index in np.unique(np.linspace(0, len(rest) - 1, CROPS_A_GALLERY).astype(int))] if rest else []
-    )
+    evenly_spaced = set(np.linspace(0, len(rest) - 1, CROPS_A_GALLERY).astype(int))
+    spread = [place for index, place in enumerate(rest) if index in evenly_spaced]
     scenes = {
-        name: Scene(own.image, [Outline(own.masks, labels, TRUTH_COLOUR)]) for name, own in files.items() if own.masks
+        name: Scene(case.image, [Outline(case.masks, labels, TRUTH_COLOUR)])
+        for name, case in files.items()
+        if case.masks
     }
     titles = {
         "The smallest lesions": "Stray clicks show here.",
@@ -104,7 +103,7 @@ def _finding_tables(found: Mapping[str, Any]) -> list[Table]:
     pairs = [
         [
             *(Cell(pair[key]) for key in ("case", "split", "like", "like_split")),
-            number_cell(pair["likeness"], "identical" * pair["identical"]),
+            number_cell(pair["likeness"], "identical" if pair["identical"] else None),
         ]
         for pair in findings["across_splits"]
     ]

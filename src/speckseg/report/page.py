@@ -68,7 +68,7 @@ class Page:
     galleries: list[Gallery] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     links: list[tuple[str, str]] = field(default_factory=list)
-    """Each one's text, and the way to its file."""
+    """Each one's text, and the relative path of its file."""
 
 
 def write_page(folder: Path, page: Page) -> Path:

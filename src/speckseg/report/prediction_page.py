@@ -38,7 +38,8 @@ def prediction_page(findings: Mapping[str, Finding], labels: Labels, notes: Sequ
         ],
     )
     if lesions:
-        unit, diameters = lesions[0][1].unit, [lesion.longest_diameter for _, lesion in lesions]
+        unit = lesions[0][1].unit
+        diameters = [lesion.longest_diameter for _, lesion in lesions]
         confidences = [lesion.confidence for _, lesion in lesions]
         page.tiles.append(Tile("Median longest diameter", f"{short(median(diameters))} {unit}"))
         with charts.chart(page.figures, "Lesion sizes", "", f"Longest diameter ({unit})", "Lesions") as axes:
@@ -75,10 +76,9 @@ def _galleries(
         return Place(case, lesion.label, lesion.centre, lesion.longest_diameter, caption, lesion.unit)
 
     middle = max(CROPS_A_GALLERY, len(lesions) // 2)
-    groups = [
-        [place(*pair) for pair in varied(part, lambda pair: pair[0])]
-        for part in (lesions[:middle], lesions[middle:][::-1])
-    ]
+    confident = lesions[:middle]
+    doubtful = reversed(lesions[middle:])
+    groups = [[place(*pair) for pair in varied(part, lambda pair: pair[0])] for part in (confident, doubtful)]
     colour = PREDICTION_COLOURS[0]
     scenes = {
         case: Scene(finding.image, [Outline([finding.mask], labels, colour)]) for case, finding in findings.items()

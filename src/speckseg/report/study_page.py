@@ -38,7 +38,7 @@ def write_study(folder: Path, summary: Mapping[str, Any]) -> None:
         "Small print gives the 95% interval over patients or, with several seeds, their standard deviation.",
     ]
     if any(row["published"] for table in summary["tables"] for row in table["rows"]):
-        sentences.append("Published figures come from the authors' own splits and trainings.")
+        sentences.append("Published figures come from the authors' splits and trainings.")
     links = [
         (f"Paired comparison and size curves: {table['test']}, {Path(report).parent.name}", report)
         for table in summary["tables"]
@@ -65,15 +65,25 @@ def _length_sentence(summary: Mapping[str, Any]) -> str:
 
 def _score_table(table: Mapping[str, Any]) -> Table:
     rows = table["rows"]
-    columns, lines = ["Row", "Encoder", "Steps"], [[*_name_cells(row), number_cell(row["steps"])] for row in rows]
+    columns = ["Row", "Encoder", "Steps"]
+    lines = [[*_name_cells(row), number_cell(row["steps"])] for row in rows]
     for metric in rows[0]["metrics"]:
-        published = any(metric in row["published"] for row in rows)
-        columns += [metric_title(metric, table["unit"]), *["published"] * published]
+        columns.append(metric_title(metric, table["unit"]))
+        is_published = any(metric in row["published"] for row in rows)
+        if is_published:
+            columns.append("published")
         for line, row in zip(lines, rows, strict=True):
-            figure = row["published"].get(metric)
-            beside = number_cell(figure, None if figure is None else f"{figure:.{3 + (round(figure, 3) != figure)}f}")
-            line += [_estimate_cell(row["metrics"].get(metric)), *[beside] * published]
+            line.append(_estimate_cell(row["metrics"].get(metric)))
+            if is_published:
+                line.append(_published_cell(row["published"].get(metric)))
     return Table(table["test"], columns, lines, f"Scored on {table['scored_on']} ({table['cases']:,}).")
+
+
+def _published_cell(figure: float | None) -> Cell:
+    if figure is None:
+        return number_cell(None)
+    decimals = 3 if round(figure, 3) == figure else 4
+    return number_cell(figure, f"{figure:.{decimals}f}")
 
 
 def _size_table(table: Mapping[str, Any]) -> Table:
@@ -85,8 +95,11 @@ def _size_table(table: Mapping[str, Any]) -> Table:
 
 
 def _name_cells(row: Mapping[str, Any]) -> tuple[Cell, Cell]:
-    marks = [f"in place of {row['default_encoder']}"] if row["encoder"] not in (None, row["default_encoder"]) else []
-    marks += ["not pretrained"] if row["encoder"] and not row["pretrained"] else []
+    marks = []
+    if row["encoder"] not in (None, row["default_encoder"]):
+        marks.append(f"in place of {row['default_encoder']}")
+    if row["encoder"] and not row["pretrained"]:
+        marks.append("not pretrained")
     return Cell(row["name"]), Cell(row["encoder"] or "-", ", ".join(marks))
 
 
@@ -101,9 +114,10 @@ def _csv_rows(summary: Mapping[str, Any]) -> Iterator[dict[str, object]]:
     for table in summary["tables"]:
         for row in table["rows"]:
             entries = [("all", metric, estimate) for metric, estimate in row["metrics"].items()]
-            entries += [(f"size {name}", entries[0][1], estimate) for name, estimate in row["by_size"].items()]
+            main_metric = next(iter(row["metrics"]))
+            entries += [(f"size {name}", main_metric, estimate) for name, estimate in row["by_size"].items()]
             for scope, metric, estimate in entries:
                 cells = [table["data"], table["test"], row["name"], row["encoder"], row["steps"], scope, metric]
-                cells += [estimate["n"], estimate["mean"], *(estimate["ci95"] or [None] * 2), estimate["sd"]]
+                cells += [estimate["n"], estimate["mean"], *(estimate["ci95"] or (None, None)), estimate["sd"]]
                 cells += [row["published"].get(metric) if scope == "all" else None]
                 yield dict(zip(_CSV_COLUMNS, cells, strict=True))

@@ -7,24 +7,26 @@ from pathlib import Path
 from speckseg.core.storage import write_text
 from speckseg.report.page import Table
 
-_LATEX_WORDS = {
-    "\\": "textbackslash",
-    "~": "textasciitilde",
-    "^": "textasciicircum",
-    "<": "textless",
-    ">": "textgreater",
-    "|": "textbar",
-}
+_LATEX_ESCAPES = str.maketrans(
+    {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        **{sign: "\\" + sign for sign in "&%$#_{}"},
+    }
+)
 
 
 def write_table_files(folder: Path, name: str, tables: Sequence[Table], text_columns: int) -> None:
     """Write NAME.md and NAME.tex. The first `text_columns` are set left, and several tables get their titles."""
-    markdown, latex = [], []
+    markdown = []
+    latex = []
     for table in tables:
-        lines = [
-            list(table.columns),
-            *([f"{cell.text} ({cell.detail})" if cell.detail else cell.text for cell in row] for row in table.rows),
-        ]
+        lines = [list(table.columns)]
+        lines += [[f"{cell.text} ({cell.detail})" if cell.detail else cell.text for cell in row] for row in table.rows]
         if len(tables) > 1:
             markdown.append(f"## {_markdown(table.title)}\n")
             latex.append(rf"\paragraph{{{_latex(table.title)}}}" + "\n")
@@ -43,7 +45,4 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(
-        rf"\{_LATEX_WORDS[sign]}{{}}" if sign in _LATEX_WORDS else "\\" + sign if sign in "&%$#_{}" else sign
-        for sign in text
-    )
+    return text.translate(_LATEX_ESCAPES)

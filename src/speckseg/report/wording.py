@@ -40,7 +40,9 @@ def number(value: float | None, signed: bool = False, like: float | None = None)
     if value is None:
         return "-"
     size = abs(value if like is None else like)
-    return f"{value:{'+' if signed else ''}.{3 if size < 2 else 2 if size < 20 else 1}f}"
+    decimals = 3 if size < 2 else 2 if size < 20 else 1
+    sign = "+" if signed else ""
+    return f"{value:{sign}.{decimals}f}"
 
 
 def short(value: float) -> str:
@@ -56,16 +58,24 @@ def interval(estimate: Mapping[str, Any], signed: bool = False) -> str:
     return " to ".join(number(end, signed, like=estimate["mean"]) for end in estimate["ci95"] or ())
 
 
+def joined(*parts: str) -> str:
+    """With commas, leaving out the empty parts."""
+    return ", ".join(part for part in parts if part)
+
+
 def number_cell(value: float | None, text: str | None = None, detail: str = "") -> Cell:
-    return Cell(
-        text or (str(value) if isinstance(value, int) else number(value)), detail, math.nan if value is None else value
-    )
+    plain = str(value) if isinstance(value, int) else number(value)
+    return Cell(text or plain, detail, math.nan if value is None else value)
+
+
+def percent_cell(share: float) -> Cell:
+    return number_cell(share, f"{short(100 * share)}%")
 
 
 def estimate_cell(estimate: Mapping[str, Any] | None) -> Cell:
     if not estimate or estimate["mean"] is None:
         return number_cell(None)
-    return number_cell(estimate["mean"], detail=f"{interval(estimate)}, n={estimate['n']}".removeprefix(", "))
+    return number_cell(estimate["mean"], detail=joined(interval(estimate), f"n={estimate['n']}"))
 
 
 def recall_headline(lesions: Sequence[LesionScore], unit: str) -> str:
@@ -74,18 +84,19 @@ def recall_headline(lesions: Sequence[LesionScore], unit: str) -> str:
         return "These cases hold no lesion to find."
     diameters = np.array([lesion.diameter for lesion in lesions])
     found = np.array([lesion.outcome == "found" for lesion in lesions])
-    cuts = {float(short(cut)) if cut < 1 else float(round(cut)) for cut in np.percentile(diameters, range(5, 100, 5))}
-    sides = {cut: (found[diameters >= cut], found[diameters < cut]) for cut in sorted(cuts)}
+    percentiles = np.percentile(diameters, range(5, 100, 5))
+    thresholds = {float(short(size)) if size < 1 else float(round(size)) for size in percentiles}
+    sides = {size: (found[diameters >= size], found[diameters < size]) for size in sorted(thresholds)}
     gaps = {
-        cut: (above.mean() - below.mean()) * math.sqrt(len(above) * len(below))
-        for cut, (above, below) in sides.items()
+        size: (above.mean() - below.mean()) * math.sqrt(len(above) * len(below))
+        for size, (above, below) in sides.items()
         if min(len(above), len(below)) >= _MIN_LESIONS_A_SIDE and above.mean() - below.mean() >= 0.1
     }
     if not gaps:
         return f"Finds {found.sum():,} of {counted(len(found), 'lesion')}."
-    cut = max(gaps, key=lambda size: gaps[size])
-    above, below = sides[cut]
-    return f"Finds {_share(above)} lesions above {cut:g} {unit}, {_share(below)} below."
+    threshold = max(gaps, key=lambda size: gaps[size])
+    above, below = sides[threshold]
+    return f"Finds {_share(above)} lesions above {threshold:g} {unit}, {_share(below)} below."
 
 
 def _share(found: np.ndarray[Any, Any]) -> str:
@@ -95,7 +106,8 @@ def _share(found: np.ndarray[Any, Any]) -> str:
 
 
 def finding_sentences(found: Mapping[str, Any]) -> list[str]:
-    findings, sentences = found["findings"], []
+    findings = found["findings"]
+    sentences = []
     for split, title in (("test", "test case"), ("val", "validation case")):
         if pairs := [pair for pair in findings["across_splits"] if pair["split"] == split]:
             example = f"{pairs[0]['case']} and {pairs[0]['like']}"
@@ -105,7 +117,8 @@ def finding_sentences(found: Mapping[str, Any]) -> list[str]:
     if copies := findings["copies"]:
         sentences.append(f"Identical images: {counted(len(copies), 'set')}, such as {' and '.join(copies[0][:2])}.")
     if outliers := findings["outliers"]:
-        cases, first = len({entry["case"] for entry in outliers}), outliers[0]
+        cases = len({entry["case"] for entry in outliers})
+        first = outliers[0]
         sentences.append(f"Outliers: {counted(cases, 'case')}, such as {first['case']} in {first['measure']}.")
     if unreadable := findings["unreadable_test_images"]:
         sentences.append(f"Unreadable test images: {len(unreadable):,}, such as {unreadable[0]}")
