@@ -15,7 +15,8 @@ class _GatedStep(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.reduce = conv_norm_relu(2 * width, width, bias=True)
-        self.from_decoder, self.from_skip = (conv_norm(width, width // 2, 1, bias=True) for _ in range(2))
+        self.from_decoder = conv_norm(width, width // 2, 1, bias=True)
+        self.from_skip = conv_norm(width, width // 2, 1, bias=True)
         self.gate = nn.Sequential(nn.ReLU(), conv_norm(width // 2, 1, 1, bias=True), nn.Sigmoid())
         self.mix = double_conv(2 * width, width)
 

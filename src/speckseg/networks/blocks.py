@@ -1,6 +1,6 @@
 """Parts that several networks share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,7 +18,7 @@ class AnySize(nn.Module):
         raise NotImplementedError
 
     def forward(self, image: Tensor) -> Outputs:
-        sides = [int(side) for side in image.shape[2:]]
+        sides = spatial_shape(image)
         padding = [amount for side in reversed(sides) for amount in (0, -side % self.multiple)]
         if any(padding):
             crop = (slice(None), slice(None), *map(slice, sides))
@@ -49,6 +49,19 @@ def double_conv(inputs: int, outputs: int, middle: int | None = None, bias: bool
     return nn.Sequential(conv_norm_relu(inputs, middle, bias=bias), conv_norm_relu(middle, outputs, bias=bias))
 
 
+def levels_of(first: Tensor, layers: Iterable[nn.Module]) -> list[Tensor]:
+    """`first`, then each layer's output as they are applied in turn."""
+    levels = [first]
+    for layer in layers:
+        levels.append(layer(levels[-1]))
+    return levels
+
+
+def spatial_shape(features: Tensor) -> list[int]:
+    """As plain numbers, which an export keeps as constants."""
+    return [int(side) for side in features.shape[2:]]
+
+
 def background_probability(logits: Tensor) -> Tensor:
     return (-logits.logsumexp(1, keepdim=True)).sigmoid()
 
@@ -60,7 +73,7 @@ def rescale(features: Tensor, factor: float, align_corners: bool = False) -> Ten
 
 
 def resized(features: Tensor, sides: Sequence[int]) -> Tensor:
-    if [int(side) for side in features.shape[2:]] == list(sides):
+    if spatial_shape(features) == list(sides):
         return features
     return functional.interpolate(features, list(sides), mode="bilinear")
 

@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import background_probability
+from speckseg.networks.blocks import background_probability, levels_of
 from speckseg.networks.cascade import WIDTH, Cascade, PartialDecoder
 from speckseg.networks.encoder import Encoder, EncoderSource
 
@@ -25,9 +25,11 @@ def _conv_norm_prelu(inputs: int, outputs: int) -> nn.Sequential:
 
 def _pyramid_layer(inputs: int, outputs: int, dilation: int, asymmetric: bool) -> nn.Sequential:
     layer = nn.Sequential()
-    for height, width in [(3, 1), (1, 3)] if asymmetric else [(3, 3)]:
+    kernels = [(3, 1), (1, 3)] if asymmetric else [(3, 3)]
+    for height, width in kernels:
         padding = (dilation * (height // 2), dilation * (width // 2))
-        layer.append(nn.Conv2d(outputs if layer else inputs, outputs, (height, width), 1, padding, dilation, 2, False))
+        layer.append(nn.Conv2d(inputs, outputs, (height, width), 1, padding, dilation, groups=2, bias=False))
+        inputs = outputs
         layer.extend(_norm_prelu(outputs))
     return layer
 
@@ -50,12 +52,8 @@ class ChannelFeaturePyramid(nn.Module):
             return self._context(features.float())
 
     def _context(self, features: Tensor) -> Tensor:
-        entered, results = self.entry(features), []
-        for branch in self.branches:
-            layers = [entered]
-            for layer in branch.children():
-                layers.append(layer(layers[-1]))
-            results.append(torch.cat(layers[1:], 1))
+        entered = self.entry(features)
+        results = [torch.cat(levels_of(entered, branch.children())[1:], 1) for branch in self.branches]
         context: Tensor = self.exit(torch.cat(list(itertools.accumulate(results)), 1))
         return features + context
 
@@ -66,7 +64,9 @@ class AxialAttention(nn.Module):
     def __init__(self, axis: Literal["height", "width"]) -> None:
         super().__init__()
         self.axis = axis
-        self.query, self.key, self.value = _plain(WIDTH, 4, 1), _plain(WIDTH, 4, 1), _plain(WIDTH, WIDTH, 1)
+        self.query = _plain(WIDTH, 4, 1)
+        self.key = _plain(WIDTH, 4, 1)
+        self.value = _plain(WIDTH, WIDTH, 1)
         self.gain = nn.Parameter(torch.zeros(1))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -83,7 +83,8 @@ class Refinement(nn.Module):
 
     def __init__(self, classes: int, pyramid: nn.Module, ara: bool, width_twice: bool) -> None:
         super().__init__()
-        self.pyramid, self.axial = pyramid, nn.Sequential()
+        self.pyramid = pyramid
+        self.axial = nn.Sequential()
         if ara:
             attentions = AxialAttention("width" if width_twice else "height"), AxialAttention("width")
             self.axial = nn.Sequential(_plain(WIDTH, WIDTH, 1), _plain(WIDTH, WIDTH), *attentions)
@@ -91,7 +92,9 @@ class Refinement(nn.Module):
 
     def forward(self, features: Tensor, prior: Tensor) -> Tensor:
         context = self.pyramid(features)
-        correction: Tensor = self.head(background_probability(prior) * self.axial(context) if self.axial else context)
+        if self.axial:
+            context = background_probability(prior) * self.axial(context)
+        correction: Tensor = self.head(context)
         return prior + correction
 
 

@@ -22,7 +22,8 @@ class PartialDecoder(nn.Module):
         def up(features: Tensor) -> Tensor:
             return rescale(features, 2, align_corners=True)
 
-        mix, raised = self.mixes, up(coarse)
+        mix = self.mixes
+        raised = up(coarse)
         gated_middle = middle * mix[0](raised)
         gated_fine = fine * mix[1](up(raised)) * mix[2](up(middle))
         joined = mix[4](torch.cat([gated_middle, mix[3](raised)], 1))

@@ -18,6 +18,7 @@ from speckseg.networks.blocks import (
     double_conv,
     rescale,
     resized,
+    spatial_shape,
 )
 from speckseg.networks.encoder import EncoderSource, timm_model
 
@@ -36,10 +37,13 @@ def _grid_means(features: Tensor, cells: int) -> Tensor:
     def averager(side: int) -> Tensor:
         matrix = np.zeros((cells, side), np.float32)
         for cell, row in enumerate(matrix):
-            row[cell * side // cells : math.ceil((cell + 1) * side / cells)] = 1
+            start = cell * side // cells
+            stop = math.ceil((cell + 1) * side / cells)
+            row[start:stop] = 1
         return torch.from_numpy(matrix / matrix.sum(1, keepdims=True)).to(features)
 
-    return averager(int(features.shape[2])) @ features @ averager(int(features.shape[3])).T
+    height, width = spatial_shape(features)
+    return averager(height) @ features @ averager(width).T
 
 
 class _NonLocal(nn.Module):
@@ -50,7 +54,7 @@ class _NonLocal(nn.Module):
         nn.init.zeros_(self.exit.get_parameter("1.weight"))
 
     def forward(self, features: Tensor) -> Tensor:
-        window = [min(2, int(side)) for side in features.shape[2:]]
+        window = [min(2, side) for side in spatial_shape(features)]
         pooled = (functional.max_pool2d(part(features), window, ceil_mode=True) for part in (self.key, self.value))
         maps = self.query(features), *pooled
         query, key, value = (part.flatten(2).transpose(1, 2)[:, None].contiguous() for part in maps)
@@ -70,7 +74,7 @@ class _Context(nn.Module):
         self.exits = nn.ModuleList(_conv_drop(4 * width, outputs) for outputs in finer_widths)
 
     def forward(self, level: Tensor) -> list[Tensor]:
-        sides = [int(side) for side in level.shape[2:]]
+        sides = spatial_shape(level)
         pooled = (mix(_grid_means(level, cells)) for mix, cells in zip(self.pooled, self.grids, strict=True))
         joined = torch.cat([*(resized(part, sides) for part in pooled), self.non_local(level)], 1)
         return [rescale(exit(joined), 2 ** (len(self.exits) - finer)) for finer, exit in enumerate(self.exits)]
@@ -96,7 +100,8 @@ class _Step(nn.Module):
         super().__init__()
         joined = 2 * level_width + inputs
         self.side = nn.Sequential(_conv_drop(inputs, inputs // 4, rate=0.1), nn.Conv2d(inputs // 4, classes, 1))
-        self.attention, self.non_local = _BalancingAttention(level_width), _NonLocal(inputs)
+        self.attention = _BalancingAttention(level_width)
+        self.non_local = _NonLocal(inputs)
         self.mix = nn.Sequential(squeeze_excite(joined, _SE_RATIO), double_conv(joined, outputs, joined // 4))
 
     def forward(self, features: Tensor, level: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
@@ -131,9 +136,11 @@ class CCBANet(AnySize):
         for name, layer in self.backbone.items():
             features = layer(features)
             if name in self.backbone.return_layers:
-                levels.append(features := self.gates[len(levels)](features))
+                features = self.gates[len(levels)](features)
+                levels.append(features)
         told = [context(level) for context, level in zip(self.contexts, levels[1:], strict=True)]
-        features, sides = rescale(self.bridge(features), 2), []
+        features = rescale(self.bridge(features), 2)
+        sides = []
         for level in (3, 2, 1, 0):
             context = sum(from_deeper[level] for from_deeper in told[level:])
             features, side_logits = self.steps[level](features, levels[level], context)

@@ -12,7 +12,8 @@ from speckseg.core.errors import InputError, first_line
 
 
 def custom_network(name: str, in_channels: int, classes: int, options: Mapping[str, NetworkOption]) -> nn.Module:
-    sys.path.append(folder := str(Path.cwd()))  # An installed command does not look in the working folder.
+    folder = str(Path.cwd())
+    sys.path.append(folder)  # An installed command does not look in the working folder.
     try:
         network = pkgutil.resolve_name(name)(in_channels, classes, **options)
     except Exception as error:  # It is the user's code, which may raise anything.

@@ -30,7 +30,8 @@ class _Stream(nn.Module):
 
     def __init__(self, width: int, other_width: int, heads: int, head_width: int, mlp_width: int) -> None:
         super().__init__()
-        self.norm, self.summary_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.norm = nn.LayerNorm(width)
+        self.summary_norm = nn.LayerNorm(width)
         self.to_other = nn.Linear(width, other_width)
         self.attention = nn.Sequential(nn.LayerNorm(width), Attention(width, heads, attn_head_dim=head_width))
         self.mlp = nn.Sequential(nn.LayerNorm(width), Mlp(width, mlp_width))
@@ -50,11 +51,13 @@ class _Stream(nn.Module):
 class _Fusion(nn.Module):
     def __init__(self, fine: int, coarse: int) -> None:
         super().__init__()
-        self.fine, self.coarse = _Stream(fine, coarse, 1, 64, 256), _Stream(coarse, fine, 3, 32, 128)
+        self.fine = _Stream(fine, coarse, heads=1, head_width=64, mlp_width=256)
+        self.coarse = _Stream(coarse, fine, heads=3, head_width=32, mlp_width=128)
         self.mix = nn.Sequential(_conv_group_relu(fine + coarse, fine), _conv_group_relu(fine, fine))
 
     def forward(self, fine: Tensor, coarse: Tensor) -> Tensor:
-        (fine_tokens, for_coarse), (coarse_tokens, for_fine) = self.fine.offer(fine), self.coarse.offer(coarse)
+        fine_tokens, for_coarse = self.fine.offer(fine)
+        coarse_tokens, for_fine = self.coarse.offer(coarse)
         fine = self.fine(fine_tokens, for_fine).reshape_as(fine)
         coarse = self.coarse(coarse_tokens, for_coarse).reshape_as(coarse)
         mixed: Tensor = self.mix(torch.cat([fine, doubled(coarse)], 1))
@@ -72,11 +75,13 @@ class _SwinStep(nn.Module):
                 for shift in (0, 3)
             )
         )
-        self.from_decoder, self.from_skip = _conv_relu(width, width // 2, 1), _conv_relu(width, width // 2, 1)
+        self.from_decoder = _conv_relu(width, width // 2, 1)
+        self.from_skip = _conv_relu(width, width // 2, 1)
         self.mix = _conv_relu(width // 2 * 2, width, 3)
 
     def forward(self, features: Tensor, skip: Tensor) -> Tensor:
-        features = self.blocks(self.reduce(doubled(features)).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        channels_last = self.reduce(doubled(features)).permute(0, 2, 3, 1)
+        features = self.blocks(channels_last).permute(0, 3, 1, 2)
         mixed: Tensor = self.mix(torch.cat([self.from_decoder(features), self.from_skip(skip)], 1))
         return mixed
 
@@ -84,7 +89,8 @@ class _SwinStep(nn.Module):
 class _PlainStep(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.reduce, self.mix = _conv_group_relu(inputs, width), _conv_relu(2 * width, width, 3)
+        self.reduce = _conv_group_relu(inputs, width)
+        self.mix = _conv_relu(2 * width, width, 3)
 
     def forward(self, features: Tensor, skip: Tensor) -> Tensor:
         mixed: Tensor = self.mix(torch.cat([self.reduce(doubled(features)), skip], 1))
@@ -103,17 +109,22 @@ class DSTransUNet(AnySize):
         self.full_skip = nn.Conv2d(source.in_channels, 32, 1)
         self.half_skip = nn.Sequential(nn.MaxPool2d(2), _conv_group_relu(32, 64), _conv_group_relu(64, 64))
         self.swin_steps = nn.ModuleList(_SwinStep(widths[level + 1], widths[level]) for level in (2, 1, 0))
-        self.half_step, self.full_step = _PlainStep(widths[0], 64), _PlainStep(64, 32)
-        self.head, self.quarter_head, self.deep_head = (nn.Conv2d(w, classes, 1) for w in (32, widths[0], widths[3]))
+        self.half_step = _PlainStep(widths[0], 64)
+        self.full_step = _PlainStep(64, 32)
+        self.head = nn.Conv2d(32, classes, 1)
+        self.quarter_head = nn.Conv2d(widths[0], classes, 1)
+        self.deep_head = nn.Conv2d(widths[3], classes, 1)
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
         # Patches of 4 px on a halved image cover the paper's 8 px, and keep the pretrained patch embedding.
         streams = zip(self.encoder(image), self.coarse_encoder(functional.avg_pool2d(image, 2)), strict=True)
         *skips, deepest = (fuse(*levels) for fuse, levels in zip(self.fusions, streams, strict=True))
-        quarter, full_skip = deepest, self.full_skip(image)
+        full_skip = self.full_skip(image)
+        quarter = deepest
         for step in self.swin_steps:
             quarter = step(quarter, skips.pop())
-        prediction = self.head(self.full_step(self.half_step(quarter, self.half_skip(full_skip)), full_skip))
+        half = self.half_step(quarter, self.half_skip(full_skip))
+        prediction = self.head(self.full_step(half, full_skip))
         if not self.training:
             return (prediction,)
         return prediction, rescale(self.quarter_head(quarter).float(), 4), rescale(self.deep_head(deepest).float(), 32)

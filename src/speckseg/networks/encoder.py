@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from speckseg.core.errors import InputError, unknown_name
-from speckseg.networks.blocks import conv_norm_relu, resized
+from speckseg.networks.blocks import conv_norm_relu, levels_of, resized, spatial_shape
 
 _STEM_WIDTH = 32
 _WEIGHTS_FILE = "model.safetensors"
@@ -46,32 +46,35 @@ class Encoder(nn.Module):
         self.backbone = timm_model(source, features_only=True)
         native: list[int] = self.backbone.feature_info.reduction()
         widths: list[int] = self.backbone.feature_info.channels()
+        finest = min(strides)
+        stem_strides = [stride for stride in (2, 4) if finest <= 4 and max(stride, finest) < min(native)]
         self.stem = nn.ModuleList(
             conv_norm_relu(_STEM_WIDTH if stride > 2 else source.in_channels, _STEM_WIDTH, stride=2)
-            for stride in (2, 4)
-            if min(strides) <= 4 and max(stride, min(strides)) < min(native)
+            for stride in stem_strides
         )
         self.input_multiple = native[0] if len(set(native)) == 1 else 1
-        native = [2, 4][: len(self.stem)] + native
-        widths = [_STEM_WIDTH] * len(self.stem) + widths
         if self.input_multiple > 1:  # A plain transformer: its later blocks stand for the coarser levels.
-            native[len(self.stem) :] = [8, 16, 32]
-        self.levels = [min(range(len(native)), key=lambda i: (abs(native[i] - stride), -i)) for stride in strides]
+            native = [8, 16, 32]
+        widths = [_STEM_WIDTH] * len(stem_strides) + widths
+        self.levels = [_nearest_level(stem_strides + native, stride) for stride in strides]
         self.widths = [widths[level] for level in self.levels]
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        sides = [int(side) for side in image.shape[2:]]
-        features = [image]
-        for layer in self.stem:
-            features.append(layer(features[-1]))
+        sides = spatial_shape(image)
+        _, *shallow = levels_of(image, self.stem)
         deep = self.backbone(resized(image, [side + -side % self.input_multiple for side in sides]))
         if getattr(self.backbone, "output_fmt", "") == "NHWC":
             deep = [level.permute(0, 3, 1, 2) for level in deep]
-        features = [*features[1:], *deep]
+        features = [*shallow, *deep]
         return [
             resized(features[level], [side // stride for side in sides])
             for level, stride in zip(self.levels, self.strides, strict=True)
         ]
+
+
+def _nearest_level(strides: Sequence[int], wanted: int) -> int:
+    """Of equally near ones, the deepest."""
+    return min(reversed(range(len(strides))), key=lambda level: abs(strides[level] - wanted))
 
 
 def timm_model(source: EncoderSource, **options: Any) -> Any:
@@ -87,10 +90,9 @@ def timm_model(source: EncoderSource, **options: Any) -> Any:
         options |= {"strict_img_size": False, "always_partition": True}
     elif config and config.fixed_input_size:
         options["dynamic_img_size"] = True
-    weights = (
-        (source.weights or _download(source.name, config.hf_hub_id if config else None)) if source.pretrained else None
-    )
-    if weights:
+    weights = None
+    if source.pretrained:
+        weights = source.weights or _download(source.name, config.hf_hub_id if config else None)
         if weights.suffix != ".safetensors" or not weights.is_file():
             raise InputError(f"{weights}: encoder weights must be an existing .safetensors file.")
         options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}

@@ -17,7 +17,8 @@ class _ReceptiveFieldBlock(nn.Module):
             self.branches.append(
                 nn.Sequential(conv_norm(inputs, WIDTH, 1), *strips, conv_norm(WIDTH, WIDTH, dilation=side))
             )
-        self.fuse, self.shortcut = conv_norm(4 * WIDTH, WIDTH), conv_norm(inputs, WIDTH, 1)
+        self.fuse = conv_norm(4 * WIDTH, WIDTH)
+        self.shortcut = conv_norm(inputs, WIDTH, 1)
 
     def forward(self, features: Tensor) -> Tensor:
         joined = torch.cat([branch(features) for branch in self.branches], 1)

@@ -5,7 +5,7 @@ import itertools
 import torch
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import AnySize, conv_norm
+from speckseg.networks.blocks import AnySize, conv_norm, levels_of
 
 _WIDTHS = (64, 128, 256, 512)
 
@@ -20,7 +20,8 @@ class ResidualUnit(nn.Module):
     def __init__(self, inputs: int, outputs: int, shortcut: nn.Module, stride: int = 1, stem: bool = False) -> None:
         super().__init__()
         first = nn.Conv2d(inputs, outputs, 3, stride, 1) if stem else norm_relu_conv(inputs, outputs, stride)
-        self.body, self.shortcut = nn.Sequential(first, norm_relu_conv(outputs, outputs)), shortcut
+        self.body = nn.Sequential(first, norm_relu_conv(outputs, outputs))
+        self.shortcut = shortcut
 
     def forward(self, features: Tensor) -> Tensor:
         total: Tensor = self.body(features) + self.shortcut(features)
@@ -44,7 +45,7 @@ class ResUNet(AnySize):
         self.head = nn.Conv2d(_WIDTHS[0], classes, 1)
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
-        *skips, features = itertools.accumulate(self.downs, lambda level, down: down(level), initial=self.stem(image))
+        *skips, features = levels_of(self.stem(image), self.downs)
         for up, merge in zip(self.ups, self.merges, strict=True):
             features = merge(torch.cat([up(features), skips.pop()], 1))
         return (self.head(features),)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from speckseg.networks.attention import squeeze_excite
-from speckseg.networks.blocks import AnySize, conv_norm, doubled
+from speckseg.networks.blocks import AnySize, conv_norm, doubled, levels_of
 from speckseg.networks.resunet import ResidualUnit, norm_relu_conv
 
 _WIDTHS = (16, 32, 64, 128)
@@ -32,7 +32,8 @@ class _AttentionStep(nn.Module):
     def __init__(self, skip_width: int, inputs: int) -> None:
         super().__init__()
         self.from_skip = nn.Sequential(norm_relu_conv(skip_width, inputs), nn.MaxPool2d(2))
-        self.from_decoder, self.gate = norm_relu_conv(inputs, inputs), norm_relu_conv(inputs, inputs)
+        self.from_decoder = norm_relu_conv(inputs, inputs)
+        self.gate = norm_relu_conv(inputs, inputs)
         self.mix = _unit(inputs + skip_width, inputs // 2)
 
     def forward(self, features: Tensor, skip: Tensor) -> Tensor:
@@ -53,7 +54,7 @@ class ResUNetPlusPlus(AnySize):
         self.head = nn.Sequential(_AtrousPyramid(2 * _WIDTHS[0], _WIDTHS[0]), nn.Conv2d(_WIDTHS[0], classes, 1))
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
-        *skips, features = itertools.accumulate(self.downs, lambda level, down: down(level), initial=self.stem(image))
+        *skips, features = levels_of(self.stem(image), self.downs)
         features = self.bridge(features)
         for step in self.steps:
             features = step(features, skips.pop())

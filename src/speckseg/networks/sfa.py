@@ -32,8 +32,11 @@ class SFA(AnySize):
     def __init__(self, in_channels: int, classes: int) -> None:
         super().__init__()
         self.down = Contraction(itertools.starmap(_module, itertools.pairwise((in_channels, *_WIDTHS))))
-        skip_widths = [w + (_WIDTHS[level + 1] if level < _UP_CONCATENATIONS else 0) for level, w in enumerate(_WIDTHS)]
-        self.area, self.boundary = _decoder(skip_widths, classes), _decoder(skip_widths, classes)
+        skip_widths = list(_WIDTHS)
+        for level in range(_UP_CONCATENATIONS):
+            skip_widths[level] += _WIDTHS[level + 1]
+        self.area = _decoder(skip_widths, classes)
+        self.boundary = _decoder(skip_widths, classes)
         self.outline = nn.Sequential(
             Contraction([double_conv(classes, 16), double_conv(16, 32)]),
             Expansion([double_conv(16 + 32, 16)]),

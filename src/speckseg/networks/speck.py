@@ -14,7 +14,7 @@ _COARSE_LEVEL = _STRIDES.index(8)
 
 class Speck(AnySize):
     def __init__(self, source: EncoderSource, classes: int, coarse_head: bool) -> None:
-        """With `coarse_head`, the output corrects a map at an eighth of the resolution, which has its own loss."""
+        """With `coarse_head`, the output corrects a map at an eighth of the resolution, which has a separate loss."""
         super().__init__()
         self.encoder = Encoder(source, _STRIDES)
         self.skips = nn.ModuleList(

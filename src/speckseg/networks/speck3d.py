@@ -4,7 +4,7 @@ import itertools
 
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import AnySize, conv_norm_relu, start_as_background
+from speckseg.networks.blocks import AnySize, conv_norm_relu, levels_of, start_as_background
 
 _WIDTHS = (16, 32, 64, 96)
 
@@ -26,10 +26,7 @@ class Speck3d(AnySize):
         start_as_background(self.head)
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
-        levels = [self.stem(image)]
-        for down in self.downs:
-            levels.append(down(levels[-1]))
-        features = levels.pop()
+        *skips, features = levels_of(self.stem(image), self.downs)
         for up, merge in zip(reversed(self.ups), reversed(self.merges), strict=True):
-            features = merge(up(features) + levels.pop())
+            features = merge(up(features) + skips.pop())
         return (self.head(features),)

@@ -28,11 +28,13 @@ class TransUNet(AnySize):
         self.head = nn.Conv2d(DECODER_WIDTHS[-1], classes, 3, padding=1)
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
-        transformer, resnet = self.backbone, self.backbone.patch_embed.backbone
+        transformer = self.backbone
+        resnet = transformer.patch_embed.backbone
         half = resnet.stem.norm(resnet.stem.conv(image))
         quarter = resnet.stages[0](resnet.stem.pool(half))
         eighth = resnet.stages[1](quarter)
         cells = transformer.patch_embed.proj(resnet.stages[2](eighth)).permute(0, 2, 3, 1)
-        tokens = transformer.norm(transformer.blocks(transformer._pos_embed(cells)))[:, transformer.num_prefix_tokens :]
+        tokens = transformer.norm(transformer.blocks(transformer._pos_embed(cells)))
+        tokens = tokens[:, transformer.num_prefix_tokens :]
         deepest = self.bridge(tokens.reshape_as(cells).permute(0, 3, 1, 2))
         return (self.head(self.up([half, quarter, eighth, deepest])),)

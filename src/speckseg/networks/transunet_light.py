@@ -8,7 +8,7 @@ from timm.layers.mlp import Mlp
 from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import AnySize, conv_norm, conv_norm_relu
+from speckseg.networks.blocks import AnySize, conv_norm, conv_norm_relu, levels_of, spatial_shape
 from speckseg.networks.pretrained_unet import plain_decoder
 from speckseg.networks.transunet import DECODER_WIDTHS
 
@@ -35,7 +35,8 @@ class _PostNormBlock(nn.Module):
         super().__init__()
         self.attention = Attention(_TOKEN_WIDTH, 4, proj_bias=False, proj_drop=_DROPOUT)
         self.mlp = Mlp(_TOKEN_WIDTH, 512, drop=_DROPOUT)
-        self.first_norm, self.second_norm = nn.LayerNorm(_TOKEN_WIDTH), nn.LayerNorm(_TOKEN_WIDTH)
+        self.first_norm = nn.LayerNorm(_TOKEN_WIDTH)
+        self.second_norm = nn.LayerNorm(_TOKEN_WIDTH)
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = self.first_norm(tokens + self.attention(tokens))
@@ -59,9 +60,9 @@ class LightTransUNet(AnySize):
         self.head = nn.Conv2d(DECODER_WIDTHS[-1], classes, 1)
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
-        *skips, cells = itertools.accumulate(self.downs, lambda level, down: down(level), initial=self.stem(image))
+        *skips, cells = levels_of(self.stem(image), self.downs)
         tokens = self.embed(cells.flatten(2).transpose(1, 2))
         tokens = torch.cat([self.class_token.expand(tokens.shape[0], -1, -1), tokens], 1)
-        tokens = self.blocks(tokens + resample_abs_pos_embed(self.positions, [int(side) for side in cells.shape[2:]]))
+        tokens = self.blocks(tokens + resample_abs_pos_embed(self.positions, spatial_shape(cells)))
         deepest = self.bridge(tokens[:, 1:].transpose(1, 2).reshape_as(cells))
         return (self.head(self.up([*skips, deepest])),)

@@ -19,7 +19,9 @@ class UNet(AnySize):
         self, in_channels: int, classes: int, block: Callable[[int, int, int], nn.Module] = double_conv
     ) -> None:
         super().__init__()
-        self.down = Contraction(block(a, b, b) for a, b in itertools.pairwise((in_channels, *WIDTHS)))
+        self.down = Contraction(
+            block(inputs, outputs, outputs) for inputs, outputs in itertools.pairwise((in_channels, *WIDTHS))
+        )
         self.up = Expansion(block(inputs, outputs, inputs // 2) for inputs, outputs in _DECODER_WIDTHS)
         self.head = nn.Conv2d(WIDTHS[0], classes, 1)
 
