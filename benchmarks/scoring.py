@@ -29,7 +29,8 @@ NSD_TOLERANCE_MM = 1.05
 
 def timed(work, repeats=5):
     """The result, and the median time in ms after a warm-up."""
-    result, times = work(), []
+    result = work()
+    times = []
     for _ in range(repeats):
         started = time.perf_counter()
         work()
@@ -38,7 +39,8 @@ def timed(work, repeats=5):
 
 
 def row(work, rival, theirs, ours, tolerance):
-    (expected, rival_ms), (found, our_ms) = timed(theirs), timed(ours)
+    expected, rival_ms = timed(theirs)
+    found, our_ms = timed(ours)
     difference = np.abs(np.subtract(expected, found)).max()
     print(
         f"| {work} | {rival} | {rival_ms:.1f} | {our_ms:.1f} | {rival_ms / our_ms:.1f}x | {difference:.0e} |",
@@ -51,7 +53,8 @@ def frames(shape, count, random):
     """Soft maps that roughly fit an ellipse, with a faint second blob."""
     for _ in range(count):
         truth, guess = np.zeros((2, *shape), np.uint8)
-        centre, radii = random.uniform(0.25, 0.75, 2) * shape[::-1], random.uniform(0.03, 0.25, 2) * min(shape)
+        centre = random.uniform(0.25, 0.75, 2) * shape[::-1]
+        radii = random.uniform(0.03, 0.25, 2) * min(shape)
         for canvas, shift in ((truth, 0), (guess, random.normal(0, 5, 2))):
             cv2.ellipse(canvas, (centre + shift).astype(int), (radii + shift).clip(3).astype(int), 30, 0, 360, 255, -1)
         cv2.circle(guess, (random.uniform(0, 1, 2) * shape[::-1]).astype(int), 15, 90, -1)
@@ -90,7 +93,8 @@ def polyp_row(title, pairs):
 
 def scattered(shape, lesions, radii, spacing):
     """Balls in separate cells. A tenth are missed, a tenth are false alarms, and the rest are a little off."""
-    random, cell = np.random.default_rng(0), 2 * math.ceil(radii[1]) + 4
+    random = np.random.default_rng(0)
+    cell = 2 * math.ceil(radii[1]) + 4
     truth, predicted = np.zeros((2, *shape), bool)
     offsets = np.moveaxis(np.indices((cell,) * 3), 0, -1) - (cell - 1) / 2
     cells = np.array(shape) // cell
@@ -114,7 +118,8 @@ def our_lesions(predicted, truth, grid):
 
 
 def volume_rows(shape, lesions, spacing):
-    predicted, truth, _ = case = scattered(shape, lesions, (2, 7), spacing)
+    case = scattered(shape, lesions, (2, 7), spacing)
+    predicted, truth, _ = case
     tensors = [torch.from_numpy(mask)[None, None] for mask in (predicted, truth)]
     options = {"include_background": True, "spacing": list(spacing)}
 
@@ -146,8 +151,9 @@ def main():
     print("| Work | Rival | Rival (ms) | speckseg (ms) | Ratio | Largest difference |\n|---|---|--:|--:|--:|--:|")
     for shape, count in (((500, 574), 20), ((1080, 1920), 3)):
         polyp_row(f"{count} frames of {shape[1]}x{shape[0]}", list(frames(shape, count, np.random.default_rng(0))))
-    for name in ("CVC-300", "CVC-ClinicDB") if "SPECKSEG_DATA" in os.environ else ():
-        polyp_row(f"PraNet's maps of {name}", list(published_maps(name)))
+    if "SPECKSEG_DATA" in os.environ:
+        for name in ("CVC-300", "CVC-ClinicDB"):
+            polyp_row(f"PraNet's maps of {name}", list(published_maps(name)))
     volume_rows((182, 218, 182), 37, (1.0, 1.0, 1.0))
     volume_rows((120, 512, 512), 100, (2.5, 0.7, 0.8))
     print("\n| Lesions in 256x256x256 | Lesion-wise scores (ms) | HD95 and NSD (ms) |\n|--:|--:|--:|")

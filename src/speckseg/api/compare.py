@@ -21,7 +21,21 @@ def compare(
     size_interval: float | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Set each evaluation folder against the first. A mapping names the models; otherwise their folders do."""
+    """Compare evaluations of the same cases, each with the first.
+
+    Args:
+        evaluations: Two or more folders that `evaluate` wrote. A mapping names the models; otherwise their folders do.
+        output: The folder for the tables and the report. Without it, nothing is written.
+        size_interval: The width of the size curve's intervals, as a share of the image.
+        overwrite: Also replaces files in `output` that were changed, or are not from these inputs.
+
+    Returns:
+        The summary, as in summary.json, with each paired difference's interval and p-value.
+
+    Raises:
+        InputError: If a folder holds no evaluation, the evaluations differ in their cases, truth or rules, or an
+            argument or `output` is faulty.
+    """
     if isinstance(evaluations, Mapping):
         folders = {name: Path(folder) for name, folder in evaluations.items()}
     else:

@@ -39,7 +39,30 @@ def evaluate(
     notes: Sequence[str] = (),
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """The summary, as in summary.json. With `output`, the tables and report are written too, with `notes` on top."""
+    """Score predicted masks against the true ones, overall and by lesion size.
+
+    Args:
+        predictions: A folder of masks or probability maps from any tool, or one such file.
+        truth: A folder of masks, a data set's folder or its CSV, or one mask.
+        output: The folder for the tables and the report. Without it, nothing is written.
+        protocol: "default", or the rules of a paper or a challenge, such as "pranet" or "brats".
+        label: The mask values or segments that form each class. By default, the model's or those in the masks.
+        ignore_label: The mask values that are neither lesion nor background.
+        split: Scores only the "train", "val" or "test" cases.
+        fold: Scores only this fold's cases.
+        min_size: Lesion-wise scores pass over smaller lesions. In mm³, mm² in 2D, or pixels if uncalibrated.
+        merge_distance: Parts this close are one lesion. In mm, or pixels if uncalibrated.
+        nsd_tolerance: The tolerance of the normalised surface Dice. 1 mm or 2 pixels by default.
+        size_interval: The width of the size curve's intervals, as a share of the image.
+        notes: Sentences to add to the notes of the summary and the report.
+        overwrite: Also replaces files in `output` that were changed, or are not from these inputs.
+
+    Returns:
+        The summary, as in summary.json.
+
+    Raises:
+        InputError: If a mask is missing, unreadable or on another grid, or an argument or `output` is faulty.
+    """
     if protocol not in PROTOCOLS:
         raise unknown_name("protocol", protocol, PROTOCOLS)
     if not all(0 <= value < 1e12 for value in (min_size, merge_distance, nsd_tolerance or 0, size_interval or 0)):
@@ -48,7 +71,8 @@ def evaluate(
     if output is not None:
         if Path(output, MANIFEST_FILE).exists():
             raise InputError(f"{output}: it holds {MANIFEST_FILE} and is no evaluation folder. Choose another folder.")
-        target, source = OutputFolder(Path(output), overwrite, inputs), source_of("evaluate", inputs, Path(output))
+        target = OutputFolder(Path(output), overwrite, inputs)
+        source = source_of("evaluate", inputs, Path(output))
         target.require_free((*EVALUATION_FILES, REPORT_FILE), source)
     ignore_label = ignore_label or PROTOCOLS[protocol].ignored_label
     rules = Rules(protocol, min_size, merge_distance, nsd_tolerance)

@@ -33,14 +33,28 @@ OFFERS = {
 
 
 def fetch(name: str, output: PathLike, *, mirror: str | None = None) -> Offer:
-    """The folder appears only once it is checked and complete. `mirror` is another address of the same archives."""
+    """Download an openly licensed data set.
+
+    Args:
+        name: "hippocampus", "lung" or "colon".
+        output: A new or empty folder. The data appear in it only once they are checked and complete.
+        mirror: Another address that serves the same archives.
+
+    Returns:
+        The archive's name and checksum, with the data set's licence and citation.
+
+    Raises:
+        InputError: If the name is unknown, `output` is in use, or the download fails or is damaged.
+    """
     if name.lower() not in OFFERS:
         raise unknown_name("data set", name, OFFERS)
-    offer, folder = OFFERS[name.lower()], Path(output).resolve()
+    offer = OFFERS[name.lower()]
+    folder = Path(output).resolve()
     if folder == Path.cwd() or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
         raise InputError(f"{output}: it is in use. Choose a new folder.")
     with scratch_folder(folder.parent) as scratch:
-        archive, unpacked = Path(scratch, offer.archive), Path(scratch, "data")
+        archive = Path(scratch, offer.archive)
+        unpacked = Path(scratch, "data")
         address = f"{(mirror or _HOME).rstrip('/')}/{offer.archive}"
         if _download(address, archive) != offer.md5:
             raise InputError(f"{address}: the download is damaged, or not the published file. Try again.")

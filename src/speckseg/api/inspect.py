@@ -45,10 +45,34 @@ def inspect(
     device: str = "auto",
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """The arguments are `train`'s. Faulty cases are listed under 'problems'; measurements are of the training cases."""
+    """Audit a data set, and show the plan that `train` would follow with the same arguments.
+
+    Args:
+        data: A folder of images and masks, or a CSV that lists them.
+        output: The folder for audit.json and the report. Without it, nothing is written.
+        label: The mask values or segments that form each class. By default they are told from the masks.
+        ignore_label: The mask values that are neither lesion nor background.
+        channel: The channels to use, if a case has several.
+        fold: The fold that validates.
+        budget: The training time to plan for, in seconds or as text such as "10m".
+        network: One that `network_costs` lists, or a custom network as module:callable.
+        encoder: A timm name, in place of the network's default.
+        pretrained: False plans for an encoder with random weights.
+        recipe: "paper", or a paper's name, for its training values in place of the planner's rules.
+        config: Settings of the plan, as a TOML file or a mapping. The other arguments win over them.
+        device: The device to plan for: "auto", "cpu", "cuda" or "cuda:N".
+        overwrite: Also replaces files in `output` that were changed, or are not from these inputs.
+
+    Returns:
+        The audit, as in audit.json. Faulty cases are listed under "problems". Measurements are of the training cases.
+
+    Raises:
+        InputError: If the data set as a whole cannot be used, or an argument or `output` is faulty.
+    """
     overrides = plan_overrides(config, network=network, encoder=encoder, pretrained=pretrained, recipe=recipe)
     if output is not None:
-        target, source = OutputFolder(Path(output), overwrite), source_of("inspect", [Path(data)], Path(output))
+        target = OutputFolder(Path(output), overwrite)
+        source = source_of("inspect", [Path(data)], Path(output))
         target.require_free((_AUDIT_FILE, REPORT_FILE), source)
     given_s = budget_seconds(budget)
     audit = audit_dataset(Path(data), label, ignore_label, as_list(channel), fold)
@@ -68,7 +92,7 @@ def inspect(
         "shape": _spread(np.array([case.grid.shape for case in measured.cases])),
         "spacing": _spread(np.array([case.grid.spacing for case in measured.cases])),
         "intensities": [
-            dict(zip(("low", "median", "high"), row, strict=True)) for row in measured.intensities.tolist()
+            {"low": low, "median": median, "high": high} for low, median, high in measured.intensities.tolist()
         ],
         "lesions": {
             "count": len(measured.diameters),
@@ -85,7 +109,7 @@ def inspect(
             {
                 "case": case.name,
                 "images": {name: str(path) for name, path in case.images.items()},
-                "mask": case.mask and str(case.mask),
+                "mask": str(case.mask) if case.mask else None,
                 "further_masks": [str(path) for path in case.further_masks],
                 "group": case.group,
                 "split": case.split,
@@ -128,6 +152,5 @@ def _erased(case: Case, audit: Audit, plan: Plan) -> int:
 
 
 def _spread(values: Array) -> dict[str, Any]:
-    return dict(
-        zip(("min", "median", "max"), np.percentile(values, [0, 50, 100], axis=0).round(4).tolist(), strict=True)
-    )
+    low, median, high = np.percentile(values, [0, 50, 100], axis=0).round(4).tolist()
+    return {"min": low, "median": median, "max": high}

@@ -22,7 +22,20 @@ _TABLE_5 = {
 def network_costs(
     names: str | Sequence[str] | None = None, *, size: int = _TABLE_5_SIDE_PX, channels: int = 3, classes: int = 1
 ) -> dict[str, Any]:
-    """For each network, or those named: its parameters, and its multiply-adds on one image of `size` pixels square."""
+    """Count each network's parameters, and its multiply-adds on one square image.
+
+    Args:
+        names: Built-in networks, or custom ones as module:callable. By default, all that are built in.
+        size: The image's side in pixels.
+        channels: The input's channels.
+        classes: The output's classes.
+
+    Returns:
+        `size`, `channels` and `classes`, and under "networks" each one's counts, with the published ones if any.
+
+    Raises:
+        InputError: If a network is unknown or cannot be built, or a number is out of range.
+    """
     if not (1 <= size <= 4096 and 1 <= channels <= 1024 and 1 <= classes <= 1024):
         raise InputError("--size runs from 1 to 4096, and --channels and --classes from 1 to 1024.")
     entries = {name: network_spec(name) for name in as_list(names) or NETWORKS}
@@ -31,8 +44,10 @@ def network_costs(
     rows = []
     for name, entry in entries.items():
         parameters, multiply_adds = network_cost(name, channels, classes, size)
-        table_5 = _TABLE_5.get(name) if size == _TABLE_5_SIDE_PX else None
-        published = table_5 and {"parameters": table_5[0] * 10**6, "multiply_adds": round(table_5[1] * 10**9)}
+        published = None
+        if size == _TABLE_5_SIDE_PX and name in _TABLE_5:
+            millions, billions = _TABLE_5[name]
+            published = {"parameters": millions * 10**6, "multiply_adds": round(billions * 10**9)}
         counts = {"parameters": parameters, "multiply_adds": multiply_adds, "published": published}
         rows.append({"name": name, "encoder": entry.encoder} | counts)
     return {"size": size, "channels": channels, "classes": classes, "networks": rows}

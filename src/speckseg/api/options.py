@@ -20,14 +20,17 @@ def budget_seconds(budget: str | float | None) -> float | None:
     """A number is seconds. Text needs a unit, since '10' could as well mean minutes."""
     if budget is None:
         return None
-    if isinstance(budget, str):
-        valid = re.fullmatch(f"(?:{_SPAN})+", budget.strip().lower())
-        seconds = sum(float(n) * _SECONDS[unit[0]] for n, unit in re.findall(_SPAN, budget.lower())) if valid else 0
-    else:
-        seconds = budget
+    seconds = _seconds_in(budget.strip().lower()) if isinstance(budget, str) else budget
     if not 0 < seconds < float("inf"):
         raise InputError(f"The budget '{budget}' is no span of time. Write it as 90s, 10m or 1h30m.")
     return float(seconds)
+
+
+def _seconds_in(text: str) -> float:
+    """0 if the text is no span of time."""
+    if not re.fullmatch(f"(?:{_SPAN})+", text):
+        return 0
+    return sum(float(amount) * _SECONDS[unit[0]] for amount, unit in re.findall(_SPAN, text))
 
 
 def run_length(budget: str | float | None, steps: int | None) -> tuple[float | None, int | None]:

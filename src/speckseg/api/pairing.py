@@ -38,10 +38,14 @@ def pair_up(
     """The pairs, the cases that the model was trained on, and any doubts."""
     if predictions.is_file() and truth.is_file() and (extension(truth) or is_dicom(truth)):
         dataset = without_drafts(Dataset(truth, [Case(stem(truth), {}, truth)]))
-        cases, folder = dataset.cases, predictions.parent
-        files, paired = [predictions], {stem(truth): predictions}
+        cases = dataset.cases
+        folder = predictions.parent
+        files = [predictions]
+        paired = {stem(truth): predictions}
     else:
-        dataset, folder, files = find_truth(truth), predictions, prediction_files(predictions)
+        dataset = find_truth(truth)
+        folder = predictions
+        files = prediction_files(predictions)
         raise_problems(dataset.stray_masks)
         cases = select_cases(dataset.cases, split, fold)
         paired = pair_predictions(folder, files, cases)
@@ -56,7 +60,8 @@ def pair_up(
     for case in cases:
         assert case.mask is not None
         entry = entries[case.name]
-        image = case.first_image if case.images else folder / entry.source if entry else None
+        predicted_from = folder / entry.source if entry else None
+        image = case.first_image if case.images else predicted_from
         group = case.group or case.name
         pairs.append(Pair(case.name, group, paired[case.name], case.mask, image, further_masks=case.further_masks))
     labels, notes = _pair_labels(pairs, label, ignore_label, dataset.class_names, manifest.labels if manifest else None)
@@ -103,7 +108,7 @@ def _pair_labels(
     labels = confirm_pair_labels(sides, decide_pair_labels(sides, label, ignore_label), pairs, notes)
     notes += mask_notes(truth, labels.truth, "true masks")
     notes += exif_notes(true_masks, labels.truth, problems)
-    if not model:  # speckseg's own masks need no checking.
+    if not model:  # Masks that speckseg wrote need no checking.
         notes += mask_notes(predicted, labels.prediction, "predictions")
         notes += exif_notes([(pair.prediction, pair.image) for pair in pairs], labels.prediction, problems)
     raise_problems(problems)
@@ -111,7 +116,7 @@ def _pair_labels(
 
 
 def _is_image(pair: Pair) -> bool:
-    """Whether the prediction is a copy of the case's image. Any other picture of shades may be a probability map."""
+    """Whether the prediction is a copy of the case's image. Any other image of shades may be a probability map."""
     if pair.image is None or not pair.image.is_file():
         return False
     return np.array_equal(read_image(pair.image).upright(), read_image(pair.prediction).upright())
@@ -124,11 +129,14 @@ def _probability_files(
     if not (folder / PROBABILITIES_FOLDER).is_dir():
         return {}
     stored = manifest.labels.classes if manifest else labels.classes
+    is_one_class = len(stored) == len(labels.classes) == 1
     by_class = []
     for entry in labels.classes:
-        names = [own.name for own in stored if len(stored) == len(labels.classes) == 1 or stands_for(own, entry)]
-        maps = probability_folder(folder, names[0], len(stored)) if len(names) == 1 else None
-        by_class.append({folded(stem(path)): path for path in image_files(maps) if path.parent == maps} if maps else {})
+        names = [predicted.name for predicted in stored if is_one_class or stands_for(predicted, entry)]
+        if len(names) != 1:
+            return {}
+        maps = probability_folder(folder, names[0], len(stored))
+        by_class.append({folded(stem(path)): path for path in image_files(maps) if path.parent == maps})
     if not all(by_class):
         return {}
     lacking = [path for path in paired.values() if not all(folded(stem(path)) in found for found in by_class)]

@@ -1,4 +1,4 @@
-"""The commands. Each parameter is passed on under its own name, and heavy imports wait until a command runs."""
+"""The commands. Each parameter is passed on by name, and heavy imports wait until a command runs."""
 
 import sys
 from pathlib import Path
@@ -65,7 +65,10 @@ def inspect(
     from speckseg.cli.printing import print_inspection, print_json
     from speckseg.core.errors import raise_problems
 
-    print_json(found) if as_json else print_inspection(found)
+    if as_json:
+        print_json(found)
+    else:
+        print_inspection(found)
     raise_problems(found["problems"])
 
 
@@ -108,12 +111,12 @@ def predict(
     max_false_alarms: Annotated[
         float | None, Option(help="Find the most within this many false alarms a case, as measured in validation.")
     ] = None,
-    format: Annotated[str, Option(help="same (as the input; PNG for pictures), nifti or dicom-seg.")] = "same",
+    format: Annotated[str, Option(help="same (as the input; PNG for 2D images), nifti or dicom-seg.")] = "same",
     report: Annotated[bool, Option("--report", help="Write report.html too.")] = False,
     split: options.Split = None,
     fold: options.Fold = None,
     device: options.Device = "auto",
-    network: Annotated[str | None, Option(help="The model's own module:callable, to run it on a GPU.")] = None,
+    network: Annotated[str | None, Option(help="A custom network's module:callable, for a GPU.")] = None,
     precision: Annotated[str, Option(help="auto (8 bits or bfloat16 where that is safe) or float32.")] = "auto",
     resume: Annotated[bool, Option("--resume", help="Keep what this model has already written here.")] = False,
     overwrite: options.Overwrite = False,
@@ -154,7 +157,10 @@ def evaluate(
     summary = speckseg.evaluate(**_passed_on(locals()))
     from speckseg.cli.printing import print_evaluation, print_json
 
-    print_json(summary) if as_json else print_evaluation(summary, output)
+    if as_json:
+        print_json(summary)
+    else:
+        print_evaluation(summary, output)
 
 
 @app.command()
@@ -169,14 +175,17 @@ def compare(
     summary = speckseg.compare(**_passed_on(locals()))
     from speckseg.cli.printing import print_comparison, print_json
 
-    print_json(summary) if as_json else print_comparison(summary, output)
+    if as_json:
+        print_json(summary)
+    else:
+        print_comparison(summary, output)
 
 
 @app.command()
 def export(
     model: Annotated[Path, Argument(help="A model folder.")],
     output: options.Output,
-    network: Annotated[str | None, Option(help="The model's own module:callable, to check against.")] = None,
+    network: Annotated[str | None, Option(help="A custom network's module:callable, to check against.")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write the model as ONNX, with its pre- and post-processing described."""
@@ -209,7 +218,10 @@ def benchmark(
         return
     from speckseg.cli.printing import print_json, print_study
 
-    print_json(summary) if as_json else print_study(summary, output)
+    if as_json:
+        print_json(summary)
+    else:
+        print_study(summary, output)
     _exit_with(summary["failures"])
 
 
@@ -225,7 +237,10 @@ def networks(
     costs = speckseg.network_costs(**_passed_on(locals()))
     from speckseg.cli.printing import print_json, print_network_costs
 
-    print_json(costs) if as_json else print_network_costs(costs)
+    if as_json:
+        print_json(costs)
+    else:
+        print_network_costs(costs)
 
 
 @app.command()

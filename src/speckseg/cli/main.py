@@ -12,7 +12,8 @@ from speckseg.core.errors import InputError
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show must not end the run.
         sys.stdout.reconfigure(errors="backslashreplace")
-    log, handler = logging.getLogger("speckseg"), logging.StreamHandler()
+    log = logging.getLogger("speckseg")
+    handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     log.addHandler(handler)
     log.setLevel(logging.INFO if distributed.is_leader() else logging.ERROR)
@@ -30,4 +31,6 @@ def main() -> None:
 
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return f"{record.levelname.title()}: " * (record.levelno > logging.INFO) + record.getMessage()
+        if record.levelno > logging.INFO:
+            return f"{record.levelname.title()}: {record.getMessage()}"
+        return record.getMessage()

@@ -17,13 +17,13 @@ Label = Annotated[
 IgnoreLabel = Annotated[list[str] | None, Option(help="A mask value that counts as neither lesion nor background.")]
 Channel = Annotated[list[str] | None, Option(help="Use only this channel, such as t1ce. Repeatable.")]
 Budget = Annotated[str | None, Option(help="The time for the whole command, such as 90s, 10m or 2h.")]
-Steps = Annotated[int | None, Option(help="Train this many steps; with --seed it repeats exactly on CPU.")]
+Steps = Annotated[int | None, Option(help="Train this many steps; with --seed it repeats exactly on the CPU.")]
 Network = Annotated[
     str | None, Option(help="speck (the default), a name from 'speckseg networks', or module:callable.")
 ]
 Encoder = Annotated[str | None, Option(help="A timm model, such as resnet34.a1_in1k.")]
 Pretrained = Annotated[bool | None, Option(help="Start the encoder from ImageNet weights (the default).")]
-Recipe = Annotated[str | None, Option(help="auto (the default), paper (the network's own), or one such as cfanet.")]
+Recipe = Annotated[str | None, Option(help="auto (the default), paper (the network's paper), or one such as cfanet.")]
 Config = Annotated[Path | None, Option(help="A TOML file of plan settings.")]
 HeldOutFold = Annotated[int | None, Option(help="Validate on this fold and train on the others.")]
 Fold = Annotated[int | None, Option(help="Take only this fold's cases.")]

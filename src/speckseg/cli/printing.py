@@ -23,14 +23,18 @@ def print_json(content: Mapping[str, Any]) -> None:
 
 
 def print_inspection(found: Mapping[str, Any]) -> None:
+    def text(value: float | list[float]) -> str:
+        if isinstance(value, list):
+            return " x ".join(f"{side:g}" for side in value[-found["dims"] :])
+        return short(value)
+
     def span(spread: Mapping[str, Any]) -> str:
-        low, middle, high = (
-            " x ".join(f"{side:g}" for side in value[-found["dims"] :]) if isinstance(value, list) else short(value)
-            for value in spread.values()
-        )
+        low, middle, high = map(text, spread.values())
         return middle if low == high else f"{middle} (from {low} to {high})"
 
-    lesions, unit, example = found["lesions"], found["unit"], found["pairs"][0]
+    lesions = found["lesions"]
+    unit = found["unit"]
+    example = found["pairs"][0]
     split = ", ".join(f"{count} {name}" for name, count in found["split"].items())
     lines = {
         "Cases": f"{found['cases']} ({split}), in {counted(found['groups'], 'group')} of one patient or of near copies",
@@ -48,7 +52,7 @@ def print_inspection(found: Mapping[str, Any]) -> None:
         "Notes": "\n             ".join(found["notes"]),
         "Budget": f"{found['budget_s'] / 60:g} minutes" if found["budget_s"] else f"{found['plan']['epochs']} epochs",
     }
-    print(*(f"{name:12} {text}" for name, text in lines.items() if text), sep="\n")
+    print(*(f"{name:12} {line}" for name, line in lines.items() if line), sep="\n")
     _print_table(plan_table(Plan.model_validate(found["plan"])))
 
 
@@ -88,5 +92,6 @@ def _print_table(table: Table) -> None:
     for row in table.rows:
         shown.add_row(*(Text.assemble(cell.text, (f"\n{cell.detail}" if cell.detail else "", "dim")) for cell in row))
     console = Console(markup=False, emoji=False, highlight=False)
-    console.width = console.width if console.is_terminal else 200
+    if not console.is_terminal:
+        console.width = 200
     console.print(shown)

@@ -48,10 +48,39 @@ def benchmark(
     device: str = "auto",
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """The summary, as in summary.json. A run that fails is listed under 'failures' and stops no other."""
-    path, folder, device = find_study(os.fspath(study)), Path(output), resolve_device(device)
-    stated, notes = read_study(path), list[str]()
-    length = run_length(*((stated.budget, stated.steps) if budget is None and steps is None else (budget, steps)))
+    """Train and score every row of a study on its data sets and seeds, and tabulate them. Finished runs are kept.
+
+    Args:
+        study: A study's TOML file, or the name of a shipped study such as "caranet-table-2".
+        output: The study's folder.
+        data: Where the data sets lie, as a mapping or as NAME=PATH. A study of one data set takes a path alone.
+        row: Runs only these rows.
+        network: Adds a row for each of these networks, built in or as module:callable.
+        seed: In place of the study's seeds.
+        fold: Of a cross-validation, runs only this fold.
+        budget: The time for each training, in place of the study's, in seconds or as text such as "10m".
+        steps: In place of a budget.
+        encoder: A timm name, for every row that takes an encoder.
+        pretrained: False starts the encoders from random weights.
+        config: Settings of the plan for every row, as a TOML file or a mapping. They win over the study's.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        overwrite: Also replaces files in `output` that were changed, or are not from this study.
+
+    Returns:
+        The summary, as in summary.json. A run that fails is listed under "failures" and stops no other.
+
+    Raises:
+        InputError: If the study, an argument or `output` is faulty, `output` holds runs with other settings, or every
+            run fails.
+    """
+    path = find_study(os.fspath(study))
+    folder = Path(output)
+    device = resolve_device(device)
+    stated = read_study(path)
+    if budget is None and steps is None:
+        budget, steps = stated.budget, stated.steps
+    budget_s, steps = run_length(budget, steps)
+    notes: list[str] = []
     overrides = plan_overrides(config, encoder=encoder, pretrained=pretrained)
     rows = _rows(stated.rows, as_list(row), as_list(network))
     seeds = dict.fromkeys([seed] if isinstance(seed, int) else seed or stated.seeds)
@@ -61,20 +90,21 @@ def benchmark(
             found,
             name,
             number,
-            _settings(name, stated.settings | found.entry.settings | own, overrides),
-            *length,
+            _settings(name, stated.settings | found.entry.settings | row_settings, overrides),
+            budget_s,
+            steps,
             stated.protocol,
             folder,
             overwrite,
         )
         for number in seeds
         for found in datasets
-        for name, own in rows.items()
+        for name, row_settings in rows.items()
     ]
     target = OutputFolder(folder, overwrite)
 
     def claim() -> None:
-        _require_own_folder(folder, runs)
+        _require_study_folder(folder, runs)
         lock.enter_context(exclusive(folder))
         target.require_free((SUMMARY_FILE, REPORT_FILE, *RESULTS_FILES), STUDY_SOURCE)
         with target.staged(STUDY_SOURCE) as scratch:
@@ -90,7 +120,7 @@ def benchmark(
         if not tables:
             raise_problems(failures)
         summary = {"format_version": FORMAT_VERSION, "title": stated.title, "protocol": stated.protocol}
-        summary |= {"budget_s": length[0], "steps": length[1], "tables": tables, "notes": notes, "failures": failures}
+        summary |= {"budget_s": budget_s, "steps": steps, "tables": tables, "notes": notes, "failures": failures}
         with target.staged(STUDY_SOURCE) as scratch:
             write_study(scratch, summary)
             write_json(scratch / SUMMARY_FILE, summary)
@@ -99,9 +129,8 @@ def benchmark(
         log.warning(note)
     with ExitStack() as lock:
         distributed.by_leader(claim)
-        failures = [
-            failure for own in distributed.gathered(_finish(distributed.share_of(runs), device)) for failure in own
-        ]
+        by_process = distributed.gathered(_finish(distributed.share_of(runs), device))
+        failures = [failure for share in by_process for failure in share]
         distributed.by_leader(summarise)
     return dict(json.loads((folder / SUMMARY_FILE).read_text(encoding="utf-8")))
 
@@ -130,7 +159,7 @@ def _rows(stated: Mapping[str, dict[str, Any]], wanted: list[str], added: list[s
     for name in wanted:
         if folded(name) not in by_folded:
             raise unknown_name("row", name, stated)
-    rows = {name: own for name, own in stated.items() if not wanted or folded(name) in map(folded, wanted)}
+    rows = {name: row for name, row in stated.items() if not wanted or folded(name) in map(folded, wanted)}
     if taken := [name for name in added if folded(name) in by_folded]:
         raise InputError(f"The study has a row '{taken[0]}' already. Pick it with --row.")
     return rows | {name: {"network": name} for name in added}
@@ -150,7 +179,7 @@ def _settings(row: str, stated: dict[str, Any], overrides: dict[str, Any]) -> di
     return settings
 
 
-def _require_own_folder(folder: Path, runs: Sequence[Run]) -> None:
+def _require_study_folder(folder: Path, runs: Sequence[Run]) -> None:
     if (folder / "runs").exists() and not (folder / _MARKER_FILE).exists():
         raise InputError(f"{folder}: it holds runs and is no study's folder. Choose another folder.")
     for name, count in Counter(folded(str(run.folder)) for run in runs).items():

@@ -27,13 +27,15 @@ def demo(folder: Path, budget: str = "90s", device: str = "auto", overwrite: boo
     """Generate, train, predict the held-out scans and evaluate them. The summary is returned."""
     if folder.exists() and any(folder.iterdir()) and not (folder / _NOTICE_FILE).exists():
         raise InputError(f"{folder}: it holds other files. Choose an empty or new folder with -o.")
-    output, card_name = OutputFolder(folder, overwrite), f"model/{CARD_FILE}"
+    output = OutputFolder(folder, overwrite)
+    card_name = f"model/{CARD_FILE}"
     output.require_free([card_name], _SOURCE)
     log.info("Generating angiography-like volumes. %s", _NOTICE)
     with output.staged(_SOURCE) as scratch:
         write_text(scratch / _NOTICE_FILE, _NOTICE + "\n")
         _write_scans(scratch / "data")
-    data, predictions = folder / "data", folder / "predictions"
+    data = folder / "data"
+    predictions = folder / "predictions"
     model = train(
         data, folder / "model", budget=budget, label="aneurysm=1", pretrained=False, device=device, overwrite=True
     )

@@ -14,17 +14,17 @@ _ANEURYSM_DIAMETERS_MM = (1.3, 5.5)
 
 def phantom(aneurysms: int, random: np.random.Generator) -> tuple[Image, Image]:
     """A scan and its mask."""
-    vessels, bulges = np.zeros(SHAPE, np.float32), np.zeros(SHAPE, np.float32)
+    vessels = np.zeros(SHAPE, np.float32)
+    bulges = np.zeros(SHAPE, np.float32)
     walls = []
     for _ in range(_VESSELS):
-        path, radius = _centreline(random), random.uniform(0.9, 2.0)
+        path = _centreline(random)
+        radius = random.uniform(0.9, 2.0)
         for point in path:
             _paint_ball(vessels, point, radius)
         inside = ((path > 8) & (path < np.subtract(SHAPE, 8))).all(axis=1)
-        walls += [
-            (point, heading, radius)
-            for point, heading in zip(path[inside], np.gradient(path, axis=0)[inside], strict=True)
-        ]
+        headings = np.gradient(path, axis=0)
+        walls += [(point, heading, radius) for point, heading in zip(path[inside], headings[inside], strict=True)]
     for index in random.choice(len(walls), aneurysms, replace=False):
         point, heading, vessel_radius = walls[index]
         radius = np.exp(random.uniform(*np.log(_ANEURYSM_DIAMETERS_MM))) / 2 / SPACING_MM
@@ -43,15 +43,15 @@ def _centreline(random: np.random.Generator) -> Array:
     """A winding path of unit steps through the middle of the volume."""
     steps = 2 * max(SHAPE)
     drift = random.normal(size=3)
-    headings = drift / np.linalg.norm(drift) + 2.2 * ndimage.gaussian_filter1d(
-        random.normal(size=(steps, 3)), 7, axis=0
-    )
+    winding = ndimage.gaussian_filter1d(random.normal(size=(steps, 3)), 7, axis=0)
+    headings = drift / np.linalg.norm(drift) + 2.2 * winding
     path = np.cumsum(headings / np.linalg.norm(headings, axis=1, keepdims=True), axis=0)
     return np.asarray(path - path[steps // 2] + random.uniform(0.25, 0.75, 3) * SHAPE)
 
 
 def _paint_ball(volume: Array, centre: Array, radius: float) -> None:
-    low, high = (np.clip(centre + side * (radius + 2), 0, SHAPE).astype(int) for side in (-1, 1))
+    low = np.clip(centre - (radius + 2), 0, SHAPE).astype(int)
+    high = np.clip(centre + (radius + 2), 0, SHAPE).astype(int)
     box = tuple(map(slice, low, high, strict=True))
     if volume[box].size:
         distance = np.sqrt(sum((axis - middle) ** 2 for axis, middle in zip(np.ogrid[box], centre, strict=True)))

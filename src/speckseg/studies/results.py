@@ -21,11 +21,13 @@ from speckseg.studies.study_file import Study
 def tabulate(study: Study, test: str, runs: Sequence[Run]) -> dict[str, Any]:
     """The table of one test set, from runs on its data set that have been scored."""
     summaries = [json.loads((run.evaluation_folder(test) / SUMMARY_FILE).read_text(encoding="utf-8")) for run in runs]
-    metrics, rows = PROTOCOLS[study.protocol].metrics, []
+    metrics = PROTOCOLS[study.protocol].metrics
+    rows = []
     for name in dict.fromkeys(run.row for run in runs):
         cards = [card for run in runs if run.row == name for card in run.cards()]
         by_seed = {run.seed: summary for run, summary in zip(runs, summaries, strict=True) if run.row == name}
-        plan, scores = cards[0].plan, list(by_seed.values())
+        plan = cards[0].plan
+        scores = list(by_seed.values())
         rows.append(
             {
                 "name": name,
@@ -45,13 +47,13 @@ def tabulate(study: Study, test: str, runs: Sequence[Run]) -> dict[str, Any]:
                 "published": dict(zip(metrics, study.published.get(test, {}).get(name, ()), strict=False)),
             }
         )
-    data, first = runs[0].data, summaries[0]
+    data = runs[0].data
     return {
         "data": data.name,
         "test": test,
         "scored_on": data.scored_on,
-        "cases": first["cases"],
-        "unit": first["unit"],
+        "cases": summaries[0]["cases"],
+        "unit": summaries[0]["unit"],
         "rows": rows,
         "comparisons": _compare(study, test, runs),
     }
@@ -61,15 +63,18 @@ def _over_seeds(estimates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """One seed keeps its interval over patients. Several give the mean and standard deviation of their means."""
     means = [estimate["mean"] for estimate in estimates if estimate["mean"] is not None]
     if len(means) < 2:
-        return {**max(estimates, key=lambda estimate: estimate["mean"] is not None), "sd": None}
+        defined = (estimate for estimate in estimates if estimate["mean"] is not None)
+        return {**next(defined, estimates[0]), "sd": None}
     return {"mean": fmean(means), "ci95": None, "n": estimates[0]["n"], "sd": stdev(means)}
 
 
 def _compare(study: Study, test: str, runs: Sequence[Run]) -> list[str]:
-    """One paired comparison for each seed. The way to each report comes back."""
-    reports, output = [], runs[0].output
+    """One paired comparison for each seed. Returns a link to each report."""
+    reports = []
+    output = runs[0].output
     for seed in dict.fromkeys(run.seed for run in runs):
-        if len(evaluations := {run.row: run.evaluation_folder(test) for run in runs if run.seed == seed}) > 1:
+        evaluations = {run.row: run.evaluation_folder(test) for run in runs if run.seed == seed}
+        if len(evaluations) > 1:
             folder = Path(output, "comparisons", *map(safe_file_name, (runs[0].data.name, test, f"seed-{seed}")))
             with OutputFolder(folder, runs[0].overwrite).staged(STUDY_SOURCE) as scratch:
                 write_comparison(scratch, *compare_folders(evaluations, study.size_interval))

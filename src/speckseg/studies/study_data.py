@@ -52,12 +52,16 @@ def locate_data(
 
 
 def _located(name: str, entry: DataEntry, path: Path, fold: int | None, notes: list[str]) -> StudyData:
-    fold = fold if fold is not None and (entry.folds or entry.fold is not None) else entry.fold
+    has_folds = bool(entry.folds) or entry.fold is not None
+    if fold is None or not has_folds:
+        fold = entry.fold
     numbers: Sequence[int | None] = range(entry.folds) if entry.folds and fold is None else [fold]
     if not entry.tests:
         has_tests = any(case.split == "test" and case.mask for case in find_dataset(path).cases)
-        return StudyData(name, entry, path, {name: None}, "test" if has_tests and numbers == [None] else "val", numbers)
-    training, testing = (_split_folder(path, split) for split in ("train", "test"))
+        held_out_split = "test" if has_tests and numbers == [None] else "val"
+        return StudyData(name, entry, path, {name: None}, held_out_split, numbers)
+    training = _split_folder(path, "train")
+    testing = _split_folder(path, "test")
     present = {folded(folder.name): folder for folder in testing.iterdir()}
     tests = {str(test): present[folded(str(test))] for test in entry.tests if folded(str(test)) in present}
     if not tests:

@@ -32,8 +32,8 @@ class _Section(BaseModel):
         if not isinstance(given, Mapping):
             return given
         table = with_plain_keys(given)
-        for key in table.keys() - cls.model_fields.keys():
-            raise unknown_name("key", key, cls.model_fields)
+        if unknown := table.keys() - cls.model_fields.keys():
+            raise unknown_name("key", min(unknown), cls.model_fields)
         return table
 
 
@@ -78,8 +78,8 @@ class Study(_Section):
         for test, by_row in self.published.items():
             if test not in tests:
                 raise unknown_name("test set", test, tests)
-            for row in by_row.keys() - self.rows.keys():
-                raise unknown_name("row", row, self.rows)
+            if unknown := by_row.keys() - self.rows.keys():
+                raise unknown_name("row", min(unknown), self.rows)
         return self
 
 
