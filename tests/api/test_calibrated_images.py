@@ -1,4 +1,4 @@
-"""Calibrated pictures through inspect, train, predict and evaluate."""
+"""Calibrated 2D images through inspect, train, predict and evaluate."""
 
 import csv
 
@@ -41,7 +41,7 @@ def write_cases(root, mask_ending, plain_count=0):
 @pytest.mark.parametrize(
     ("mask_ending", "plain_count", "unit", "size"), [(".png", 0, "mm", 6), (".nrrd", 0, "mm", 6), (".png", 2, "px", 48)]
 )
-def test_sizes_are_in_mm_if_every_picture_is_calibrated(tmp_path, mask_ending, plain_count, unit, size):
+def test_sizes_are_in_mm_if_every_image_is_calibrated(tmp_path, mask_ending, plain_count, unit, size):
     cases = write_cases(tmp_path, mask_ending, plain_count)
     found = speckseg.inspect(cases)
     assert (found["unit"], found["problems"]) == (unit, [])
@@ -54,6 +54,6 @@ def test_sizes_are_in_mm_if_every_picture_is_calibrated(tmp_path, mask_ending, p
         assert np.pi * float(row["diameter"]) ** 2 / 4 == pytest.approx(size)
 
 
-def test_calibrated_and_plain_pictures_train_together(tmp_path):
+def test_calibrated_and_plain_images_train_together(tmp_path):
     speckseg.train(write_cases(tmp_path, ".png", plain_count=2), tmp_path / "model", steps=2, **TINY)
     assert speckseg.load(tmp_path / "model").card.training_range.unit == "px"

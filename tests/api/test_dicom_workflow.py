@@ -156,7 +156,7 @@ def test_a_series_pairs_as_a_file_would(tmp_path, series, mask):
     ]
 
 
-def test_single_slices_with_picture_masks_stay_with_their_patient(tmp_path):
+def test_single_slices_with_png_masks_stay_with_their_patient(tmp_path):
     rows = ["image,mask"]
     for patient in range(5):
         pictures = [picture(4 * patient + number) for number in range(4)]

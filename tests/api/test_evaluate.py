@@ -3,20 +3,13 @@ import json
 
 import numpy as np
 import pytest
-from samples import AFFINE, STORED, TINY, ball, reoriented, save, volume
+from samples import AFFINE, TINY, ball, reoriented, save, volume
 from scipy import ndimage
+from score_samples import DISCS, write_masks
 
 import speckseg
 from speckseg import Image, InputError
 from speckseg.io.files import write_image
-
-DISCS = [ball((64, 64), (30, 30), radius) for radius in range(2, 18)]
-
-
-def write_masks(folder, masks, name="{}.png", value=255):
-    for number, mask in enumerate(masks):
-        save(folder / name.format(f"case{number}"), mask * np.uint8(value))
-    return folder
 
 
 def test_the_summary_is_json_alone_and_keeps_misses_in_the_mean(tmp_path, cli):
@@ -92,51 +85,26 @@ def test_probabilities_are_used_and_stretched_by_pranet_only(tmp_path):
     assert speckseg.evaluate(tmp_path / "p", tmp_path / "t", protocol="pranet")["metrics"]["mdice"]["mean"] > 0.99
 
 
+def test_max_e_takes_the_best_threshold_of_all_cases_and_of_each_size_bin(tmp_path):
+    truths = [DISCS[0], DISCS[12]]
+    write_masks(tmp_path / "t", truths)
+    write_masks(tmp_path / "p", truths)
+    # The small lesion fits only at high thresholds, and the large one only at low ones.
+    maps = [np.maximum(200 * DISCS[6], 255 * DISCS[0]), np.maximum(50 * DISCS[12], 255 * DISCS[2])]
+    for number, levels in enumerate(maps):
+        save(tmp_path / f"p/probabilities/case{number}.png", levels.astype(np.uint8))
+    summary = speckseg.evaluate(tmp_path / "p", tmp_path / "t", tmp_path / "out", protocol="pranet")
+    with (tmp_path / "out/cases.csv").open() as file:
+        by_case = [float(row["max_e"]) for row in csv.DictReader(file)]
+    assert summary["metrics"]["max_e"]["mean"] == pytest.approx(np.mean(by_case), abs=1e-6)
+    assert min(by_case) < 0.9
+    assert [entry["metrics"]["max_e"]["mean"] for entry in summary["by_size"]] == pytest.approx([1, 1], abs=1e-3)
+
+
 def test_an_evaluation_does_not_replace_a_predictions_lesions(frame_model, pictures, tmp_path):
     speckseg.predict(frame_model, pictures, tmp_path)
     with pytest.raises(InputError, match="no evaluation folder"):
         speckseg.evaluate(tmp_path, pictures, tmp_path)
-
-
-@pytest.fixture(scope="module")
-def evaluations(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("compare")
-    truth = write_masks(folder / "truth", DISCS)
-    for name, masks in {"old_1": [np.roll(disc, 3, 0) for disc in DISCS], "=new|%": DISCS}.items():
-        speckseg.evaluate(write_masks(folder / "masks" / name, masks), truth, folder / name)
-    return folder / "old_1", folder / "=new|%"
-
-
-def test_compare_gives_paired_differences_overall_and_by_size(evaluations, tmp_path, cli):
-    summary = cli("compare", *evaluations, "-o", tmp_path, "--json").json
-    old, new = summary["metrics"]["dice"].values()
-    assert new["difference"]["mean"] == pytest.approx(1 - old["mean"])
-    assert new["difference"]["ci95"][0] > 0
-    assert new["difference"]["p"] < 0.001
-    gains = [entry["metrics"]["dice"]["=new|%"]["difference"]["mean"] for entry in summary["by_size"]]
-    assert gains == sorted(gains, reverse=True)
-    curve = summary["size_analysis"]["by_ratio"]["=new|%"]["difference"]
-    assert (curve["positive_sum"], curve["negative_sum"]) == (
-        pytest.approx(sum(point["mean"] for point in curve["points"])),
-        0,
-    )
-    assert ",'=new|%," in (tmp_path / "comparison.csv").read_text()
-    assert r"| old\_1 | =new\|% |" in (tmp_path / "comparison.md").read_text()
-    assert r"old\_1 & =new\textbar{}\% &" in (tmp_path / "comparison.tex").read_text()
-
-
-@pytest.mark.parametrize(
-    ("masks", "protocol", "cause"),
-    [
-        (DISCS[:5], "default", "same cases"),
-        (DISCS[::-1], "default", "different true masks"),
-        (DISCS, "pranet", "one rule"),
-    ],
-)
-def test_compare_refuses_what_does_not_pair(evaluations, tmp_path, masks, protocol, cause):
-    speckseg.evaluate(write_masks(tmp_path / "masks", masks), tmp_path / "masks", tmp_path / "other", protocol=protocol)
-    with pytest.raises(InputError, match=cause):
-        speckseg.compare([evaluations[0], tmp_path / "other"])
 
 
 def test_lesions_csv_gives_the_peak_probability(tmp_path):
@@ -148,15 +116,6 @@ def test_lesions_csv_gives_the_peak_probability(tmp_path):
         (row,) = csv.DictReader(file)
     assert float(row["peak_probability"]) == pytest.approx(0.8)
     assert "confidence" not in row
-
-
-def test_compare_opens_a_folder_with_the_old_confidence_column(tmp_path):
-    first = STORED / "format-1"
-    assert ",confidence," in (first / "evaluation/lesions.csv").read_text()
-    speckseg.evaluate(first / "predictions", first / "data", tmp_path / "new")
-    summary = speckseg.compare({"old": first / "evaluation", "new": tmp_path / "new"}, tmp_path / "out")
-    (entry,) = summary["by_diameter"]
-    assert entry["metrics"]["dice"]["new"]["difference"]["mean"] == pytest.approx(0, abs=1e-5)
 
 
 def test_predictions_may_be_probability_maps_and_faint_ones_stay_faint(tmp_path):

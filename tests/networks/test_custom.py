@@ -27,7 +27,7 @@ class Unexportable(nn.Conv2d):
 
 
 @pytest.fixture(autouse=True)
-def own_module(tmp_path, monkeypatch):
+def custom_module(tmp_path, monkeypatch):
     (tmp_path / "MyNets.py").write_text(CODE)
     monkeypatch.chdir(tmp_path)
     yield

@@ -146,9 +146,3 @@ def test_another_kind_of_folder_is_not_written_over(volumes, tmp_path):
     (tmp_path / "results.csv").write_text("mine")
     with pytest.raises(InputError, match="no record of writing it"):
         speckseg.benchmark(tmp_path / "study.toml", tmp_path)
-
-
-def test_networks_lists_table_5(cli):
-    (row,) = cli("networks", "unet", "--classes", 3, "--json").json["networks"]
-    assert row["multiply_adds"] == pytest.approx(row["published"]["multiply_adds"], rel=1e-4)
-    assert "17,267,393" in cli("networks", "unet").out

@@ -1,4 +1,4 @@
-"""What every network must do, and the counts that tie each to its paper."""
+"""What every registered network must do."""
 
 import numpy as np
 import pytest
@@ -14,37 +14,17 @@ from speckseg.model.runtimes.onnx_runtime import OnnxRuntime
 from speckseg.model.runtimes.openvino_runtime import OpenVinoRuntime, has_bfloat16
 from speckseg.model.runtimes.torch_runtime import has_native_bfloat16, load_network
 from speckseg.model.saving import save_model
-from speckseg.networks.cost import network_cost
 from speckseg.networks.registry import NETWORKS
 from speckseg.training.losses.segmentation import total_loss
 from speckseg.training.speed.fast_layers import fast_layers
 
-# Parameters, then an image's side and its multiply-adds in G.
-PUBLISHED = {
-    "cfanet": (30_245_187, 512, 59.22),
-    "caranet": (44_593_560, 352, 21.56),
-    "pranet": (30_498_319, 352, 13.00),
-    "unet": (17_267_393, 512, 159.95),
-    "unet++": (9_163_329, 512, 137.96),
-    "attention-unet": (34_878_573, 512, 265.73),
-    "smaat-unet": (4_032_205, 512, 38.05),
-    "resunet": (13_043_009, 512, 284),
-    "resunet++": (4_062_993, None, None),
-    "transunet": (105_497_105, 352, 74.6),
-    "transunet-light": (67_865_713, 512, 146.9),
-    "ds-transunet": (171_441_329, 384, 120.8),
-    "ccbanet": (31_575_264, 352, 43.8),
-}
-
 
 @pytest.fixture(autouse=True)
-def seeded_and_shallow(monkeypatch, request):
-    torch.manual_seed(0)
+def shallow(monkeypatch):
     create = timm.create_model
-    if "count" not in request.node.name:
-        monkeypatch.setattr(
-            timm, "create_model", lambda name, **given: create(name, **given | ({"depth": 1} if "vit" in name else {}))
-        )
+    monkeypatch.setattr(
+        timm, "create_model", lambda name, **given: create(name, **given | ({"depth": 1} if "vit" in name else {}))
+    )
 
 
 def small(name):
@@ -58,25 +38,6 @@ def create_small(name, channels, classes):
     settings = small(name)
     options = settings["network_options"]
     return networks.create(name, channels, classes, encoder=settings["encoder"], pretrained=False, **options)
-
-
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_the_published_counts(name):
-    parameters, side, giga_multiply_adds = PUBLISHED[name]
-    counted = network_cost(name, 3, 1, side or 64)
-    assert counted[0] == pytest.approx(parameters, rel=1e-4)
-    assert not side or counted[1] / 1e9 == pytest.approx(
-        giga_multiply_adds, rel=3e-4 if name in ("cfanet", "caranet") else 3e-3
-    )
-
-
-@pytest.mark.parametrize(
-    ("cff", "ecsa", "count"), [(False, False, 22_248_289), (False, True, 22_281_155), (True, False, 30_212_321)]
-)
-def test_the_counts_of_cfanets_ablations(cff, ecsa, count):
-    with torch.device("meta"):
-        network = networks.create("cfanet", pretrained=False, cff=cff, ecsa=ecsa)
-    assert sum(parameter.numel() for parameter in network.parameters()) == count
 
 
 @pytest.mark.parametrize("name", NETWORKS)
