@@ -12,7 +12,8 @@ from speckseg.core.grid import Grid
 from speckseg.core.image import Image
 from speckseg.data.cases import require_same_grid
 from speckseg.data.labels.meaning import IGNORED, Labels
-from speckseg.data.masks.values import Mask, read_mask
+from speckseg.data.masks.store import MASK_STORE
+from speckseg.data.masks.values import Mask
 from speckseg.io.failures import naming_file
 from speckseg.io.files import read_segments
 from speckseg.io.segments import Segment, Segmentation, joined, painted
@@ -22,7 +23,7 @@ type AnyMask = Mask | Segmentation
 
 
 def read_any_mask(path: Path) -> AnyMask:
-    return read_segments(path) or read_mask(path)
+    return read_segments(path) or MASK_STORE.read(path)
 
 
 def common_grid(masks: Sequence[AnyMask], image: Callable[[], Image | None], known: Grid | None) -> Grid:

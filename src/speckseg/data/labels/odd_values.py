@@ -8,7 +8,8 @@ from statistics import median
 from speckseg.core.errors import InputError, raise_problems
 from speckseg.data.labels.mask_facts import MaskFacts, ValueSurvey
 from speckseg.data.masks.shades import NEAR_WHITE, solid_values
-from speckseg.data.masks.values import read_mask, value_text, values_text
+from speckseg.data.masks.store import MASK_STORE
+from speckseg.data.masks.values import value_text, values_text
 
 _MIN_SURROUNDED_SHARE = 0.8
 _MIN_MASKS_FOR_RARITY = 3
@@ -103,7 +104,7 @@ def stray_values(survey: ValueSurvey, known: Collection[int], doubtful: list[str
     most_voxels = _MAX_STRAY_SIZE_SHARE * median(usual_sizes)
     small = {value: masks for value, masks in rare.items() if all(mask.voxels[value] <= most_voxels for mask in masks)}
     paths = {mask.path for masks in small.values() for mask in masks}
-    solid = {path: solid_values(read_mask(path).image.array) for path in paths}
+    solid = {path: solid_values(MASK_STORE.read(path).image.array) for path in paths}
     stray_voxels: Counter[Path] = Counter()
     for value, masks in small.items():
         stray_voxels.update({mask.path: mask.voxels[value] for mask in masks})
