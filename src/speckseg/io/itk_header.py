@@ -52,6 +52,10 @@ def read_text_header(path: Path) -> TextHeader:
     return TextHeader(tuple(data_files), tuple(filter(None, units)))
 
 
+def companion_files(path: Path) -> list[Path]:
+    return [path.parent / name for name in read_text_header(path).data_files]
+
+
 def _named_files(value: str) -> list[str]:
     if numbered := _NUMBERED_FILES.fullmatch(value):
         first, last, step = map(int, numbered.groups()[1:])
