@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -167,7 +168,17 @@ def _is_header(row: list[str]) -> bool:
 def _file(table: Path, cell: str, column: str) -> Path:
     if not cell:
         raise InputError(f"'{column}' is empty. Name a file, or delete the row.")
-    return table.parent / cell.replace("\\", "/")
+    listed = Path(cell.replace("\\", "/"))
+    return table.parent / listed if cell.isascii() else _as_on_disk(table.parent, listed)
+
+
+def _as_on_disk(folder: Path, listed: Path) -> Path:
+    """macOS stores an accent apart from its letter (NFD), while typed text joins them (NFC)."""
+    path = folder
+    for part in listed.parts:
+        spellings = (part, unicodedata.normalize("NFC", part), unicodedata.normalize("NFD", part))
+        path /= next((name for name in spellings if (path / name).exists()), part)
+    return path
 
 
 def _case(table: Path, images: dict[str, Path], cells: dict[str, str]) -> Case:
