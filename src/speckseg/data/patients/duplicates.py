@@ -74,10 +74,16 @@ def closest_relatives(
 
 
 def _alike_groups(details: Array, min_likeness: float) -> Array:
+    """Every pair is compared, in square blocks so that memory does not grow with the pairs."""
     groups = np.arange(len(details))
     for start in range(0, len(details), _BLOCK):
-        likeness = details[start : start + _BLOCK] @ details[start:].T
-        groups = _linked(groups, np.argwhere(likeness > min_likeness) + start)
+        rows = slice(start, start + _BLOCK)
+        for other_start in range(start, len(details), _BLOCK):
+            columns = slice(other_start, other_start + _BLOCK)
+            is_link = details[rows] @ details[columns].T > min_likeness
+            is_link &= groups[rows, None] != groups[columns]  # In a video, nearly every pair is linked already.
+            if is_link.any():
+                groups = _linked(groups, np.argwhere(is_link) + np.array([start, other_start]))
     return groups
 
 
