@@ -44,7 +44,10 @@ def test_a_flood_is_labelled_and_measured_as_a_sparse_mask_is(mask):
         return found.owners.tolist(), surface(mask.shape, found.flat_indices).tolist(), np.round(figures, 6).tolist()
 
     sparse = measured()
-    with mock.patch.multiple("speckseg.core.components", _DENSE_FROM_VOXELS=1, _VOXELS_A_CHUNK=7):
+    with (
+        mock.patch("speckseg.core.components._DENSE_FROM_VOXELS", 1),
+        mock.patch("speckseg.core.chunks.SLAB_VOXELS", 7),
+    ):
         assert measured() == sparse
 
 

@@ -7,7 +7,11 @@ from speckseg.core.arrays import Array
 SLAB_VOXELS = 2**20
 
 
+def slab_ranges(length: int) -> Iterator[slice]:
+    for start in range(0, length, SLAB_VOXELS):
+        yield slice(start, min(length, start + SLAB_VOXELS))
+
+
 def slabs(flat: Array) -> Iterator[Array]:
     """Consecutive views of a flat array."""
-    for start in range(0, len(flat), SLAB_VOXELS):
-        yield flat[start : start + SLAB_VOXELS]
+    return (flat[part] for part in slab_ranges(len(flat)))

@@ -1,17 +1,17 @@
 """Connected components and their measurements."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from speckseg.core.arrays import Array
+from speckseg.core.arrays import Array, expanded_ranges
+from speckseg.core.chunks import slab_ranges
 from speckseg.core.graph import linked_groups
 from speckseg.core.grid import Grid
 
-_VOXELS_A_CHUNK = 2**21  # A flooded scan is worked on in parts, so that no temporary array has its size.
 _DENSE_FROM_VOXELS = 2**22
 _POINTS_A_QUERY = 2048
 
@@ -32,7 +32,7 @@ class Components:
 
     @cached_property
     def points(self) -> Array:
-        return np.stack(np.unravel_index(self.flat_indices, self.shape), axis=1)
+        return np.stack(coordinates(self.flat_indices, self.shape), axis=1, dtype=np.intp)
 
     @cached_property
     def voxels(self) -> Array:
@@ -40,11 +40,11 @@ class Components:
 
     @cached_property
     def centres(self) -> Array:
-        _, height, width = self.shape
-        depths = self._sums(lambda chunk: self.flat_indices[chunk] // (height * width))
-        rows = self._sums(lambda chunk: self.flat_indices[chunk] // width % height)
-        columns = self._sums(lambda chunk: self.flat_indices[chunk] % width)
-        return np.asarray(np.stack([depths, rows, columns], axis=1) / self.voxels[:, None])
+        sums = np.zeros((self.count, 3))
+        for chunk in slab_ranges(len(self.owners)):
+            for axis, along in enumerate(coordinates(self.flat_indices[chunk], self.shape)):
+                sums[:, axis] += self._chunk_sums(chunk, along)
+        return np.asarray(sums / self.voxels[:, None])
 
     def means(self, per_voxel: Array) -> Array:
         return np.asarray(self._sums(lambda chunk: per_voxel[chunk]) / self.voxels)
@@ -52,8 +52,9 @@ class Components:
     def row_ends(self) -> Components:
         """Only the first and last voxel that each component has in each row. They include its hull's corners."""
         kept = [np.empty(0, np.int64)]
-        for chunk in _chunks(len(self.flat_indices)):
-            keys = (self.flat_indices[chunk] // self.shape[2]).astype(np.int64) * self.count + self.owners[chunk]
+        for chunk in slab_ranges(len(self.flat_indices)):
+            rows = self.flat_indices[chunk] // self.shape[2]
+            keys = rows.astype(np.int64) * self.count + self.owners[chunk]  # One for each component in each row.
             changes = np.diff(keys) != 0
             run_ends = np.flatnonzero(np.append(True, changes) | np.append(changes, True))
             firsts = np.unique(keys[run_ends], return_index=True)[1]
@@ -64,7 +65,7 @@ class Components:
 
     def split(self, per_voxel: Array) -> list[Array]:
         """One array for each component."""
-        by_owner = per_voxel[np.argsort(self.owners, kind="stable")]
+        by_owner = per_voxel.take(np.argsort(self.owners, kind="stable"), axis=0)
         return np.split(by_owner, np.cumsum(self.voxels)[:-1]) if self.count else []
 
     def regrouped(self, groups: Array) -> Components:
@@ -78,9 +79,12 @@ class Components:
 
     def _sums(self, weights: Callable[[slice], Array | None]) -> Array:
         sums = np.zeros(self.count)
-        for chunk in _chunks(len(self.owners)):
-            sums += np.bincount(self.owners[chunk], weights(chunk), minlength=self.count)
+        for chunk in slab_ranges(len(self.owners)):
+            sums += self._chunk_sums(chunk, weights(chunk))
         return sums
+
+    def _chunk_sums(self, chunk: slice, weights: Array | None) -> Array:
+        return np.bincount(self.owners[chunk], weights, minlength=self.count)
 
 
 def foreground_indices(mask: Array) -> Array:
@@ -88,8 +92,10 @@ def foreground_indices(mask: Array) -> Array:
     count = np.count_nonzero(mask)
     if count < _DENSE_FROM_VOXELS:
         return np.flatnonzero(mask)
-    flat, indices, filled = mask.ravel(), np.empty(count, np.int32), 0
-    for chunk in _chunks(flat.size):
+    flat = mask.ravel()
+    indices = np.empty(count, np.int32)
+    filled = 0
+    for chunk in slab_ranges(flat.size):
         found = np.flatnonzero(flat[chunk])
         indices[filled : filled + len(found)] = found + chunk.start
         filled += len(found)
@@ -112,16 +118,22 @@ def label_voxels(shape: tuple[int, ...], flat_indices: Array) -> Components:
     firsts = np.flatnonzero(np.append(True, (np.diff(flat_indices) > 1) | (np.diff(rows) > 0)))
     lengths = np.diff(firsts, append=len(flat_indices))
     # Positions in a grid with a spare column and a spare row, where no neighbour wraps round an edge.
-    starts = flat_indices[firsts] + rows[firsts] + rows[firsts] // height * (width + 1)
+    padded_width = width + 1
+    spare_rows = rows[firsts] // height
+    starts = flat_indices[firsts] + rows[firsts] + spare_rows * padded_width
     ends = starts + lengths - 1
-    pairs = []
-    for rows_ahead in (1, height, height + 1, height + 2)[: 4 if depth > 1 else 1]:
-        low = np.searchsorted(ends, starts + rows_ahead * (width + 1) - 1)
-        touched = np.searchsorted(starts, ends + rows_ahead * (width + 1) + 1, side="right") - low
-        runs = np.repeat(np.arange(len(starts)), touched)
-        pairs.append(np.stack([runs, np.arange(len(runs)) + (low + touched - np.cumsum(touched))[runs]], axis=1))
+    # The next row, and the three rows that touch in the next slice.
+    rows_ahead = (1, height, height + 1, height + 2) if depth > 1 else (1,)
+    pairs = [_touching_runs(starts, ends, step * padded_width) for step in rows_ahead]
     groups = linked_groups(len(starts), np.concatenate(pairs))
     return Components(shape, flat_indices, np.repeat(groups, lengths), int(groups.max()) + 1)
+
+
+def _touching_runs(starts: Array, ends: Array, shift: int) -> Array:
+    """(pairs, 2): each run, with each one that it overlaps or meets at a corner when moved by `shift`."""
+    first_touched = np.searchsorted(ends, starts + shift - 1)
+    counts = np.searchsorted(starts, ends + shift + 1, side="right") - first_touched
+    return np.stack(expanded_ranges(first_touched, counts), axis=1)
 
 
 def _label_densely(shape: tuple[int, ...], flat_indices: Array) -> Components:
@@ -130,14 +142,18 @@ def _label_densely(shape: tuple[int, ...], flat_indices: Array) -> Components:
 
     numbers, count = ndimage.label(_mask_of(shape, flat_indices).reshape(shape), np.ones((3, 3, 3)))
     owners = numbers.ravel()
-    for chunk in _chunks(len(flat_indices)):  # In place, as no voxel lies before its position in the list.
+    for chunk in slab_ranges(len(flat_indices)):  # In place, as no voxel lies before its position in the list.
         owners[chunk] = owners[flat_indices[chunk]] - 1
     owners = owners[: len(flat_indices)]
     return Components(shape, flat_indices, owners.copy() if 2 * owners.size < numbers.size else owners, count)
 
 
-def _chunks(length: int) -> Iterator[slice]:
-    return (slice(start, min(length, start + _VOXELS_A_CHUNK)) for start in range(0, length, _VOXELS_A_CHUNK))
+def coordinates(flat_indices: Array, shape: tuple[int, ...]) -> tuple[Array, Array, Array]:
+    """Like `np.unravel_index`, which takes several times as long."""
+    _, height, width = shape
+    lines = flat_indices // width
+    depths = lines // height
+    return depths, lines - depths * height, flat_indices - lines * width
 
 
 def _mask_of(shape: tuple[int, ...], flat_indices: Array) -> Array:
@@ -150,7 +166,7 @@ def surface(shape: tuple[int, ...], flat_indices: Array) -> Array:
     """Which of the voxels have a face on the background or on the image's edge."""
     mask = _mask_of(shape, flat_indices)
     inner = np.ones(len(flat_indices), bool)
-    for chunk in _chunks(len(flat_indices)):
+    for chunk in slab_ranges(len(flat_indices)):
         indices = flat_indices[chunk].astype(np.int64, copy=False)
         for size, stride in zip(shape, (shape[1] * shape[2], shape[2], 1), strict=True):
             if size > 1:
@@ -167,8 +183,10 @@ def join_nearby(components: Components, grid: Grid, distance: float) -> Componen
     if components.count < 2 or distance <= 0:
         return components
     outer = surface(components.shape, components.flat_indices)
-    points, owners = grid.world(components.points[outer]), components.owners[outer].astype(np.int64)
-    tree, links = KDTree(points), []
+    points = grid.world(components.points[outer])
+    owners = components.owners[outer].astype(np.int64)
+    tree = KDTree(points)
+    links = []
     for start in range(0, len(points), _POINTS_A_QUERY):  # In parts, since all pairs at once may not fit in memory.
         near = KDTree(points[start : start + _POINTS_A_QUERY]).sparse_distance_matrix(
             tree, distance * (1 + 1e-6), output_type="ndarray"

@@ -68,23 +68,41 @@ def find_tissue(channels: Channels, surround: Surround, crop: bool) -> Tissue:
     if crop and surround != "none":
         box = _without_padding(channels)
     if crop and surround == "dark":
-        unpadded = _cut(channels, box)
-        # A rough limit could move the box by a voxel, and all tiles with it.
-        count = min(max(_SAMPLES, unpadded[0].size // 16), _MOST_SAMPLES)
-        box = _nested(box, _solid_box(unpadded, _Brightness(unpadded, _sample(unpadded, count))))
+        box = _without_darkness(channels, box)
+    return _tissue_in(channels, box, surround)
+
+
+def cropped_tissues(channels: Channels) -> dict[Surround, Tissue]:
+    """What `find_tissue` finds when it crops, for each kind of surround. The padding is sought once."""
+    unpadded = _without_padding(channels)
+    return {
+        "dark": _tissue_in(channels, _without_darkness(channels, unpadded), "dark"),
+        "blank": _tissue_in(channels, unpadded, "blank"),
+    }
+
+
+def _without_darkness(channels: Channels, box: Box) -> Box:
+    inside = _cut(channels, box)
+    # A rough threshold could move the box by a voxel, and all tiles with it.
+    count = min(max(_SAMPLES, inside[0].size // 16), _MOST_SAMPLES)
+    return _nested(box, _solid_box(inside, _Brightness(inside, _sample(inside, count), _rim(inside))))
+
+
+def _tissue_in(channels: Channels, box: Box, surround: Surround) -> Tissue:
     inside = _cut(channels, box)
     sample = _sample(inside, _SAMPLES)
     values = sample[:, 1]
     is_tissue = np.ones(values.shape[1], bool)
     if surround != "none":
-        is_tissue = _differs(values, _blank_corners(inside))
+        rim = _rim(inside)
+        is_tissue = _differs(values, _blank_corners(rim))
     if surround == "dark":
-        brightness = _Brightness(inside, sample)
+        brightness = _Brightness(inside, sample, rim)
         bright_neighbours = brightness(list(sample)).sum(axis=0)
         # Noise may reach the limit in one voxel, but hardly in three. Signed tissue passes through 0.
         is_tissue &= bright_neighbours >= (2 if brightness.is_signed else 3)
     if is_tissue.sum() >= _FEWEST_SAMPLES:
-        values = values[:, is_tissue]
+        values = values.compress(is_tissue, axis=1)
     return Tissue(box, float(is_tissue.mean()), values)
 
 
@@ -113,18 +131,18 @@ def _without_padding(channels: Channels) -> Box:
         box = _nested(box, _solid_box(inside, partial(_differs, blanks=list(blanks))))
 
 
-def _blank_corners(channels: Channels) -> list[tuple[float, ...]]:
+def _blank_corners(rim: Array) -> list[tuple[float, ...]]:
     """The value, if any, that fills the corners which round tissue leaves in its box."""
-    return _usual_value(_rim(channels), _BLANK_RIM_SHARE)
+    return _usual_value(rim, _BLANK_RIM_SHARE)
 
 
 class _Brightness:
     """Tissue lies well away from no signal, which is 0, air in a CT, or the negative floor of a standardised scan."""
 
-    def __init__(self, channels: Channels, sample: Array) -> None:
+    def __init__(self, channels: Channels, sample: Array, rim: Array) -> None:
         self._holds_gas = ((sample[:, 1] < _GAS_BELOW_HU).mean(axis=1) > _GAS_SHARE).tolist()
-        self._floors = np.minimum(np.median(_rim(channels), axis=1), 0).tolist()
-        sample = sample.compress(_differs(sample[:, 1], _blank_corners(channels)), axis=2)
+        self._floors = np.minimum(np.median(rim, axis=1), 0).tolist()
+        sample = sample.compress(_differs(sample[:, 1], _blank_corners(rim)), axis=2)
         levels, signs = zip(*map(_tissue_level, sample, self._floors, strict=True), strict=True)
         self._reaches = [DARK_SHARE * level for level in levels]
         if len(channels) == 3 and len(channels[0]) == 1:  # Colours share a scale, and a dim one is hardly above black.
@@ -202,8 +220,11 @@ def _sample(channels: Channels, count: int) -> Array:
 def _faces(channels: Channels) -> Iterator[Array]:
     """(channels, samples) of each outer face."""
     for axis, side in enumerate(channels[0].shape):
-        for end in (0, -1) if side > 1 or axis == 2 else ():
-            faces = [np.moveaxis(channel, axis, 0)[end] for channel in channels]
+        if side == 1 and axis != 2:
+            continue
+        for end in (0, -1):
+            index = (*[slice(None)] * axis, end)
+            faces = [channel[index] for channel in channels]
             step = math.ceil(math.sqrt(faces[0].size / _FACE_SAMPLES))
             yield np.array([face[::step, ::step].ravel() for face in faces], np.float32)
 

@@ -9,7 +9,7 @@ import numpy as np
 from speckseg.config.preprocessing import PreprocessingConfig
 from speckseg.core.arrays import Array, Shape, axes_with_first
 from speckseg.core.boxes import Box, box_shape
-from speckseg.core.components import Components
+from speckseg.core.components import Components, coordinates
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.io.limits import MAX_VALUES
@@ -62,11 +62,18 @@ class WorkingGrid:
         """For each upright lesion of each class, its voxels that the working class map keeps. None may be left."""
         found = []
         for number, components in enumerate(lesions, 1):
-            in_box = (components.points - [side.start for side in self.box])[:, self.axes]
-            moved = np.floor((in_box + 0.5) * np.divide(self.shape, self.source_shape)).astype(np.int32)
-            for points in components.split(moved):
-                points = points[((points >= 0) & (points < self.shape)).all(axis=1)]
-                found.append(points[classes[tuple(points.T)] == number])
+            upright = coordinates(components.flat_indices, components.shape)
+            is_kept = np.ones(len(components.flat_indices), bool)
+            moved = []
+            for axis, side, source_side in zip(self.axes, self.shape, self.source_shape, strict=True):
+                centres_in_box = np.arange(components.shape[axis]) - self.box[axis].start + 0.5
+                working_index = np.floor(centres_in_box * (side / source_side)).astype(np.int32)
+                along = working_index[upright[axis]]
+                is_kept &= (along >= 0) & (along < side)
+                moved.append(along)
+            is_kept &= classes.take(np.ravel_multi_index(moved, self.shape, mode="clip")) == number
+            parts = zip(components.split(np.stack(moved, axis=1)), components.split(is_kept), strict=True)
+            found += [points.compress(kept, axis=0) for points, kept in parts]
         return found
 
     def restore(self, working: Iterable[Array | None], floor: float = 0) -> Iterator[dict[int, Array]]:

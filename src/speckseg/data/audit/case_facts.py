@@ -10,13 +10,13 @@ import numpy as np
 from speckseg.config.preprocessing import PreprocessingConfig, Surround
 from speckseg.core.arrays import Array
 from speckseg.core.boxes import Box, whole_box
-from speckseg.core.components import Components
+from speckseg.core.components import Components, coordinates
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
 from speckseg.data.audit.intensities import sampled_intensities
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.data.patients.duplicates import Thumbnail, thumbnail
-from speckseg.preprocessing.tissue import DARK_SHARE, Channels, Tissue, find_tissue, finite
+from speckseg.preprocessing.tissue import DARK_SHARE, Channels, Tissue, cropped_tissues, finite
 from speckseg.preprocessing.working_grid import WorkingGrid
 
 _SPOT_VOXELS = 4
@@ -72,8 +72,7 @@ class CaseFacts:
 def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
     lesions = whole_lesions(classes, class_count, image.grid)
     channels = [finite(channel) for channel in image.upright()]
-    surrounds: tuple[Surround, ...] = ("dark", "blank")
-    tissues = {surround: find_tissue(channels, surround, crop=True) for surround in surrounds}
+    tissues = cropped_tissues(channels)
     inside = np.concatenate([found.flat_indices for found in lesions])
     lesion_intensities = sampled_intensities(image, inside) if len(inside) else None
     places = [np.insert(image.grid.position(found.centres), 0, index, axis=1) for index, found in enumerate(lesions)]
@@ -105,7 +104,7 @@ def _outshine(lesion_intensities: Array | None, lesion_voxels: int, tissue: Tiss
 
 
 def _crop_facts(tissue: Tissue, lesions: Sequence[Components], lesions_outshine: bool) -> CropFacts:
-    shares_inside = [found.means(_within(found.points, tissue.box)) for found in lesions]
+    shares_inside = [_shares_within(found, tissue.box) for found in lesions]
     lesion_voxels = sum(len(found.flat_indices) for found in lesions)
     has_wide_surround = tissue.voxels < math.prod(lesions[0].shape) / 2
     is_spots = lesion_voxels > _MOST_LESION_SHARE * tissue.voxels or tissue.share < _LEAST_TISSUE_SHARE
@@ -113,14 +112,20 @@ def _crop_facts(tissue: Tissue, lesions: Sequence[Components], lesions_outshine:
     return CropFacts(tissue.box, cuts_a_lesion, lesions_outshine or (has_wide_surround and is_spots))
 
 
-def _within(points: Array, box: Box) -> Array:
-    by_axis = [(along >= side.start) & (along < side.stop) for along, side in zip(points.T, box, strict=True)]
-    return np.asarray(np.logical_and.reduce(by_axis))
+def _shares_within(lesions: Components, box: Box) -> Array:
+    if box == whole_box(lesions.shape):
+        return np.ones(lesions.count)
+    places = coordinates(lesions.flat_indices, lesions.shape)
+    by_axis = [(along >= side.start) & (along < side.stop) for along, side in zip(places, box, strict=True)]
+    return lesions.means(np.logical_and.reduce(by_axis))
 
 
 def _spot_deviations(channels: Channels, tissue: Tissue, lesions: Sequence[Components]) -> float:
-    spots = np.concatenate([found.points[(found.voxels <= _SPOT_VOXELS)[found.owners]] for found in lesions])
+    spots = np.concatenate([found.flat_indices[(found.voxels <= _SPOT_VOXELS)[found.owners]] for found in lesions])
+    if not spots.size:
+        return 0.0
+    places = coordinates(spots, channels[0].shape)
     return max(
-        float(np.abs(channel[tuple(spots.T)] - centre).max(initial=0)) / deviation
+        float(np.abs(channel[places] - centre).max()) / deviation
         for channel, (centre, deviation) in zip(channels, tissue.levels, strict=True)
     )

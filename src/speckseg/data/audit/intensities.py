@@ -3,6 +3,7 @@
 import numpy as np
 
 from speckseg.core.arrays import Array
+from speckseg.core.components import coordinates
 from speckseg.core.image import Image
 
 _INTENSITY_SAMPLES = 20_000
@@ -14,11 +15,12 @@ def sampled_intensities(image: Image, flat_indices: Array | None = None) -> Arra
     """(channels, 3): the percentiles 0.5, 50 and 99.5, of these upright voxels or of all."""
     if flat_indices is None:
         flat_indices = np.random.default_rng(0).integers(np.prod(image.grid.shape), size=_INTENSITY_SAMPLES)
-    depths, rows, columns = np.unravel_index(
-        flat_indices[:: 1 + (len(flat_indices) - 1) // _INTENSITY_SAMPLES], image.grid.shape
-    )
-    values = image.upright()[:, depths, rows, columns].astype(np.float32)
-    return np.asarray(np.percentile(np.nan_to_num(values, posinf=0, neginf=0), [0.5, 50, 99.5], axis=1).T)
+    step = 1 + (len(flat_indices) - 1) // _INTENSITY_SAMPLES
+    places = coordinates(flat_indices[::step], image.grid.shape)
+    values = np.array([channel[places] for channel in image.upright()], np.float32)
+    np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    values.sort()  # Sorting first is faster than leaving the selection to np.percentile.
+    return np.asarray(np.percentile(values, [0.5, 50, 99.5], axis=1, overwrite_input=True).T)
 
 
 def looks_like_ct(intensities: Array) -> bool:

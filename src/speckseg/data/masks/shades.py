@@ -1,5 +1,7 @@
 """Tell labels from shades: soft edges, compression noise, stains, probabilities and photographs."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -119,7 +121,10 @@ def _require_one_plateau(rows: Array, level: int) -> None:
 
 
 def _is_middle(rows: Array, top: float) -> Array:
-    return np.asarray((rows > top / 8) & (rows < top * 5 / 6))
+    low, high = top / 8, top * 5 / 6
+    if rows.dtype.kind == "u":  # Fractional limits would turn every voxel into a float.
+        low, high = math.floor(low), math.ceil(high)
+    return np.asarray((rows > low) & (rows < high))
 
 
 def _as_rows(array: Array, dtype: type) -> Array:

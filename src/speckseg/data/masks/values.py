@@ -40,13 +40,14 @@ class Mask:
 def read_mask(path: Path) -> Mask:
     image = read_image(path, palette_indices=True)
     try:
-        array = one_channel(image, is_lossy(path))
+        lossy = is_lossy(path)
+        array = one_channel(image, lossy)
         if array.dtype.kind == "f":
             array = _whole_if_close(array)
         if array.dtype.kind in "if" and array.min() < 0:
             raise InputError(f"it holds negative values ({array.min():g}). A mask holds 0 and labels above it.")
         image = replace(image, array=array, plane_affine=None)
-        return _fractional_mask(path, image) if array.dtype.kind == "f" else _whole_mask(path, image)
+        return _fractional_mask(path, image) if array.dtype.kind == "f" else _whole_mask(path, image, lossy)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -67,11 +68,11 @@ def _fractional_mask(path: Path, image: Image) -> Mask:
     return Mask(path, image, (top,), {}, level=full_level(image.array, top, lossy=False))
 
 
-def _whole_mask(path: Path, image: Image) -> Mask:
+def _whole_mask(path: Path, image: Image, lossy: bool) -> Mask:
     voxels = _count_values(image.array)
     values = tuple(sorted(voxels))
-    if is_graded(image.array, np.array(values), is_lossy(path)):
-        level = full_level(image.array, max(values, default=0), is_lossy(path))
+    if is_graded(image.array, np.array(values), lossy):
+        level = full_level(image.array, max(values, default=0), lossy)
         return Mask(path, image, values[-1:], {}, level)
     return Mask(path, image, values, voxels, stained=len(values) > 1 and is_stained(image.array, values[-1]))
 
