@@ -52,7 +52,7 @@ def test_a_bad_video_is_named_and_leaves_nothing(cli, frame_model, volume_model,
         "lesions.csv",
         "predictions.json",
     }
-    with pytest.raises(InputError, match="needs a model of 2D pictures"):
+    with pytest.raises(InputError, match="needs a model of 2D images"):
         speckseg.predict(volume_model, good, tmp_path / "other")
     touch(tmp_path, "mine/good/frames.csv")
     with pytest.raises(InputError, match="not overwritten"):

@@ -17,7 +17,9 @@ _alone = ContextVar("alone", default=False)
 
 
 def process_count() -> int:
-    return 1 if _alone.get() or "RANK" not in os.environ else int(os.environ.get("WORLD_SIZE", "1"))
+    if _alone.get() or "RANK" not in os.environ:
+        return 1
+    return int(os.environ.get("WORLD_SIZE", "1"))
 
 
 def rank() -> int:

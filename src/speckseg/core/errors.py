@@ -9,7 +9,11 @@ if TYPE_CHECKING:
 
 
 class InputError(Exception):
-    """A fault in the input or the call. The message names the file, the cause and the way out."""
+    """A fault in the input or the call, which the user can put right.
+
+    Args:
+        message: Names the file, the cause and the way out. It lists several problems one to a line.
+    """
 
 
 def raise_problems(problems: Sequence[str]) -> None:
@@ -36,4 +40,6 @@ def first_line(error: BaseException) -> str:
 
 def validation_text(error: ValidationError) -> str:
     first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+    place = ".".join(map(str, first["loc"]))
+    message = first["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message

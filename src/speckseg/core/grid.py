@@ -18,14 +18,14 @@ FLAT_AFFINE = np.eye(4)[[2, 1, 0, 3]]
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Where the voxels of a (depth, height, width) array lie. A picture has depth one."""
+    """Where the voxels of a (depth, height, width) array lie. A 2D image has depth one."""
 
     shape: Shape
     affine: Array
-    """From an index to the world: RAS millimetres or, for a picture, (rightwards, downwards, 0) in `unit`."""
+    """From an index to the world: RAS millimetres or, for a 2D image, (rightwards, downwards, 0) in `unit`."""
     in_mm: bool
     plane_affine: Array | None = None
-    """For a picture that knows its place, as a DICOM slice does: from an index to RAS millimetres."""
+    """For a 2D image that knows its place, as a DICOM slice does: from an index to RAS millimetres."""
     uncalibrated_affine: Array | None = None
     """For a file whose calibration other tools ignore: the affine that they see, and save their masks with."""
     is_planar: bool = False
@@ -63,7 +63,7 @@ class Grid:
         return np.asarray(indices @ self.affine[:3, :3].T + self.affine[:3, 3])
 
     def position(self, indices: Array) -> Array:
-        """As tables report it: RAS millimetres, or a picture's (column, row, 0) even where its spacing is known."""
+        """As tables report it: RAS millimetres, or a 2D image's (column, row, 0) even if its spacing is known."""
         return (self.uncalibrated() if self.is_planar else self).world(indices)
 
     def indices_at(self, position: Sequence[float]) -> Array:
@@ -71,7 +71,7 @@ class Grid:
         return np.linalg.solve(FLAT_AFFINE if self.is_planar else self.affine, [*position, 1])[:3]
 
     def uncalibrated(self) -> Grid:
-        """In pixels, if it is a picture's, a TIFF stack's or an NRRD's with units of its own. Any other as it is."""
+        """In pixels, for a 2D image, a TIFF stack or an NRRD in a unit other than mm. Any other as it is."""
         if self.uncalibrated_affine is None:
             return self
         return replace(self, affine=self.uncalibrated_affine, in_mm=False)

@@ -14,30 +14,37 @@ from speckseg.core.grid import FLAT_AFFINE, Grid
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """A picture `(height, width[, channels])`, or with an affine a volume `(i, j, k[, channels])`.
+    """A 2D image, or with an affine a volume.
 
-    The affine maps an index to RAS millimetres, as in NIfTI. The pipeline works on the upright form, whose axes run
-    superior, anterior and right, so that results do not depend on the order in which a file stores its voxels.
+    The pipeline works on the upright form, whose axes run superior, anterior and right, so that results do not depend
+    on the order in which a file stores its voxels.
+
+    Args:
+        array: `(height, width[, channels])` for a 2D image, or `(i, j, k[, channels])` for a volume.
+        affine: For a volume, the 4x4 matrix from an index to RAS millimetres, as in NIfTI.
+        in_mm: False for a volume whose spacing is unknown.
+        header: What the file's format needs to write a mask that viewers place exactly on this image.
+        plane_affine: For a 2D image that knows its place, as a DICOM slice does: from an index to RAS millimetres.
+        pixel_size_mm: A 2D image's spacing from row to row and from column to column, if it is known.
+        uncalibrated_affine: For a volume whose calibration other tools ignore, the affine that they see.
+
+    Raises:
+        InputError: If the array's shape or type, the affine or the pixel size is impossible.
     """
 
     array: Array
     affine: Array | None = None
     in_mm: bool = field(default=True, kw_only=True)
-    """False for a volume whose spacing is unknown."""
     header: object = field(default=None, kw_only=True, repr=False)
-    """What the file's format needs to write a mask that viewers place exactly on this image."""
     plane_affine: Array | None = field(default=None, kw_only=True, repr=False)
-    """As in `Grid`."""
     pixel_size_mm: tuple[float, float] | None = field(default=None, kw_only=True)
-    """A picture's spacing from row to row and from column to column, if it is known."""
     uncalibrated_affine: Array | None = field(default=None, kw_only=True, repr=False)
-    """For a volume, as in `Grid`."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "array", np.asarray(self.array))
         if self.array.ndim - self._space_ndim not in (0, 1) or not self.array.size:
             raise InputError(
-                f"An array of shape {self.array.shape} is no image. A picture is (height, width[, channels]); "
+                f"An array of shape {self.array.shape} is no image. A 2D image is (height, width[, channels]); "
                 "a volume is speckseg.Image(array, affine) with an array (i, j, k[, channels])."
             )
         if self.array.dtype.kind not in "buif":
@@ -116,6 +123,6 @@ class Image:
         cosines = (self.affine[:3, :3] / np.linalg.norm(self.affine[:3, :3], axis=0))[::-1]
         order = max(itertools.permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
         backwards = {order[axis] for axis in range(3) if cosines[axis, order[axis]] < 0}
-        # A single slice is a picture, in whichever plane it lies.
+        # A single slice is a 2D image, in whichever plane it lies.
         order = tuple(sorted(order, key=lambda axis: self.array.shape[axis] > 1))
         return order, tuple(axis for axis in range(3) if order[axis] in backwards)

@@ -12,7 +12,7 @@ _MAX_WORKERS = 8
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def ordered_map[Item, Outcome](

@@ -59,8 +59,8 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def exclusive(folder: Path, own_patterns: Sequence[str] = ()) -> Iterator[None]:
-    """Keep other runs out of `folder`, and clear what a killed one left there and in the subfolders that are ours."""
+def exclusive(folder: Path, subfolder_patterns: Sequence[str] = ()) -> Iterator[None]:
+    """Keep other runs out of `folder`, and clear what a killed one left there and in the matching subfolders."""
     from filelock import FileLock, Timeout
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -70,8 +70,12 @@ def exclusive(folder: Path, own_patterns: Sequence[str] = ()) -> Iterator[None]:
     except Timeout:
         raise InputError(f"{folder}: another run is writing here. Wait for it, or choose another folder.") from None
     try:
-        for path in [found for inner in (".", *own_patterns) for found in folder.glob(f"{inner}/{_PARTIAL_PREFIX}*")]:
-            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+        for pattern in (".", *subfolder_patterns):
+            for path in list(folder.glob(f"{pattern}/{_PARTIAL_PREFIX}*")):
+                if path.is_dir():
+                    shutil.rmtree(path, ignore_errors=True)
+                else:
+                    path.unlink(missing_ok=True)
         yield
     finally:
         with suppress(OSError):  # Windows deletes it on release.

@@ -63,20 +63,22 @@ class Dataset:
     def channel_names(self) -> list[str]:
         """The channels that at least half of the cases have, so that a case that lacks one can be named."""
         counts = Counter(name for case in self.cases for name in case.images)
-        return [name for name, count in counts.items() if 2 * count >= min(len(self.cases), 2 * max(counts.values()))]
+        enough = min(len(self.cases) / 2, max(counts.values(), default=0))
+        return [name for name, count in counts.items() if count >= enough]
 
     def choose_channels(self, wanted: Sequence[str]) -> tuple[list[str], tuple[int, ...]]:
-        """The files' channel names, and the layers to keep, that --channel asks for, in the data set's own order."""
+        """The files' channel names, and the layers to keep, that --channel asks for, in the data set's order."""
         names = self.channel_names()
         in_one_file = names == [ONLY_CHANNEL] and len(self.layer_names) > 1
-        offered = (
-            list(self.layer_names) if in_one_file else list(dict.fromkeys(n for c in self.cases for n in c.images))
-        )
+        all_names = dict.fromkeys(name for case in self.cases for name in case.images)
+        offered = list(self.layer_names if in_one_file else all_names)
         asked = {name.casefold() for name in wanted}
         if unknown := asked - {name.casefold() for name in offered}:
             raise unknown_name("channel", min(unknown), offered)
         picked = [name for name in offered if name.casefold() in asked]
-        return (names, tuple(map(offered.index, picked))) if in_one_file else (picked or names, ())
+        if in_one_file:
+            return names, tuple(map(offered.index, picked))
+        return picked or names, ()
 
 
 def keep_layers(image: Image, layers: Sequence[int]) -> Image:

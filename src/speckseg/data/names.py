@@ -53,7 +53,9 @@ class Name:
 
 
 def parse_name(path: Path, root: Path) -> Name:
-    folders, in_mask_folder, split = [], False, None
+    folders = []
+    in_mask_folder = False
+    split = None
     for folder in path.relative_to(root).parts[:-1]:
         match = _FOLDER.fullmatch(folder.casefold())
         if not match:

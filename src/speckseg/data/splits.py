@@ -93,7 +93,7 @@ def select_cases(cases: Sequence[Case], split: str | None, fold: int | None) -> 
             raise unknown_name("split", split, ("train", "val", "test"))
         cases = [case for case in cases if case.split == SPLIT_WORDS[split.casefold()]]
         if not cases:
-            raise InputError(f"No case is marked '{split}'. A model's own split is the CSV MODEL/run/split.csv.")
+            raise InputError(f"No case is marked '{split}'. A model's split is the CSV MODEL/run/split.csv.")
     return list(cases)
 
 
@@ -117,7 +117,7 @@ def _shuffled_groups(cases: Sequence[Case]) -> list[tuple[str | None, int]]:
 
 
 def merge_given_folds(cases: Sequence[Case], count: int) -> list[Case]:
-    """A data set's own folds as `count` of them, numbered from 0. Ten subsets make five folds of two."""
+    """A data set's given folds as `count` of them, numbered from 0. Ten subsets make five folds of two."""
     given = {case.fold for case in cases if case.fold is not None and case.split != "test"}
     if given and (len(given) % count or len({fold % count for fold in given}) < count):
         listed = ", ".join(map(str, sorted(given)))
@@ -129,10 +129,11 @@ def merge_given_folds(cases: Sequence[Case], count: int) -> list[Case]:
 
 
 def with_folds(cases: Sequence[Case], count: int = _USUAL_FOLDS) -> list[Case]:
-    """Deal whole groups into folds of like size, unless the data set has its own."""
+    """Deal whole groups into folds of like size, unless the data set comes with folds."""
     if any(case.fold is not None for case in cases):
         return list(cases)
-    fold_sizes, fold_of = [0] * count, {}
+    fold_sizes = [0] * count
+    fold_of = {}
     for group, size in sorted(_shuffled_groups(cases), key=lambda pair: -pair[1]):
         fold_of[group] = fold_sizes.index(min(fold_sizes))
         fold_sizes[fold_of[group]] += size
@@ -146,7 +147,8 @@ def _hold_out(cases: Sequence[Case], has_lesions: Callable[[Case], bool]) -> set
     held_out = set()
     for diseased in (True, False):
         groups = [pair for pair in _shuffled_groups(cases) if (pair[0] in with_lesions) == diseased]
-        room, chosen = round(share * sum(size for _, size in groups)), set()
+        room = round(share * sum(size for _, size in groups))
+        chosen = set()
         for group, size in groups:
             if size <= room:
                 chosen.add(group)

@@ -6,7 +6,7 @@ from speckseg.core.arrays import Array
 
 
 def border_values(array: Array) -> Array:
-    """The voxels on the outer faces. A single slice counts as a picture."""
+    """The voxels on the outer faces. A single slice counts as a 2D image."""
     array = np.atleast_1d(array.squeeze())
     faces = [np.moveaxis(array, axis, 0)[end] for axis in range(array.ndim) for end in (0, -1)]
     return np.concatenate([np.ravel(face) for face in faces])

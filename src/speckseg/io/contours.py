@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from speckseg.core.arrays import Array
+from speckseg.core.arrays import Array, expanded_ranges
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.io.segments import joined, to_indices
@@ -28,24 +28,22 @@ def contour_voxels(contours_mm: Iterable[Array], grid: Grid) -> Array:
         number = round(float(points[:, axis].mean()))
         if np.abs(points[:, axis] - number).max() > _OFF_SLICE_VOXELS:
             raise InputError("one of its contours lies between the image's slices")
-        if (
-            not 0 <= number < grid.shape[axis]
-            or (points.max(0) < -0.5).any()
-            or (points.min(0) + 0.5 > grid.shape).any()
-        ):
+        is_beside_image = (points.max(axis=0) < -0.5).any() or (points.min(axis=0) + 0.5 > grid.shape).any()
+        if is_beside_image or not 0 <= number < grid.shape[axis]:
             raise InputError("one of its contours lies outside the image")
         by_slice[number].append(points[:, across])
-    return joined(
-        np.ravel_multi_index(
-            tuple(np.insert(_inside(polygons, np.take(grid.shape, across)), axis, number, 0)), grid.shape
-        )
-        for number, polygons in by_slice.items()
-    )
+    parts = []
+    for number, polygons in by_slice.items():
+        pixels = _inside(polygons, np.take(grid.shape, across))
+        voxels = np.insert(pixels, axis, number, axis=0)
+        parts.append(np.ravel_multi_index(tuple(voxels), grid.shape))
+    return joined(parts)
 
 
 def _inside(polygons: Sequence[Array], shape: Array) -> Array:
     """(2, count): the pixels whose centres lie inside or on the line. No polygon is left without one."""
-    starts, ends = np.concatenate(polygons), np.concatenate([np.roll(polygon, -1, 0) for polygon in polygons])
+    starts = np.concatenate(polygons)
+    ends = np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
     low = np.clip(np.floor(starts.min(axis=0)), 0, shape - 1).astype(int)
     size = np.clip(np.ceil(starts.max(axis=0)) + 1, low + 1, shape).astype(int) - low
     inside = np.zeros(size, bool)
@@ -53,23 +51,26 @@ def _inside(polygons: Sequence[Array], shape: Array) -> Array:
         (-_ON_LINE_VOXELS, _ON_LINE_VOXELS), (-0.7 * _ON_LINE_VOXELS, 0.7 * _ON_LINE_VOXELS)
     ):
         inside |= _odd_crossings(starts - low + nudge, ends - low + nudge, size)
-    corners = starts[np.abs(starts - starts.round()).max(axis=1) <= _ON_LINE_VOXELS].round().astype(int) - low
-    inside[tuple(corners[((corners >= 0) & (corners < size)).all(axis=1)].T)] = True
+    is_on_centre = np.abs(starts - starts.round()).max(axis=1) <= _ON_LINE_VOXELS
+    corners = starts[is_on_centre].round().astype(int) - low
+    corners = corners[((corners >= 0) & (corners < size)).all(axis=1)]
+    inside[tuple(corners.T)] = True
     for polygon in polygons:
-        first, last = (np.clip(end(polygon, axis=0).round() - low, 0, size - 1).astype(int) for end in (np.min, np.max))
-        if not inside[first[0] : last[0] + 1, first[1] : last[1] + 1].any() and np.ptp(polygon, axis=0).min() < 1.5:
+        bounds = np.array([polygon.min(axis=0), polygon.max(axis=0)])
+        first, last = np.clip(bounds.round() - low, 0, size - 1).astype(int)
+        is_thin = np.ptp(polygon, axis=0).min() < 1.5
+        if is_thin and not inside[first[0] : last[0] + 1, first[1] : last[1] + 1].any():
             inside[tuple((first + last) // 2)] = True
     return np.asarray(np.array(np.nonzero(inside)) + low[:, None])
 
 
 def _odd_crossings(starts: Array, ends: Array, size: Array) -> Array:
-    first_rows, past_rows = (
-        np.clip(np.ceil(end(starts, ends)[:, 0]), 0, size[0]).astype(int) for end in (np.minimum, np.maximum)
-    )
-    counts = past_rows - first_rows
-    edges = np.repeat(np.arange(len(starts)), counts)
-    rows = np.arange(len(edges)) - (np.cumsum(counts) - counts - first_rows)[edges]
-    start, step = starts[edges], (ends - starts)[edges]
+    """The pixels that have an odd number of edges to their left."""
+    end_rows = np.sort([starts[:, 0], ends[:, 0]], axis=0)
+    first_rows, past_rows = np.clip(np.ceil(end_rows), 0, size[0]).astype(int)
+    edges, rows = expanded_ranges(first_rows, past_rows - first_rows)
+    start = starts[edges]
+    step = ends[edges] - start
     columns = start[:, 1] + (rows - start[:, 0]) * step[:, 1] / step[:, 0]
     crossings = np.zeros((size[0], size[1] + 1), np.uint8)
     np.bitwise_xor.at(crossings, (rows, np.clip(np.ceil(columns), 0, size[1]).astype(int)), 1)

@@ -85,7 +85,7 @@ def image_files(root: Path, skipped: dict[Path, str] | None = None) -> list[Path
 
 
 def is_lossy(path: Path) -> bool:
-    """Whether compression may have changed a picture's values."""
+    """Whether compression may have changed a 2D image's values."""
     entry = _format_named(path)
     if entry is None:
         return False

@@ -29,7 +29,8 @@ def read(path: Path, *, palette_indices: bool) -> Image:
         raise InputError(f"it has {ndim} dimensions. Keep three axes of space and at most one of channels.")
     array = SimpleITK.GetArrayFromImage(file)
     array = array.transpose(*reversed(range(ndim)), *range(ndim, array.ndim))
-    stated, header = _stated_affine(file), _source_header(path, file)
+    stated = _stated_affine(file)
+    header = _source_header(path, file)
     affine = _in_mm(stated, header)
     return Image(
         array[:, :, None] if ndim == 2 else array,
@@ -87,12 +88,14 @@ def _source_header(path: Path, file: SimpleITK.Image | SimpleITK.ImageFileReader
     units = read_text_header(path).units
     if len(units) > ndim:  # An axis of time or of channels may have a unit too.
         units = tuple(filter(mm_per_unit, units)) or units
-    return SourceHeader(ndim, (units + units[-1:] * ndim)[:ndim])
+    padded = units + units[-1:] * ndim  # The last unit holds for the remaining axes.
+    return SourceHeader(ndim, padded[:ndim])
 
 
 def _stated_affine(file: SimpleITK.Image | SimpleITK.ImageFileReader) -> Array:
-    """In the file's own units."""
-    ndim, affine = file.GetDimension(), np.eye(4)
+    """In the file's units."""
+    ndim = file.GetDimension()
+    affine = np.eye(4)
     space = min(ndim, 3)
     affine[:space, :space] = (np.reshape(file.GetDirection(), (ndim, ndim)) * file.GetSpacing())[:space, :space]
     affine[:space, 3] = file.GetOrigin()[:space]

@@ -13,7 +13,7 @@ _LISTED_FILES = re.compile(r"LIST(\s+\w+)?")
 @dataclass(frozen=True)
 class TextHeader:
     data_files: tuple[str, ...]
-    """As the header spells them, from its own folder. Empty if the voxels follow the header."""
+    """As the header spells them, from its folder. Empty if the voxels follow the header."""
     units: tuple[str, ...]
     """Of each axis of space, as far as they are stated."""
 
@@ -36,10 +36,12 @@ def read_text_header(path: Path) -> TextHeader:
         lines = (os.fsdecode(line).strip() for line in file)
         if is_nrrd(path):
             lines = (line for line in itertools.takewhile(bool, lines) if not line.startswith("#"))
-        fields, data_files = {}, list[str]()
+        fields = {}
+        data_files: list[str] = []
         for line in lines:
             key, _, value = line.partition(": " if is_nrrd(path) else "=")
-            key, value = key.replace(" ", "").lower(), value.strip()
+            key = key.replace(" ", "").lower()
+            value = value.strip()
             fields[key] = value
             if key in ("datafile", "elementdatafile"):
                 data_files = list(filter(None, lines)) if _LISTED_FILES.fullmatch(value) else _named_files(value)

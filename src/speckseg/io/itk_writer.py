@@ -58,10 +58,10 @@ def write(image: Image, path: Path) -> None:
 
 def _volume(image: Image, keeps_units: bool) -> _Volume:
     if image.affine is None:
-        raise InputError("A picture cannot be written as a volume. Use .png.")
+        raise InputError("A 2D image cannot be written as a volume. Use .png.")
     source = image.header if isinstance(image.header, SourceHeader) else SourceHeader(3, ())
     ndim = source.ndim
-    # Viewers ignore the units, so a mask overlays its image only if it repeats the image's own numbers.
+    # Viewers ignore the units, so a mask overlays its image only if it repeats the image's numbers.
     units = source.units if keeps_units or len(set(source.units)) == 1 else ()
     stated = image.uncalibrated_affine if units and image.uncalibrated_affine is not None else image.affine
     affine = LPS_TO_RAS @ stated

@@ -56,7 +56,7 @@ def write(image: Image, path: Path) -> None:
     source = image.header
     if not isinstance(source, Nifti1Header):
         array = image.array if image.affine is not None else image.array.swapaxes(0, 1)[:, :, None]
-        affine = _picture_affine(image.grid) if image.affine is None else image.affine
+        affine = _planar_affine(image.grid) if image.affine is None else image.affine
         file = Nifti1Image(array, affine, dtype=array.dtype)
         file.header.set_xyzt_units("mm" if image.grid.in_mm else "unknown")
     else:
@@ -69,6 +69,6 @@ def write(image: Image, path: Path) -> None:
     nibabel.save(file, path)
 
 
-def _picture_affine(grid: Grid) -> Array:
+def _planar_affine(grid: Grid) -> Array:
     """From (column, row, 0) to a DICOM slice's place in the patient, or else to x along the rows."""
     return (grid.affine if grid.plane_affine is None else grid.plane_affine)[:, [2, 1, 0, 3]]

@@ -14,7 +14,7 @@ _COLUMNS_REVERSED = (2, 3, 6, 7)
 
 
 def valid_orientation(tag_value: object) -> int:
-    """Viewers leave a picture as it is if the tag is absent or out of range."""
+    """Viewers leave a image as it is if the tag is absent or out of range."""
     return int(tag_value) if isinstance(tag_value, int) and int(tag_value) in ORIENTATIONS else UPRIGHT
 
 

@@ -1,4 +1,4 @@
-"""What a palette picture means as a mask."""
+"""What a palette image means as a mask."""
 
 import numpy as np
 

@@ -15,7 +15,7 @@ from speckseg.core.image import Image
 from speckseg.io.limits import check_size
 from speckseg.io.orientation import ORIENTATION_TAG, UPRIGHT, as_displayed, valid_orientation
 from speckseg.io.palette import indices_are_labels
-from speckseg.io.picture_headers import jpeg_2000_is_lossy, png_has_16_bit_channels, png_has_exif, webp_is_lossy
+from speckseg.io.raster_headers import jpeg_2000_is_lossy, png_has_16_bit_channels, png_has_exif, webp_is_lossy
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "JPEG2000", "TIFF")
 _JPEG_FORMATS = ("JPEG", "MPO")  # A camera's MPO is a JPEG, whose further frames are previews.
@@ -23,58 +23,58 @@ _OPENING = threading.Lock()
 
 
 def read(path: Path, *, palette_indices: bool) -> Image:
-    with _opened(path) as picture:
-        check_size((*picture.size, len(picture.getbands())))
-        if picture.format not in _JPEG_FORMATS and getattr(picture, "is_animated", False):
+    with _opened(path) as file:
+        check_size((*file.size, len(file.getbands())))
+        if file.format not in _JPEG_FORMATS and getattr(file, "is_animated", False):
             raise InputError(
-                f"it holds {getattr(picture, 'n_frames', 'several')} frames. "
-                "Save them as separate pictures, as a video such as .mp4, or as a TIFF stack."
+                f"it holds {getattr(file, 'n_frames', 'several')} frames. "
+                "Save them as separate images, as a video such as .mp4, or as a TIFF stack."
             )
         # Pillow would cut these to 8 bits, or stretch 12 bits to 16.
-        if picture.format == "PNG" and png_has_16_bit_channels(path):
+        if file.format == "PNG" and png_has_16_bit_channels(path):
             stored = imagecodecs.png_decode(path.read_bytes())
-        elif picture.format == "JPEG2000" and picture.mode not in ("P", "PA", "CMYK"):
+        elif file.format == "JPEG2000" and file.mode not in ("P", "PA", "CMYK"):
             stored = imagecodecs.jpeg2k_decode(path.read_bytes())
         else:
-            return Image(_pillow_pixels(picture, palette_indices))
-        pixels = as_displayed(stored, _orientation(picture, path))
+            return Image(_pillow_pixels(file, palette_indices))
+        pixels = as_displayed(stored, _orientation(file, path))
     if pixels.itemsize == 1 or pixels.ndim == 2:
         return Image(pixels)
     return Image(_deep_mask(pixels) if palette_indices else _colour_channels(pixels))
 
 
 def stored_orientation(path: Path) -> int:
-    with _opened(path) as picture:
-        return _orientation(picture, path)
+    with _opened(path) as file:
+        return _orientation(file, path)
 
 
 def is_lossy(path: Path) -> bool:
     """By its content, since downloads often carry another format's extension."""
-    with _opened(path) as picture:
-        if picture.format == "WEBP":
+    with _opened(path) as file:
+        if file.format == "WEBP":
             return webp_is_lossy(path)
-        if picture.format == "JPEG2000":
+        if file.format == "JPEG2000":
             return jpeg_2000_is_lossy(path)
-        return picture.format in _JPEG_FORMATS
+        return file.format in _JPEG_FORMATS
 
 
 def write(image: Image, path: Path) -> None:
     if image.affine is not None:
-        raise InputError("A volume cannot be written as a picture. Use .nii.gz, .nrrd or .mha.")
+        raise InputError("A volume cannot be written as a 2D image. Use .nii.gz, .nrrd or .mha.")
     encoded = io.BytesIO()  # Given a file, Pillow overlooks a write that a full disk cuts short.
     PIL.Image.fromarray(image.array).save(encoded, path.suffix[1:].upper(), compress_level=1)
     path.write_bytes(encoded.getbuffer())
 
 
-def _pillow_pixels(picture: PIL.Image.Image, palette_indices: bool) -> Array:
-    PIL.ImageOps.exif_transpose(picture, in_place=True)
-    if picture.mode == "P":
-        indices = np.asarray(picture)
-        colours = np.array(picture.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
+def _pillow_pixels(file: PIL.Image.Image, palette_indices: bool) -> Array:
+    PIL.ImageOps.exif_transpose(file, in_place=True)
+    if file.mode == "P":
+        indices = np.asarray(file)
+        colours = np.array(file.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
         return indices if palette_indices and indices_are_labels(indices, colours) else colours[indices]
-    if picture.mode in ("CMYK", "YCbCr", "PA"):
-        return np.asarray(picture.convert("RGB"))
-    return np.asarray(picture.convert("L") if picture.mode == "1" else picture)
+    if file.mode in ("CMYK", "YCbCr", "PA"):
+        return np.asarray(file.convert("RGB"))
+    return np.asarray(file.convert("L") if file.mode == "1" else file)
 
 
 def _colour_channels(pixels: Array) -> Array:
@@ -91,17 +91,18 @@ def _deep_mask(pixels: Array) -> Array:
     return np.asarray(pixels >> shifts, np.uint8)
 
 
-def _orientation(picture: PIL.Image.Image, path: Path) -> int:
+def _orientation(file: PIL.Image.Image, path: Path) -> int:
     # Pillow decodes a whole PNG to look for EXIF data behind the pixels.
-    if picture.format == "PNG" and not png_has_exif(path):
+    if file.format == "PNG" and not png_has_exif(path):
         return UPRIGHT
-    return valid_orientation(picture.getexif().get(ORIENTATION_TAG))
+    return valid_orientation(file.getexif().get(ORIENTATION_TAG))
 
 
 def _opened(path: Path) -> PIL.Image.Image:
     """Pillow's limit is lower than ours, and belongs to the whole process. It is lifted for the header alone."""
     with _OPENING:
-        limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None
+        limit = PIL.Image.MAX_IMAGE_PIXELS
+        PIL.Image.MAX_IMAGE_PIXELS = None
         try:
             return PIL.Image.open(path, formats=_FORMATS)
         except PIL.UnidentifiedImageError:

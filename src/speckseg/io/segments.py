@@ -26,7 +26,7 @@ class Segmentation:
     path: Path
     segments: tuple[Segment, ...]
     grid: Grid | None
-    """Contours have none of their own."""
+    """Contours have none."""
 
 
 def painted(grid: Grid, layers: Iterable[tuple[int, Array]], dtype: type = np.uint8) -> Array:

@@ -1,4 +1,4 @@
-"""Masks of pictures that a tool for volumes has saved, as ITK, 3D Slicer and ITK-SNAP do."""
+"""Masks of 2D images that a tool for volumes has saved, as ITK, 3D Slicer and ITK-SNAP do."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _SAME_STEP_SHARE = 1e-3
 
 
 def as_planar_image_on(image: Image, grid: Grid) -> Image:
-    """A volume of one slice that lies on a picture's grid, in that picture's rows and columns. Any other as it is."""
+    """A volume of one slice that lies on a 2D image's grid, in that image's rows and columns. Any other as it is."""
     if not grid.is_planar or image.affine is None or image.grid.dims != 2:
         return image
     plane = np.moveaxis(image.upright()[:, 0], 0, -1)
@@ -43,19 +43,21 @@ def _lies_on(corners: Array, grid: Grid) -> bool:
     return bool(np.abs(offsets).max() <= GRID_TOLERANCE_VOXELS)
 
 
-def _lacks_place(corners: Array, own: Grid, grid: Grid) -> bool:
+def _lacks_place(corners: Array, slice_grid: Grid, grid: Grid) -> bool:
     """Whether the slice lies as a file without a position does: columns along x, and rows along y from the origin."""
     _, height, width = grid.shape
-    tolerance = GRID_TOLERANCE_VOXELS * own.finest_spacing
+    tolerance = GRID_TOLERANCE_VOXELS * slice_grid.finest_spacing
     first = corners[0, 0]
     across, down = corners[0, 1] - first, corners[1, 0] - first
     if np.abs([across[1], across[2], down[0], down[2], first[2]]).max() > tolerance:
         return False
     is_at_origin = bool(np.abs(first).max() <= tolerance)
-    if grid.plane_affine is None:  # Tools differ in the spacing that they read from such a picture.
+    if grid.plane_affine is None:  # Tools differ in the spacing that they read from such a 2D image.
         return is_at_origin
     steps = np.abs([down[1] / (height - 1), across[0] / (width - 1)])
     has_its_spacing = np.allclose(steps, grid.spacing[1:], rtol=_SAME_STEP_SHARE)
-    # A 2D file keeps the first two coordinates of the picture's place, and has no step between slices.
-    is_2d_copy = own.spacing[0] == 1 and np.abs(first[:2] - grid.plane_affine[:2, 3]).max() <= tolerance
-    return (is_at_origin or bool(is_2d_copy)) if has_its_spacing else is_at_origin and np.allclose(steps, 1)
+    # A 2D file keeps the first two coordinates of the 2D image's place, and has no step between slices.
+    is_2d_copy = slice_grid.spacing[0] == 1 and np.abs(first[:2] - grid.plane_affine[:2, 3]).max() <= tolerance
+    if has_its_spacing:
+        return is_at_origin or bool(is_2d_copy)
+    return is_at_origin and np.allclose(steps, 1)

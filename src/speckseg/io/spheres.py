@@ -22,14 +22,17 @@ def spheres_text(shape: Sequence[int], affine: Array, spheres: Sequence[Sphere])
 def read(path: Path, *, palette_indices: bool) -> Image:
     stored = json.loads(path.read_text(encoding="utf-8"))
     check_size(stored["shape"])
-    mask, affine = np.zeros(stored["shape"], np.uint8, order="F"), np.array(stored["affine"])
+    mask = np.zeros(stored["shape"], np.uint8, order="F")
+    affine = np.array(stored["affine"])
     to_index = np.linalg.inv(affine)
     for *centre_mm, diameter_mm in stored["spheres"]:
         centre = (to_index @ [*centre_mm, 1])[:3]
-        if ((nearest := centre.round()) < 0).any() or (nearest >= mask.shape).any():
+        nearest = centre.round()
+        if (nearest < 0).any() or (nearest >= mask.shape).any():
             raise InputError("one of its annotations lies outside the scan. Check that they belong together.")
         reach = np.linalg.norm(to_index[:3, :3], axis=1) * diameter_mm / 2
-        low, high = np.maximum(centre - reach, 0).astype(int), np.minimum(centre + reach + 1, mask.shape).astype(int)
+        low = np.maximum(centre - reach, 0).astype(int)
+        high = np.minimum(centre + reach + 1, mask.shape).astype(int)
         box = tuple(map(slice, low, high, strict=True))
         offsets_mm = (np.moveaxis(np.mgrid[box], 0, -1) - centre) @ affine[:3, :3].T
         mask[box] |= np.linalg.norm(offsets_mm, axis=-1) <= diameter_mm / 2

@@ -1,4 +1,4 @@
-"""TIFF pictures and stacks."""
+"""TIFF 2D images and stacks."""
 
 from pathlib import Path
 
@@ -67,7 +67,9 @@ def write(image: Image, path: Path) -> None:
     spacing: Array = np.diag(image.affine)[:3]
     if not np.allclose(image.affine, np.diag([*np.abs(spacing), 1])):
         raise InputError("TIFF cannot hold this volume's position. Use .nii.gz, .nrrd or .mha.")
-    metadata = {"axes": "ZYX" + "S" * (image.channels > 1)}
+    metadata: dict[str, object] = {"axes": "ZYXS" if image.channels > 1 else "ZYX"}
+    if image.in_mm:
+        metadata |= {"unit": "mm", "spacing": float(spacing[2])}
     tifffile.imwrite(
         path,
         image.array.swapaxes(0, 2),
@@ -75,26 +77,27 @@ def write(image: Image, path: Path) -> None:
         photometric=photometric,
         compression="zlib",
         resolution=(1 / spacing[0], 1 / spacing[1]),
-        metadata=metadata | ({"unit": "mm", "spacing": float(spacing[2])} if image.in_mm else {}),
+        metadata=metadata,
     )
 
 
 def _layout(file: tifffile.TiffFile) -> tuple[list[tifffile.TiffPageSeries], tuple[int, ...], str]:
     """The series that make up the image, and their shape and axes together."""
     first = file.series[0]
-    parts, shape, axes = [first], first.shape, first.axes
-    # Writers that store slices one by one leave each as a series of its own.
+    # Writers that store slices one by one leave each as a separate series.
     if len(file.series) > 1 and all(other.shape == first.shape for other in file.series):
-        parts, shape, axes = list(file.series), (len(file.series), *shape), "Z" + axes
-    check_size(shape)
-    return parts, shape, axes
+        shape = (len(file.series), *first.shape)
+        check_size(shape)
+        return list(file.series), shape, "Z" + first.axes
+    check_size(first.shape)
+    return [first], first.shape, first.axes
 
 
 def _as_stack(stored: Array, axes: str) -> Array:
     """(slices, rows, columns, channels)."""
     channel_axes = [index for index, letter in enumerate(axes) if letter in _CHANNEL_AXES]
     if len(channel_axes) > 1 or len(axes) - len(channel_axes) > 3:
-        raise InputError(f"its axes are {axes}. Save one picture or one stack a file.")
+        raise InputError(f"its axes are {axes}. Save one 2D image or one stack a file.")
     samples = np.moveaxis(stored, channel_axes[0], -1) if channel_axes else stored[..., None]
     return samples if samples.ndim == 4 else samples[None]
 

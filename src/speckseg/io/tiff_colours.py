@@ -18,7 +18,7 @@ def is_jpeg(page: TiffPage) -> bool:
 
 
 def decoded(series: TiffPageSeries) -> Array:
-    """In the series' own shape. YCbCr comes as RGB."""
+    """In the series' shape. YCbCr comes as RGB."""
     page = series.keyframe
     is_planar = page.planarconfig == PLANARCONFIG.SEPARATE
     if page.photometric != PHOTOMETRIC.YCBCR or (is_jpeg(page) and not is_planar):
@@ -55,7 +55,7 @@ def _in_stored_order(plane: Array, page: TiffPage) -> Array:
 
 
 def _white_is_zero(samples: Array, page: TiffPage, is_mask: bool) -> Array:
-    # Floats have no fixed range, so theirs is the data's own, as in ImageJ.
+    # Floats have no fixed range, so that of the data counts, as in ImageJ.
     black = 2**page.bitspersample - 1 if samples.dtype.kind == "u" else np.nanmax(samples)
     # ImageJ and tifffile store masks so, with 0 as the background. Only a black background asks for inverting.
     if is_mask and not (black and surrounding_value(samples[..., 0]) == black):

@@ -35,7 +35,7 @@ def find_spacing_file(path: Path) -> Path | None:
 
 
 def _states_spacing(file: Path) -> bool:
-    """Annotation tools keep JSON files of their own under the same names."""
+    """Annotation tools keep other JSON files under the same names."""
     text = file.read_bytes()
     try:
         return b'"spacing"' in text and "spacing" in json.loads(text)

@@ -42,13 +42,26 @@ def is_video(path: Path) -> bool:
 
 
 def read_video(path: str | Path) -> Iterator[VideoFrame]:
+    """Decode a video one frame at a time, so that its length costs no memory.
+
+    Args:
+        path: An MP4, MOV, AVI, Matroska or WebM file. Its first video stream is read.
+
+    Yields:
+        Each frame in the order of showing, with its number, its time and its RGB pixels.
+
+    Raises:
+        InputError: While iterating, if the file is missing, damaged or too large, or holds no frames.
+    """
     import av
 
     path = Path(path)
     with naming_file(path), path.open("rb") as file, av.open(file, "r", options=_CONTAINERS) as container:
         if not container.streams.video:
             raise InputError("it holds no video.")
-        stream, size_bytes, last_s = container.streams.video[0], path.stat().st_size, None
+        stream = container.streams.video[0]
+        size_bytes = path.stat().st_size
+        last_s = None
         check_size((stream.codec_context.width, stream.codec_context.height, 3))
         for number, (frame, time_s) in enumerate(_decoded(container, stream)):
             if time_s is None or (last_s is not None and time_s <= last_s):
@@ -56,7 +69,8 @@ def read_video(path: str | Path) -> Iterator[VideoFrame]:
             if number == 0:
                 orientation = _orientation(frame)
             pixels = as_displayed(frame.to_ndarray(format="rgb24"), orientation)
-            yield VideoFrame(number, last_s := time_s, pixels, file.tell() / size_bytes)
+            last_s = time_s
+            yield VideoFrame(number, time_s, pixels, file.tell() / size_bytes)
         if last_s is None:
             raise InputError("it holds no frames.")
 
@@ -76,16 +90,22 @@ def _decoded(
     container: av.container.InputContainer, stream: av.VideoStream
 ) -> Iterator[tuple[av.VideoFrame, float | None]]:
     # AVI has no times of showing: the nth frame shown takes the nth stored frame's slot, and dropped frames count.
-    is_avi, slots, reached = container.format.name == "avi", deque[int](), 0
+    is_avi = container.format.name == "avi"
+    slots: deque[int] = deque()
+    reached = 0
     for packet in container.demux(stream):
         if packet.is_corrupt:
             raise ValueError(f"it is damaged after {reached} frames")
-        if packet.size:
-            reached = (packet.dts or 0) + 1 if is_avi else reached + 1
-            slots.extend([reached - 1] * is_avi)
+        if packet.size and is_avi:
+            slots.append(packet.dts or 0)
+            reached = slots[-1] + 1
+        elif packet.size:
+            reached += 1
         for frame in packet.decode():
-            yield frame, float(slots.popleft() * (stream.time_base or 0)) if slots else frame.time
-    if reached < stream.frames - _TRAILING_SLOTS * is_avi:
+            time_s = float(slots.popleft() * (stream.time_base or 0)) if slots else frame.time
+            yield frame, time_s
+    spare_slots = _TRAILING_SLOTS if is_avi else 0
+    if reached < stream.frames - spare_slots:
         raise ValueError(f"it ends after {reached} of {stream.frames} frames")
 
 
@@ -98,15 +118,18 @@ def video_writer(path: Path) -> Iterator[Callable[[Array, float], None]]:
         stream = container.add_stream("libx264", _USUAL_RATE, {"preset": "ultrafast", "crf": "20"})
         codec = stream.codec_context
         stream.time_base = codec.time_base = tick = Fraction(1, _TICKS_A_SECOND)
-        codec.pix_fmt, is_sized = "yuv420p", False
+        codec.pix_fmt = "yuv420p"
+        is_sized = False
 
         def write(pixels: Array, time_s: float) -> None:
             nonlocal is_sized
             even = np.pad(pixels, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")
             if not is_sized:
-                codec.height, codec.width, is_sized = even.shape[0], even.shape[1], True
+                codec.height, codec.width = even.shape[:2]
+                is_sized = True
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), "rgb24")
-            frame.pts, frame.time_base = round(time_s * _TICKS_A_SECOND), tick
+            frame.pts = round(time_s * _TICKS_A_SECOND)
+            frame.time_base = tick
             container.mux(stream.encode(frame))
 
         yield write

@@ -11,11 +11,12 @@ _OUTPUT_MARKERS = {"predictions.json", "model.json"}
 
 
 def walk(root: Path, skipped: dict[Path, str] | None = None) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder from `root` down with its files, sorted, but for hidden ones and speckseg's own output.
+    """Each folder from `root` down with its files, sorted, but for hidden ones and speckseg's output.
 
     `skipped` collects the folders that are not entered, other than hidden ones, each with the reason.
     """
-    visited, count = set(), 0
+    visited = set()
+    count = 0
     skipped = {} if skipped is None else skipped
 
     def note_failure(error: OSError) -> None:
@@ -23,13 +24,15 @@ def walk(root: Path, skipped: dict[Path, str] | None = None) -> Iterator[tuple[P
 
     for name, subfolders, files in os.walk(root, onerror=note_failure, followlinks=True):
         folder = Path(name)
-        is_repeated = (real := folder.resolve()) in visited
+        real = folder.resolve()
+        is_repeated = real in visited
         if is_repeated or (folder != root and _OUTPUT_MARKERS.intersection(files)):
-            skipped[folder] = "a second way to the same folder" if is_repeated else "a folder of speckseg's own output"
+            skipped[folder] = "a second way to the same folder" if is_repeated else "a folder of speckseg's output"
             subfolders.clear()
             continue
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
-        if (count := count + len(files)) > _MAX_FILES:
+        count += len(files)
+        if count > _MAX_FILES:
             raise InputError(f"{root}: it holds over {_MAX_FILES:,} files. Give a smaller folder.")
         yield folder, [folder / name for name in sorted(files) if not name.startswith(".")]

@@ -1,5 +1,7 @@
 """Bring a channel's intensities to the scale that a network was trained on."""
 
+import itertools
+
 import cv2
 import numpy as np
 
@@ -33,17 +35,20 @@ def without_strays(channel: Array, centre: float, limit: float) -> Array:
 
 def _neighbours(channel: Array, depth: int, rows: Array, columns: Array) -> Array:
     """(neighbours, voxels). At an edge, those on the other side count twice."""
-    steps = np.argwhere(np.ones((3 if len(channel) > 1 else 1, 3, 3))) - (len(channel) > 1, 1, 1)
-    steps = steps[steps.any(axis=1)]
+    in_plane = (-1, 0, 1)
+    in_depth = in_plane if len(channel) > 1 else (0,)
+    steps = np.array([step for step in itertools.product(in_depth, in_plane, in_plane) if any(step)])
     indices = []
     for step, index, side in zip(steps.T, (depth, rows, columns), channel.shape, strict=True):
-        indices.append(np.pad(np.arange(side), 1, "reflect")[step[:, None] + index + 1])
+        reflected = np.pad(np.arange(side), 1, "reflect")
+        indices.append(reflected[step[:, None] + index + 1])
     return np.asarray(channel[tuple(indices)], np.float32)
 
 
 def whole_image_levels(channel: Array) -> tuple[float, float]:
     """The mean and standard deviation of the normalisation 'mean-std'."""
-    values = channel.ravel()[:: (channel.size // _STATISTICS_SAMPLES) | 1].astype(np.float64)
+    step = (channel.size // _STATISTICS_SAMPLES) | 1  # Odd, so that it does not keep to a few columns.
+    values = channel.ravel()[::step].astype(np.float64)
     content = values[values > values.min()]
     if 0.02 * len(values) < len(content) < 0.9 * len(values) and content.std() > 0.1 * values.std():
         values = content

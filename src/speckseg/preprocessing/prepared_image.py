@@ -1,4 +1,4 @@
-"""From an image's upright grid to the plan's working grid, and back."""
+"""An image as a network takes it: cropped, resampled and normalised."""
 
 import numpy as np
 
@@ -50,6 +50,7 @@ def _conformed_channels(image: Image, config: PreprocessingConfig) -> list[Array
     voxels = image.upright()
     if image.channels == config.channels:
         return [finite(channel) for channel in voxels]
-    if image.affine is None and {image.channels, config.channels} == {1, 3}:  # Grey and colour pictures mix.
-        return [finite(voxels[0] if image.channels == 1 else voxels.mean(axis=0, dtype=np.float32))] * config.channels
+    if image.affine is None and {image.channels, config.channels} == {1, 3}:  # Grey and colour images mix.
+        grey = voxels[0] if image.channels == 1 else voxels.mean(axis=0, dtype=np.float32)
+        return [finite(grey)] * config.channels
     raise InputError(f"The image has {image.channels} channel(s), and the model takes {config.channels}.")

@@ -28,7 +28,8 @@ def resize_slices(slices: Iterable[dict[int, Array]], depth: int, shape: Shape) 
     for sources in _depth_weights(depth, shape[0]):
         while max(sources) not in held:
             held.update([next(arriving)])
-        held, mixed = {number: planes for number, planes in held.items() if number >= min(sources)}, dict[int, Array]()
+        held = {number: planes for number, planes in held.items() if number >= min(sources)}
+        mixed: dict[int, Array] = {}
         for number, weight in sources.items():
             for key, plane in held[number].items():
                 mixed[key] = mixed.get(key, 0) + plane.astype(np.float32, copy=False) * np.float32(weight)
@@ -44,8 +45,10 @@ def _depth_weights(old: int, new: int) -> Iterator[dict[int, float]]:
             covered = range(int(low), min(old, math.ceil(high)))
             yield {source: (min(high, source + 1) - max(low, source)) / scale for source in covered}
         else:
-            below, share = divmod(min(max((number + 0.5) * scale - 0.5, 0), old - 1), 1)
-            yield {int(below): 1 - share, **({int(below) + 1: share} if share else {})}
+            position = min(max((number + 0.5) * scale - 0.5, 0), old - 1)
+            below = int(position)
+            share = position - below
+            yield {below: 1 - share, below + 1: share} if share else {below: 1.0}
 
 
 def resize_classes(classes: Array, shape: Shape) -> Array:
@@ -56,7 +59,8 @@ def resize_classes(classes: Array, shape: Shape) -> Array:
             classes = classes.take(((np.arange(new) + 0.5) * old / new).astype(int), axis)
     if classes.shape == shape:
         return np.ascontiguousarray(classes)
-    resized, best = np.zeros(shape, np.uint8), resize(classes == 0, shape) - 1e-4
+    resized = np.zeros(shape, np.uint8)
+    best = resize(classes == 0, shape) - 1e-4
     for number in np.unique(classes[classes > 0]):
         cover = resize(classes == number, shape)
         resized[cover > best] = number

@@ -29,7 +29,8 @@ _NOISE_RATIO = 1.5
 _CHANCE_SIGNAL_SHARE = 0.25
 _WHITE_RATIO = 0.8
 _SIGNED_SHARE = 0.1
-_SAMPLES, _MOST_SAMPLES = 20_000, 250_000
+_SAMPLES = 20_000
+_MOST_SAMPLES = 250_000
 _FACE_SAMPLES = 1000
 _FEWEST_SAMPLES = 16
 _SQUARE = np.ones((SOLID_SIDE_PX, SOLID_SIDE_PX), np.uint8)
@@ -82,14 +83,14 @@ def cropped_tissues(channels: Channels) -> dict[Surround, Tissue]:
 
 
 def _without_darkness(channels: Channels, box: Box) -> Box:
-    inside = _cut(channels, box)
+    inside = _cropped(channels, box)
     # A rough threshold could move the box by a voxel, and all tiles with it.
     count = min(max(_SAMPLES, inside[0].size // 16), _MOST_SAMPLES)
     return _nested(box, _solid_box(inside, _Brightness(inside, _sample(inside, count), _rim(inside))))
 
 
 def _tissue_in(channels: Channels, box: Box, surround: Surround) -> Tissue:
-    inside = _cut(channels, box)
+    inside = _cropped(channels, box)
     sample = _sample(inside, _SAMPLES)
     values = sample[:, 1]
     is_tissue = np.ones(values.shape[1], bool)
@@ -99,7 +100,7 @@ def _tissue_in(channels: Channels, box: Box, surround: Surround) -> Tissue:
     if surround == "dark":
         brightness = _Brightness(inside, sample, rim)
         bright_neighbours = brightness(list(sample)).sum(axis=0)
-        # Noise may reach the limit in one voxel, but hardly in three. Signed tissue passes through 0.
+        # Noise may reach the threshold in one voxel, but hardly in three. Signed tissue passes through 0.
         is_tissue &= bright_neighbours >= (2 if brightness.is_signed else 3)
     if is_tissue.sum() >= _FEWEST_SAMPLES:
         values = values.compress(is_tissue, axis=1)
@@ -121,9 +122,10 @@ def _centre_and_deviation(ascending: Array) -> tuple[float, float]:
 
 def _without_padding(channels: Channels) -> Box:
     """Padding has one value over a whole face of the image. It may lie within other padding."""
-    box, blanks = whole_box(channels[0].shape), set[tuple[float, ...]]()
+    box = whole_box(channels[0].shape)
+    blanks: set[tuple[float, ...]] = set()
     while True:
-        inside = _cut(channels, box)
+        inside = _cropped(channels, box)
         found = {blank for face in _faces(inside) for blank in _usual_value(face, _BLANK_FACE_SHARE)}
         if found <= blanks:
             return box
@@ -176,11 +178,13 @@ def _tissue_level(sample: Array, floor: float) -> tuple[float, bool]:
     is_signed = bool(signal @ (sample[1] < floor) > _SIGNED_SHARE * signal.sum())
     signal.sort()
     running = signal.cumsum(dtype=np.float64)
-    level, previous = float(signal[np.searchsorted(running, running[-1] / 2)]), math.inf
+    level = float(signal[np.searchsorted(running, running[-1] / 2)])
+    previous = math.inf
     # From the middle of the signal to the median of the voxels that are not dark beside that median.
     while level != previous and not is_signed:
         first_bright = int(np.searchsorted(ascending, np.float32(DARK_SHARE * level)))
-        previous, level = level, float(ascending[(first_bright + len(ascending)) // 2])
+        previous = level
+        level = float(ascending[(first_bright + len(ascending)) // 2])
     return level, is_signed
 
 
@@ -248,7 +252,7 @@ def _differs(parts: Channels | Array, blanks: Sequence[tuple[float, ...]]) -> Ar
     return differs
 
 
-def _cut(channels: Channels, box: Box) -> Channels:
+def _cropped(channels: Channels, box: Box) -> Channels:
     return [channel[box] for channel in channels]
 
 

@@ -69,7 +69,7 @@ def test_all_other_files_have_a_reason(tmp_path):
         "notes.txt": "not an image",
         "film.mp4": "a video",
         "more.zip": "an archive",
-        "out": "own output",
+        "out": "speckseg's output",
     }
     found = reasons(tmp_path, inputs)
     assert found.keys() == expected.keys()

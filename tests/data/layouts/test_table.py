@@ -9,7 +9,7 @@ from speckseg import InputError, read_image
 from speckseg.data.layouts.table import read_table
 
 
-@pytest.mark.parametrize("forms", itertools.product(["NFC", "NFD"], repeat=3), ids="-".join)
+@pytest.mark.parametrize("forms", list(itertools.product(["NFC", "NFD"], repeat=3)), ids="-".join)
 def test_accents_may_be_stored_in_either_unicode_form(tmp_path, forms):
     in_table, of_folder, of_file = forms
     folder = tmp_path / unicodedata.normalize(of_folder, "Zürich")

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -78,9 +78,11 @@ def audit_dataset(
         dataset.cases = [case for case in dataset.cases if case.name not in dataset.unoutlined]
     if folds:
         dataset.cases = merge_given_folds(dataset.cases, folds)
-    for held_out in range(folds) if folds else [fold]:
+    held_out_folds = range(folds) if folds else [fold]
+    for held_out in held_out_folds:
         require_patients_apart(dataset.cases, held_out)
-    (channels, layers), problems = dataset.choose_channels(channel), list(dataset.stray_masks)
+    channels, layers = dataset.choose_channels(channel)
+    problems = list(dataset.stray_masks)
     cases = [replace(case, layers=layers) for case in dataset.cases if case.split != "test"]
     if not any(case.mask for case in cases):
         advice = "Put them in masks/ beside images/, name them NAME_mask, or list the pairs in a CSV."
@@ -121,14 +123,18 @@ def audit_dataset(
 
 
 def _alike(cases: list[Case], facts: dict[str, CaseFacts], problems: list[str]) -> list[Case]:
-    """The cases of the commonest kind. One model cannot take both pictures and volumes, or two channel counts."""
+    """The cases of the commonest kind. One model cannot take both 2D images and volumes, or two channel counts."""
+    if not cases:
+        return cases
+
+    def dims_and_unit(found: CaseFacts) -> str:
+        return f"{found.grid.dims}D, measured in {found.grid.unit}"
 
     def channels(found: CaseFacts) -> str:
         grey_or_colour = found.grid.is_planar and found.channels in (1, 3)
         return "grey or RGB" if grey_or_colour else f"of {found.channels} channel(s)"
 
-    traits: list[Callable[[CaseFacts], str]] = [lambda f: f"{f.grid.dims}D, measured in {f.grid.unit}", channels]
-    for trait in traits if cases else ():
+    for trait in (dims_and_unit, channels):
         usual = Counter(trait(facts[case.name]) for case in cases).most_common(1)[0][0]
         problems += [
             f"{case.first_image}: it is {trait(facts[case.name])}, and most cases are {usual}. Convert or remove it."

@@ -15,6 +15,7 @@ from speckseg.io.files import stem
 
 _MIN_CASES = 5
 _FAR_DEVIATIONS = 5
+_DEVIATIONS_A_MEDIAN_OFFSET = 1.4826  # In a normal distribution.
 _FAR_RATIO = 2
 _MAX_TEST_FOLDERS = 20
 
@@ -45,15 +46,18 @@ def findings(audit: Audit) -> dict[str, Any]:
 
 def _across_splits(audit: Audit, seen: dict[str, tuple[Thumbnail, str]]) -> Iterator[dict[str, Any]]:
     # Each test set meets the training cases by itself, since sets number their frames alike.
-    training, by_folder = audit.side("train"), defaultdict(list)
+    by_folder = defaultdict(list)
     for case in audit.test_cases:
         if case.name in seen:
             by_folder[case.first_image.parent].append(case)
     tests = list(by_folder.values())
-    tests = tests if len(tests) <= _MAX_TEST_FOLDERS else [[case for cases in tests for case in cases]]
-    for known, held_out in [(training, audit.side("val")), *((audit.cases, cases) for cases in tests)]:
+    if len(tests) > _MAX_TEST_FOLDERS:
+        tests = [[case for cases in tests for case in cases]]
+    comparisons = [(audit.side("train"), audit.side("val")), *((audit.cases, cases) for cases in tests)]
+    for known, held_out in comparisons:
         cases = [*known, *held_out]
-        names, thumbnails = [stem(case.first_image) for case in cases], [seen[case.name][0] for case in cases]
+        names = [stem(case.first_image) for case in cases]
+        thumbnails = [seen[case.name][0] for case in cases]
         if set(names[: len(known)]) & set(names[len(known) :]):  # It counts for itself, and continues no video.
             names[len(known) :] = [f"/{name}" for name in names[len(known) :]]
         for index, other, likeness in closest_relatives(names, thumbnails, len(known)):
@@ -65,25 +69,30 @@ def _across_splits(audit: Audit, seen: dict[str, tuple[Thumbnail, str]]) -> Iter
 
 def _outliers(audit: Audit) -> Iterator[dict[str, Any]]:
     facts = [audit.facts[case.name] for case in audit.cases]
+    if len(facts) < _MIN_CASES:
+        return
+    channels = range(min(found.channels for found in facts))
     measures: dict[str, Sequence[float]] = {
         "finest spacing": [found.grid.finest_spacing for found in facts],
         "coarsest spacing": [max(found.grid.spacing[-found.grid.dims :]) for found in facts],
         "longest side": [found.grid.extent.max() for found in facts],
     }
-    for channel in range(min(found.channels for found in facts)):
+    for channel in channels:
         measures[f"intensity range of channel {channel}"] = [np.ptp(found.intensities[channel]) for found in facts]
-    for name, values in measures.items() if len(facts) >= _MIN_CASES else ():
+    for name, values in measures.items():
         logs = np.log(np.maximum(values, 1e-12))
         yield from _far(audit, name, values, logs, np.log(_FAR_RATIO))
-    for channel in range(min(found.channels for found in facts)) if len(facts) >= _MIN_CASES else ():
-        lows, span = [found.intensities[channel, 0] for found in facts], np.ptp(audit.fingerprint.intensities[channel])
+    for channel in channels:
+        lows = [found.intensities[channel, 0] for found in facts]
+        span = np.ptp(audit.fingerprint.intensities[channel])
         yield from _far(audit, f"lowest intensity of channel {channel}", lows, np.array(lows), span / _FAR_RATIO)
 
 
 def _far(audit: Audit, measure: str, values: Sequence[float], scaled: Any, least: float) -> Iterator[dict[str, Any]]:
     """Far from the median both by the others' spread and by `least`, so that uniform data raises no alarm."""
     offsets = np.abs(scaled - np.median(scaled))
-    for index in np.flatnonzero(offsets > max(least, _FAR_DEVIATIONS * 1.4826 * np.median(offsets))).tolist():
+    threshold = max(least, _FAR_DEVIATIONS * _DEVIATIONS_A_MEDIAN_OFFSET * np.median(offsets))
+    for index in np.flatnonzero(offsets > threshold).tolist():
         yield {
             "case": audit.cases[index].name,
             "measure": measure,

@@ -13,6 +13,7 @@ from speckseg.core.diameters import equivalent_diameters
 from speckseg.data.audit.case_facts import CaseFacts
 
 _SMALL_PERCENTILE = 10
+_TINIEST_PERCENTILE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class Fingerprint:
 
     @property
     def small_diameter_share(self) -> float:
-        """As a share of the side of the lesion's own picture."""
+        """As a share of the side of the lesion's image."""
         sides = np.sqrt(self.extents[:, 1] * self.extents[:, 2])
         return self.low_percentile(self.diameters / np.repeat(sides, self._lesion_counts))
 
@@ -106,9 +107,6 @@ class Fingerprint:
     @cached_property
     def _lesion_counts(self) -> Array:
         return np.array([len(case.lesion_voxels) for case in self.cases])
-
-
-_TINIEST_PERCENTILE = 2
 
 
 def tiniest_working_voxels(data: Fingerprint, config: PreprocessingConfig, classes: int) -> list[float]:

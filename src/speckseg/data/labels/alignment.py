@@ -53,9 +53,9 @@ def classes_on(grid: Grid, grid_path: Path, mask: AnyMask, labels: Labels) -> Ar
         try:
             return segment.voxels(grid)
         except InputError as error:
-            own = f" Its grid is {mask.grid}." if mask.grid else ""
+            note = f" Its grid is {mask.grid}." if mask.grid else ""
             raise InputError(
-                f"the segment '{segment.name}' does not fit {grid_path}: {error}.{own} The image's grid is {grid}. "
+                f"the segment '{segment.name}' does not fit {grid_path}: {error}.{note} The image's grid is {grid}. "
                 "Check that the files belong together."
             ) from None
 
@@ -63,10 +63,16 @@ def classes_on(grid: Grid, grid_path: Path, mask: AnyMask, labels: Labels) -> Ar
         numbered = [(labels.segment_class(segment.name, segment.number), segment) for segment in mask.segments]
         layers = [(number, voxels(segment)) for number, segment in numbered if number]
         classes = painted(grid, (layer for layer in layers if layer[0] != IGNORED))
-        for number, indices in () if labels.may_overlap else layers:
-            if number != IGNORED and (others := np.setdiff1d(classes.ravel()[indices], number)).size:
-                first, second = (labels.classes[each - 1].name for each in (number, others[0]))
-                raise InputError(f"the segments '{first}' and '{second}' overlap. Choose the classes with --label.")
+        if not labels.may_overlap:
+            _require_no_overlap(classes, layers, labels)
     ignored = joined(indices for number, indices in layers if number == IGNORED)
-    classes.ravel()[ignored[classes.ravel()[ignored] == 0]] = IGNORED
+    flat = classes.ravel()
+    flat[ignored[flat[ignored] == 0]] = IGNORED
     return classes
+
+
+def _require_no_overlap(classes: Array, layers: Sequence[tuple[int, Array]], labels: Labels) -> None:
+    for number, indices in layers:
+        if number != IGNORED and (others := np.setdiff1d(classes.ravel()[indices], number)).size:
+            first, second = (labels.classes[each - 1].name for each in (number, others[0]))
+            raise InputError(f"the segments '{first}' and '{second}' overlap. Choose the classes with --label.")

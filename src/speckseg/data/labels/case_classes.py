@@ -1,4 +1,4 @@
-"""The masks of a case: one file or several, on the picture as it is displayed."""
+"""The masks of a case: one file or several, on the image as it is displayed."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -44,7 +44,7 @@ def joined_classes(grid: Grid, grid_path: Path, masks: Sequence[AnyMask], labels
 
 
 def exif_notes(pairs: Iterable[tuple[Path, Path | None]], labels: Labels, problems: list[str]) -> list[str]:
-    """Check where masks lie whose pictures have an EXIF turn. A pair is a mask and its image."""
+    """Check where masks lie whose images have an EXIF turn. A pair is a mask and its image."""
 
     def place(pair: tuple[Path, Path | None]) -> Placement | None:
         mask_path, image_path = pair

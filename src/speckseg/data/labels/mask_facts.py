@@ -44,12 +44,12 @@ class MaskFacts:
     @classmethod
     def of(cls, mask: Mask) -> Self:
         array = mask.image.array
-        cut = 0.0
+        threshold = 0.0
         if mask.level is not None:
-            cut = max(mask.level, 1 if array.dtype.kind == "f" else NOISE_LEVELS) / 2
+            threshold = max(mask.level, 1 if array.dtype.kind == "f" else NOISE_LEVELS) / 2
         elif mask.stained:
-            cut = NOISE_LEVELS
-        lit_voxels = int(np.count_nonzero(array > cut)) if cut else sum(mask.voxels.values())
+            threshold = NOISE_LEVELS
+        lit_voxels = int(np.count_nonzero(array > threshold)) if threshold else sum(mask.voxels.values())
         may_be_image = mask.graded or len(mask.values) >= _MIN_IMAGE_VALUES
         solid = solid_values(detached_stains(array)) if mask.stained else set()
         return cls(
@@ -61,8 +61,8 @@ class MaskFacts:
             lit_voxels=lit_voxels,
             has_zero=lit_voxels < array.size,
             surround=surrounding_value(array),
-            lit_corners=bool(corner_values(array).min() > cut),
-            lit_border_share=float(np.mean(border_values(array) > cut)),
+            lit_corners=bool(corner_values(array).min() > threshold),
+            lit_border_share=float(np.mean(border_values(array) > threshold)),
             photographic=may_be_image and is_photographic(array, mask.graded),
             solid_stains=frozenset(solid),
         )
@@ -127,7 +127,7 @@ class ValueSurvey:
 
     @property
     def may_number_lesions(self) -> bool:
-        """Whether every mask counts from 1 up, each to its own end."""
+        """Whether every mask counts from 1 up, each to a different end."""
         value_sets = {mask.values for mask in self.masks if mask.values and not mask.graded}
         return len(value_sets) >= 3 and all(values == tuple(range(1, len(values) + 1)) for values in value_sets)
 

@@ -26,7 +26,7 @@ class LabelClass(BaseModel):
 
 
 class Labels(BaseModel):
-    """ProbabilityMaps mask values to a class map (0 background, classes from 1, IGNORED) and back."""
+    """Maps mask values to a class map (0 background, classes from 1, IGNORED) and back."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -47,12 +47,15 @@ class Labels(BaseModel):
         """A segment's value in a class map."""
         by_name = any(entry.segments for entry in self.classes)
         for position, entry in enumerate(self.classes, 1):
-            if folded(name) in entry.segments if by_name else number in entry.values or self.rule != "values":
+            if by_name and folded(name) in entry.segments:
                 return position
-        return IGNORED if (folded(name) in self.ignored_segments if by_name else number in self.ignored) else 0
+            if not by_name and (number in entry.values or self.rule != "values"):
+                return position
+        is_ignored = folded(name) in self.ignored_segments if by_name else number in self.ignored
+        return IGNORED if is_ignored else 0
 
-    def cut(self, level: float) -> float:
-        """The value above which a graded mask is lesion. `level` is the mask's own full value."""
+    def threshold(self, level: float) -> float:
+        """The value above which a graded mask is lesion. `level` is that mask's full value."""
         if 0 < level < 1:
             return 0.5
         is_drawn = self.rule == "two-valued" and level >= min(self.full_scale, 255) / 8
@@ -65,8 +68,11 @@ class Labels(BaseModel):
         if self.rule == "values":
             numbers = {value: number for number, entry in enumerate(self.classes, 1) for value in entry.values}
         elif mask.graded or self.rule == "shades":
-            cut = 0.5 if array.dtype.kind == "f" and top <= 1 else self.cut(mask.level or 0)
-            return np.asarray(array > (min(cut, 127.5) if array.dtype == np.uint8 else cut)).view(np.uint8)
+            is_fractional = array.dtype.kind == "f" and top <= 1
+            threshold = 0.5 if is_fractional else self.threshold(mask.level or 0)
+            if array.dtype == np.uint8:
+                threshold = min(threshold, 127.5)
+            return np.asarray(array > threshold).view(np.uint8)
         else:
             numbers = {int(value): 1 for value in mask.values if value > 127 or not mask.stained}
         numbers |= dict.fromkeys(self.ignored, IGNORED)
@@ -95,8 +101,9 @@ class Labels(BaseModel):
     def describe(self) -> str:
         if any(entry.segments for entry in self.classes):
             parts = [f"'{c.name}' (written as {c.values[0]}) is {', '.join(c.segments)}" for c in self.classes]
-            parts += [f"{', '.join(self.ignored_segments)} is ignored"] if self.ignored_segments else []
-            overlap = " Where they overlap, the smaller wins." * (self.may_overlap and len(self.classes) > 1)
+            if self.ignored_segments:
+                parts.append(f"{', '.join(self.ignored_segments)} is ignored")
+            overlap = " Where they overlap, the smaller wins." if self.may_overlap and len(self.classes) > 1 else ""
             return f"Segments: {'; '.join(parts)}; the rest is background.{overlap}"
         if self.rule != "values":
             soft = f" (above {self.full_scale / 2:g} where edges are soft or noisy)" if self.full_scale > 1 else ""
@@ -104,5 +111,6 @@ class Labels(BaseModel):
             ignored = f" Voxels of {values_text(self.ignored)} are ignored." if self.ignored else ""
             return f"One class, '{self.classes[0].name}': whatever is not 0{soft}. It is written as {written}.{ignored}"
         parts = [f"'{entry.name}' is {values_text(entry.values)}" for entry in self.classes]
-        parts += [f"{values_text(self.ignored)} is ignored"] if self.ignored else []
+        if self.ignored:
+            parts.append(f"{values_text(self.ignored)} is ignored")
         return f"Mask values: {'; '.join(parts)}; the rest is background."

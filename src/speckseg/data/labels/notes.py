@@ -60,16 +60,15 @@ def _shade_doubts(survey: ValueSurvey, labels: Labels) -> Iterator[tuple[list[Ma
     yield images, "shades fill whole areas. They are read as probabilities, so check that they are not images."
     graded = [mask for mask in survey.masks if mask.level]
     if labels.rule == "shades":
-        top, scale = survey.top_shade or 0, labels.full_scale
+        top = survey.top_shade or 0
+        scale = labels.full_scale
         if top < _MIN_PEAK_SHARE * scale:
-            yield (
-                graded,
-                f"no value is above {top:g} of {scale:g}. They count as weak maps, and are cut at {scale / 2:g}.",
-            )
+            reading = f"They count as weak maps, with a threshold of {scale / 2:g}."
+            yield graded, f"no value is above {top:g} of {scale:g}. {reading}"
         return
-    faint = [mask for mask in graded if mask.values[-1] <= labels.cut(mask.level or 0)]
+    faint = [mask for mask in graded if mask.values[-1] <= labels.threshold(mask.level or 0)]
     yield faint, "there are only faint shades, which count as empty."
     dim = [mask for mask in graded if labels.full_scale == 255 and NOISE_LEVELS <= (mask.level or 0) < NEAR_WHITE]
-    yield dim, "the lesions are darker than white, and are cut at half their own brightness."
+    yield dim, "the lesions are darker than white, so the threshold is half their brightness."
     stained = [mask for mask in survey.masks if mask.solid_stains]
     yield stained, f"patches of values below {NOISE_LEVELS} count as stains on the background."

@@ -25,7 +25,7 @@ class _Index:
         self.names_in = {path: {folded(name) for name, _ in segments} for path, segments in files.items()}
         uses = Counter(number for numbers in self.numbers.values() for number in numbers)
         self.numbered_alike = all(
-            len(own) == 1 and uses[min(own)] == 1 and min(own) > 0 for own in self.numbers.values()
+            len(numbers) == 1 and uses[min(numbers)] == 1 and min(numbers) > 0 for numbers in self.numbers.values()
         )
 
     def listing(self, names: Collection[str] | None = None) -> str:
@@ -49,7 +49,7 @@ class _Index:
         if not (low + high).isdecimal() or not low:
             raise unknown_name("segment", part, self.spelling.values())
         span = range(int(low), int(high or low) + 1)
-        names = [name for name, own in self.numbers.items() if any(number in span for number in own)]
+        names = [name for name, numbers in self.numbers.items() if any(number in span for number in numbers)]
         if not names or any(number not in span for name in names for number in self.numbers[name]):
             raise InputError(
                 f"The masks give the number {part} to no one segment. Choose by name from {self.listing()}."
@@ -68,7 +68,9 @@ def segment_labels(files: SegmentLists, wanted: Sequence[str], ignore: Sequence[
     wanted = [spec for spec in wanted if spec not in declared]
     chosen = {}
     for spec in wanted:
-        title, _, text = ("", "", spec) if folded(spec) in index.spelling else spec.rpartition("=")
+        title, _, text = spec.rpartition("=")
+        if folded(spec) in index.spelling:  # A segment's name may hold an equals sign.
+            title, text = "", spec
         names = index.names_for(text)
         chosen[title.strip() or (index.spelling[names[0]] if len(names) == 1 else text)] = names
     if not wanted:
@@ -80,7 +82,8 @@ def segment_labels(files: SegmentLists, wanted: Sequence[str], ignore: Sequence[
             )
         chosen = {index.spelling[name] or "lesion": [name] for name in rest} or {"lesion": []}
     given = Counter([*(name for names in chosen.values() for name in set(names)), *set(ignored), *set(background)])
-    if (twice := [name for name, uses in given.items() if uses > 1]) or (wanted and len(chosen) < len(wanted)):
+    twice = [name for name, uses in given.items() if uses > 1]
+    if twice or (wanted and len(chosen) < len(wanted)):
         raise InputError(f"Classes may not overlap, but '{(twice or wanted)[0]}' is given twice. Give each once.")
 
     def values(names: Sequence[str]) -> tuple[int, ...]:
@@ -98,18 +101,19 @@ def segment_labels(files: SegmentLists, wanted: Sequence[str], ignore: Sequence[
         background_segments=tuple(background),
     )
     require_no_other_name(files, labels)
-    in_healthy_masks = {
-        name for held in index.names_in.values() if not all(held & set(own) for own in chosen.values()) for name in held
-    }
+    in_healthy_masks: set[str] = set()
+    for held in index.names_in.values():
+        if any(held.isdisjoint(names) for names in chosen.values()):
+            in_healthy_masks |= held
     return labels.model_copy(update={"background_segments": (*background, *sorted(in_healthy_masks - given.keys()))})
 
 
 def require_no_other_name(files: SegmentLists, labels: Labels) -> None:
     """A file that calls the lesion by another name would pass for a healthy case."""
     problems = [
-        f"{path}: it has no segment '{own}', but one named '{other}'. If that is the same, list both: --label "
-        f"'{own},{other}'. If not, add --label '{_BACKGROUND}={other}'."
-        for path, own, other in _other_names(_Index(files), labels, labels.classes)
+        f"{path}: it has no segment '{expected}', but one named '{other}'. If that is the same, list both: --label "
+        f"'{expected},{other}'. If not, add --label '{_BACKGROUND}={other}'."
+        for path, expected, other in _other_names(_Index(files), labels, labels.classes)
     ]
     raise_problems(problems)
 
@@ -123,10 +127,10 @@ def _other_names(index: _Index, labels: Labels, classes: Sequence[LabelClass]) -
     settled |= {*labels.ignored_segments, *labels.background_segments}
     for entry in classes:
         distinct = settled | index.beside(entry.segments)
-        own = ",".join(index.spelling[name] for name in entry.segments if name in index.spelling) or entry.name
+        expected = ",".join(index.spelling[name] for name in entry.segments if name in index.spelling) or entry.name
         for path, held in index.names_in.items():
             for other in sorted(held - distinct):
-                yield path, own, index.spelling[other]
+                yield path, expected, index.spelling[other]
 
 
 def segment_notes(files: SegmentLists, labels: Labels, noun: str) -> list[str]:
@@ -153,10 +157,14 @@ def predicted_segment_labels(
 
     `model` is the labels of the model that drew them, and `others` are all the names that the truth knows.
     """
-    index, classes = _Index(files), []
+    index = _Index(files)
+    classes = []
     for entry in truth.classes:
-        names = {entry.name, *entry.segments, *(() if entry.segments else map(str, entry.values))}
-        names |= {own.name for own in model.classes if stands_for(own, entry)} if model else set()
+        names = {entry.name, *entry.segments}
+        if not entry.segments:
+            names.update(map(str, entry.values))
+        if model:
+            names.update(learnt.name for learnt in model.classes if stands_for(learnt, entry))
         classes.append(entry.model_copy(update={"segments": tuple(sorted(set(map(folded, names))))}))
     background = {*map(folded, others), *truth.background_segments, *truth.ignored_segments}
     unknown = index.spelling.keys() - background
@@ -171,8 +179,9 @@ def predicted_segment_labels(
         classes = [classes[0].model_copy(update={"segments": tuple(unknown)})]
     labels = Labels(classes=tuple(classes), may_overlap=True, background_segments=tuple(sorted(background)))
     problems = [
-        f"{path}: it has no segment '{own}' as other predictions do, but one named '{other}'. Rename or remove that."
-        for path, own, other in _other_names(index, labels, [] if model else predicted)
+        f"{path}: it has no segment '{expected}' as other predictions do, but one named '{other}'. "
+        "Rename or remove that."
+        for path, expected, other in _other_names(index, labels, [] if model else predicted)
     ]
     raise_problems(problems)
     return labels

@@ -54,7 +54,9 @@ def decide_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, n
 
 
 def listed_specs(specs: LabelSpecs) -> list[str]:
-    return [str(spec) for spec in ([specs] if isinstance(specs, str | int) else specs or ())]
+    if isinstance(specs, str | int):
+        return [str(specs)]
+    return [str(spec) for spec in specs or ()]
 
 
 def _require_drawn(mask: MaskFacts) -> None:

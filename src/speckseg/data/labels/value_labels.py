@@ -40,7 +40,7 @@ def require_no_numbered_lesions(survey: ValueSurvey, values: Sequence[int]) -> N
     if len(values) > MAX_CLASSES or survey.may_number_lesions:
         raise InputError(
             f"The masks hold the values {values_text(values)}, which may number the lesions. If so, join them with "
-            f"--label lesion={values[0]}-{values[-1]}. If they are classes, give each with a --label of its own."
+            f"--label lesion={values[0]}-{values[-1]}. If they are classes, give each with a separate --label."
         )
 
 
@@ -49,7 +49,8 @@ def _chosen_labels(survey: ValueSurvey, classes: Sequence[LabelClass], ignored: 
     given = [value for entry in classes for value in entry.values]
     if survey.is_two_valued and len(classes) == 1 and not ignored & present:
         labels = survey.two_valued_labels(classes[0].name)
-        present |= set(labels.classes[0].values) if survey.top_shade else set()
+        if survey.top_shade:
+            present.update(labels.classes[0].values)
         if present & set(given):
             return labels
     _require_sharp(survey)

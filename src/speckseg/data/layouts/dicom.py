@@ -5,8 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from speckseg.core.graph import linked_groups
 from speckseg.data.cases import Case, Dataset
 from speckseg.data.layouts.folders import pair_files
@@ -18,8 +16,9 @@ from speckseg.io.files import RASTER_EXTENSIONS, extension, is_dicom, stem
 
 
 def read_dicom_folder(root: Path, files: Sequence[Path], known_channels: Collection[str], dims: int | None) -> Dataset:
-    """Slices stay apart for a model of `dims` 2 or, without a model, where the masks are pictures."""
-    contents, plain = scan(root), [path for path in files if not is_dicom(path)]
+    """Slices stay apart for a model of `dims` 2 or, without a model, where the masks are 2D images."""
+    contents = scan(root)
+    plain = [path for path in files if not is_dicom(path)]
     plain_masks = [name for name in (parse_name(path, root) for path in plain) if name.is_mask]
     slices_apart = _outline_slices(plain_masks, contents, root) if dims is None else dims == 2
     images = _images(contents, slices_apart)
@@ -28,10 +27,9 @@ def read_dicom_folder(root: Path, files: Sequence[Path], known_channels: Collect
     aliases |= _channel_aliases(images, plain_masks, known_channels)
     dataset = pair_files(root, [*plain, *images, *loose], known_channels, aliases)
     for index, case in enumerate(dataset.cases):
-        masks = [
-            *filter(None, [case.mask]),
-            *(mask for path in case.images.values() for mask in referring.get(path, ())),
-        ]
+        masks = [mask for path in case.images.values() for mask in referring.get(path, ())]
+        if case.mask:
+            masks.insert(0, case.mask)
         dataset.cases[index] = replace(case, mask=next(iter(masks), None))
         if len(masks) > 1:
             listed = ", ".join(map(str, masks))
@@ -50,11 +48,12 @@ def with_patients(cases: Sequence[Case]) -> list[Case]:
     """For a table: read each DICOM image's patient."""
     headers: dict[Path, Header] = {}
     for path in (case.first_image for case in cases if is_dicom(case.first_image)):
-        contents = (
-            scan(path if path.is_dir() else path.parent) if is_series(path) else Contents({}, [read_header(path)])
-        )
-        found = contents.series.get(path) or next(iter(contents.series.values()), contents.singles)
-        headers |= {path: found[0]} if found else {}
+        if is_series(path):
+            contents = scan(path if path.is_dir() else path.parent)
+        else:
+            contents = Contents({}, [read_header(path)])
+        if found := contents.series.get(path) or next(iter(contents.series.values()), contents.singles):
+            headers[path] = found[0]
     return _with_patients(cases, headers)
 
 
@@ -67,11 +66,13 @@ def series_of(files: Sequence[Path]) -> list[Path]:
 
 
 def _outline_slices(masks: Sequence[Name], contents: Contents, root: Path) -> bool:
-    """Whether the masks are pictures, or are named after single slices, as those that ITK saves of pictures are."""
+    """Whether the masks are 2D images, or are named after single slices, as those that ITK saves of 2D images are."""
     if any(extension(mask.path) in RASTER_EXTENSIONS for mask in masks):
         return True
     outlined = {(mask.folders, mask.core) for mask in masks}
-    for headers in contents.series.values() if len(outlined) > 1 else ():
+    if len(outlined) < 2:
+        return False
+    for headers in contents.series.values():
         names = (parse_name(header.path, root) for header in headers)
         if len(outlined & {(name.folders, name.core) for name in names}) > 1:
             return True
@@ -79,7 +80,9 @@ def _outline_slices(masks: Sequence[Name], contents: Contents, root: Path) -> bo
 
 
 def _images(contents: Contents, slices_apart: bool) -> dict[Path, Sequence[Header]]:
-    kinds = ("slice", "image", "damaged", *(() if contents.series else ("aside",)))
+    kinds = {"slice", "image", "damaged"}
+    if not contents.series:
+        kinds.add("aside")
     singles = [header for header in contents.singles if header.kind in kinds]
     if slices_apart:
         return {one.path: [one] for headers in (singles, *contents.series.values()) for one in headers}
@@ -100,10 +103,10 @@ def _by_reference(
             by_series[header.series].add(path)
     referring, loose = defaultdict(list), []
     for mask in masks:
-        owners, by_its_series = (
-            {path for uid in mask.references for path in index.get(uid, ())} for index in (by_instance, by_series)
-        )
-        if len(owners := owners or by_its_series) == 1:
+        owners = {path for uid in mask.references for path in by_instance.get(uid, ())}
+        if not owners:
+            owners = {path for uid in mask.references for path in by_series.get(uid, ())}
+        if len(owners) == 1:
             referring[owners.pop()].append(mask.path)
         else:
             loose.append(mask.path)
@@ -154,23 +157,24 @@ def _with_patients(cases: Sequence[Case], headers: Mapping[Path, Header]) -> lis
     # An anonymiser may give everybody one name. Studies then still tell people apart.
     names_tell = len({header.patient for header in headers.values()} - {""}) > 1
     first_with: dict[tuple[str, object], int] = {}
-    links, known = [], set()
+    links = []
+    known = set()
     for index, case in enumerate(cases):
         keys: dict[str, object] = {"group": case.group}
-        if header := headers.get(case.first_image):
-            stack = header.stack[0] if header.kind == "slice" else header.series
-            keys |= (
-                {"patient": header.patient}
-                if names_tell and header.patient
-                else {"study": header.study, "stack": stack}
-            )
+        header = headers.get(case.first_image)
+        if header and names_tell and header.patient:
+            keys["patient"] = header.patient
+        elif header:
+            keys["study"] = header.study
+            keys["stack"] = header.stack[0] if header.kind == "slice" else header.series
         if found := [(index, first_with.setdefault(key, index)) for key in keys.items() if key[1]]:
             links += found
             known.add(index)
-    numbers, names = linked_groups(len(cases), np.array(links, int).reshape(-1, 2)).tolist(), dict[int, str]()
-    return [
-        replace(case, group=names.setdefault(numbers[index], case.group or f"of {case.name}"))
-        if index in known
-        else case
-        for index, case in enumerate(cases)
-    ]
+    numbers = linked_groups(len(cases), links).tolist()
+    names: dict[int, str] = {}
+    grouped = list(cases)
+    for index in sorted(known):
+        case = cases[index]
+        group = names.setdefault(numbers[index], case.group or f"of {case.name}")
+        grouped[index] = replace(case, group=group)
+    return grouped

@@ -44,13 +44,15 @@ def find_inputs(
     dims: int | None = None,
     passed_over: dict[Path, str] | None = None,
 ) -> list[Case]:
-    """The cases to predict, each with a name of its own. A source is a file, a series or a data set.
+    """The cases to predict, each with a distinct name. A source is a file, a series or a data set.
 
     `passed_over` collects the images and masks that make no case, each with the reason.
     """
     passed_over = {} if passed_over is None else passed_over
     cases: list[Case] = []
-    endings = [*channels, *(f"{index:04d}" for index in range(len(channels)) if len(channels) > 1)]
+    endings = list(channels)
+    if len(channels) > 1:
+        endings += [f"{index:04d}" for index in range(len(channels))]
     files_by_folder = defaultdict(list)
     slices = [source for source in sources if dims == 3 and source.is_file() and is_dicom(source)]
     homes = dict(zip(slices, _dicom().series_of(slices), strict=True)) if slices else {}
@@ -87,7 +89,9 @@ def _cases_to_predict(dataset: Dataset, channels: Sequence[str], passed_over: di
     passed_over |= {path: "a mask" for path, verdict in verdicts.items() if verdict}
     passed_over |= dict.fromkeys(dataset.unused, "not an image of a case in this data set's layout")
     images = [path for path, verdict in verdicts.items() if not verdict]
-    cases = [*dataset.cases, *(cases_of_images(dataset.source, images, channels) if images else ())]
+    cases = list(dataset.cases)
+    if images:
+        cases += cases_of_images(dataset.source, images, channels)
     if list(channels) != [ONLY_CHANNEL] or _is_table(dataset.source):
         return cases
     return [single for case in cases for single in _one_case_a_file(case)]

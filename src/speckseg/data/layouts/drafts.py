@@ -25,17 +25,14 @@ class PredictionFolder:
             entries = json.loads((folder / MANIFEST_FILE).read_bytes())["masks"]
             self.images = {name: (folder / entry["source"]).resolve() for name, entry in entries.items()}
             """The image of each mask."""
-            self._voxels = {
-                name: entry["lesions"] and sum(lesion["voxels"] for lesion in entry["lesions"])
-                for name, entry in entries.items()
-            }
+            self._voxels = {name: _lesion_voxels(entry["lesions"]) for name, entry in entries.items()}
         except ValueError, KeyError, TypeError, AttributeError:  # Another tool's file of that name.
             self.images, self._voxels = {}, {}
 
     def is_untouched(self, mask: Path) -> bool:
         name = mask.relative_to(self.folder).as_posix()
         if self._output.has_written(name):
-            return all(self._output.sources(file.relative_to(self.folder).as_posix()) for file in _own_files(mask))
+            return all(self._output.sources(file.relative_to(self.folder).as_posix()) for file in _local_files(mask))
         if name not in self._voxels:
             return False
         # An older release wrote it, or the folder was copied without its hidden record.
@@ -45,14 +42,19 @@ class PredictionFolder:
             marked = read_image(mask, palette_indices=True).upright().any(axis=0)
         except InputError:  # Reading it as a mask will name the cause.
             return False
-        return bool(np.count_nonzero(marked) == (self._voxels[name] or 0))
+        return bool(np.count_nonzero(marked) == self._voxels[name])
 
     def is_made_from(self, name: str, image: Path) -> bool:
         """False if another image has taken the place of the one that was predicted."""
         return not self._output.has_written(name) or image_digest(image) in self._output.sources(name, True)
 
 
-def _own_files(mask: Path) -> list[Path]:
+def _lesion_voxels(lesions: Sequence[dict[str, int]] | None) -> int | None:
+    """None for a prediction that did not finish."""
+    return None if lesions is None else sum(lesion["voxels"] for lesion in lesions)
+
+
+def _local_files(mask: Path) -> list[Path]:
     return [file for file in files_behind(mask) if file.parent == mask.parent]
 
 
@@ -73,8 +75,11 @@ def with_predicted_masks(dataset: Dataset, folders: Sequence[Path]) -> Dataset:
         return dataset
     cases, problems = [], []
     for case in dataset.cases:
+        if case.mask:
+            cases.append(case)
+            continue
         untouched, corrected = [], []
-        for image in () if case.mask else case.images.values():
+        for image in case.images.values():
             for folder, name in predicted.get(image.resolve(), ()):
                 if folder.is_untouched(folder.folder / name):
                     untouched.append(folder.folder / name)
@@ -82,7 +87,7 @@ def with_predicted_masks(dataset: Dataset, folders: Sequence[Path]) -> Dataset:
                     corrected.append(folder.folder / name)
         if len(corrected) > 1:
             problems.append(f"{case.first_image}: {corrected[0]} and {corrected[1]} both correct it. Keep one.")
-        cases.append(replace(case, mask=next(iter(corrected + untouched), case.mask)))
+        cases.append(replace(case, mask=next(iter(corrected + untouched), None)))
     return replace(dataset, cases=cases, stray_masks=dataset.stray_masks + problems)
 
 

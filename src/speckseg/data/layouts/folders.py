@@ -124,7 +124,7 @@ def _numbered_channels(images: list[Name], described_count: int) -> set[Path]:
     for (folder, base), files in by_base.items():
         if "0000" in files and len(files) <= max(_MAX_NUMBERED_CHANNELS, described_count):
             from_zero[folder].append(base)
-    # A lone X_0000, X_0001 is one case only if X has a number of its own, or dataset.json lists as many channels.
+    # A lone X_0000, X_0001 is one case only if X ends in a number too, or dataset.json lists as many channels.
     folders = {
         folder
         for folder, (base, *others) in from_zero.items()
@@ -140,15 +140,17 @@ def _group_channels(
     mask_keys = {_key(mask) for mask in masks}
     drafts: dict[object, _Draft] = {}
     for name in images:
-        base, channel = name.core, ONLY_CHANNEL
+        base = name.core
+        channel = ONLY_CHANNEL
         parts = split_ending(name.core)
-        is_channel = parts and (name.file in numbered or _is_channel(name, *parts, mask_keys, known_channels))
+        is_channel = name.file in numbered or _is_channel(name, parts, mask_keys, known_channels)
         if parts and is_channel and _key(name) not in mask_keys:
             base, channel = parts
         elif folded(name.core) in known_channels or (name.core and _key(name, "") in mask_keys):
             folder = (name.folders or (root.resolve().name,))[-1]
-            own_name = folded(name.core) == folded(folder)
-            base, channel = "", ONLY_CHANNEL if own_name else parts[1] if parts else name.core
+            base = ""
+            if folded(name.core) != folded(folder):
+                channel = parts[1] if parts else name.core
         key: object = _key(name, base)
         if key in drafts and (channel in drafts[key].images or ONLY_CHANNEL in (channel, *drafts[key].images)):
             key = name.file  # Two files of one name are two cases, and neither may replace the other.
@@ -161,7 +163,10 @@ def _group_channels(
     return list(drafts.values())
 
 
-def _is_channel(name: Name, base: str, ending: str, mask_keys: set[_Key], known_channels: set[str]) -> bool:
+def _is_channel(name: Name, parts: tuple[str, str] | None, mask_keys: set[_Key], known_channels: set[str]) -> bool:
+    if parts is None:
+        return False
+    base, ending = parts
     if _key(name, base) in mask_keys or folded(ending) in known_channels:
         return True
     return not ending.isdigit() and folded(base) == folded(name.path.absolute().parent.name)
@@ -173,17 +178,22 @@ def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
         by_key[_key(draft.name, draft.base)].append(draft)
         by_base[folded(draft.base)].append(draft)
     exact = {_key(mask) for mask in masks}
-    image_folders, stray = {folders for folders, _ in by_key}, []
+    image_folders = {folders for folders, _ in by_key}
     numbered_images = {folded(base) for base, number in map(split_number, by_base) if number is not None}
 
     def owners_of(mask: Name) -> list[_Draft] | None:
         shortened = _base_key(mask)
-        owners = by_key.get(_key(mask)) or (by_key.get(shortened) if shortened and shortened not in exact else None)
-        owners = owners or by_key.get(_key(mask, ""))
-        if not owners and mask.core and mask.folders not in image_folders:  # Two trees, each with its own names.
-            owners = by_base.get(folded(mask.core)) or (by_base.get(shortened[1]) if shortened else None)
-        return owners
+        keys = [_key(mask), _key(mask, "")]
+        if shortened and shortened not in exact:
+            keys.insert(1, shortened)
+        choices = [by_key.get(key) for key in keys]
+        if mask.core and mask.folders not in image_folders:  # Two trees, whose folders have different names.
+            choices.append(by_base.get(folded(mask.core)))
+            if shortened:
+                choices.append(by_base.get(shortened[1]))
+        return next(filter(None, choices), None)
 
+    stray = []
     for mask in masks:
         owners = owners_of(mask)
         base, number = split_number(mask.core)
@@ -202,7 +212,8 @@ def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
 def _cases(drafts: list[_Draft], root: Path, channel_names: dict[str, str]) -> list[Case]:
     def namesake(draft: _Draft) -> Path:
         """A path whose stem is the case's name."""
-        folders, file = draft.name.folders, draft.name.path
+        folders = draft.name.folders
+        file = draft.name.path
         if not draft.base:
             return root.resolve().joinpath(*folders[:-1], f"{folders[-1] if folders else root.resolve().name}.nii")
         return root.joinpath(*folders, (stem(file) if ONLY_CHANNEL in draft.images else draft.base) + extension(file))
@@ -234,4 +245,6 @@ def _read_description(root: Path) -> tuple[dict[str, str], dict[int, str]]:
         class_names = {int(value): str(name) for value, name in labels if str(value).isdigit()}
     except (ValueError, AttributeError) as error:
         raise InputError(f"{path}: not a valid data set description ({error}). Correct or remove it.") from error
-    return channel_names if len(set(channel_names.values())) == len(channel_names) else {}, class_names
+    if len(set(channel_names.values())) < len(channel_names):
+        channel_names = {}
+    return channel_names, class_names

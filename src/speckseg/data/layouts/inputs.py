@@ -60,11 +60,10 @@ def gather_inputs(
     videos = [source for source in sources if is_video(source)]
     takes_videos = dims == 2 and split is None and fold is None
     if videos and not takes_videos:
-        raise InputError(f"{videos[0]}: a video needs a model of 2D pictures, and no --split or --fold.")
+        raise InputError(f"{videos[0]}: a video needs a model of 2D images, and no --split or --fold.")
     if takes_videos:
-        videos = list(
-            dict.fromkeys([*videos, *(file for inside in files.values() for file in inside if is_video(file))])
-        )
+        in_folders = [file for inside in files.values() for file in inside if is_video(file)]
+        videos = list(dict.fromkeys([*videos, *in_folders]))
     names = distinct_names([video.with_suffix("") for video in videos])
     inputs = Inputs(cases, dict(zip(videos, map(safe_file_name, names), strict=True)), passed_over)
 
@@ -102,7 +101,7 @@ def _account_for(inputs: Inputs, source: Path, files: Sequence[Path], known: set
         if name.endswith(_UNREADABLE_IMAGES):
             inputs.failures.append(f"{file}: this format cannot be read. Convert it to PNG, TIFF, NIfTI or MP4.")
         elif is_video(file):
-            inputs.passed_over[file] = "a video, which needs a model of 2D pictures and no --split or --fold"
+            inputs.passed_over[file] = "a video, which needs a model of 2D images and no --split or --fold"
         elif name.endswith(_ARCHIVES):
             inputs.passed_over[file] = "an archive, which must be unpacked first"
         else:

@@ -30,7 +30,8 @@ def read_luna16(root: Path, files: Sequence[Path]) -> Dataset | None:
         return None
     from speckseg.io.itk import read_geometry
 
-    nodules, cases = _read_nodules(tables[0]), dict[str, Case]()
+    nodules = _read_nodules(tables[0])
+    cases: dict[str, Case] = {}
     for scan in scans:
         if (name := stem(scan)) in cases:
             raise InputError(f"{scan}: this scan lies at {cases[name].first_image} too. Keep one.")
@@ -51,7 +52,8 @@ def _read_nodules(table: Path) -> dict[str, list[Sphere]]:
         lambda row: set(_COLUMNS) <= set(map(plain_title, row)),
         "no header with seriesuid, coordX, coordY, coordZ and diameter_mm was found. Restore the distributed file.",
     )
-    nodules, problems = defaultdict(list), []
+    nodules = defaultdict(list)
+    problems = []
     for line, row in rows:
         if row == header:
             continue

@@ -32,7 +32,8 @@ def marked_if_numbered(names: Sequence[Name]) -> list[Name]:
 
 def in_order_of_number(masks: Sequence[Path], case_name: str) -> list[Path]:
     """The masks of one case, if they differ only in a number. Nothing if they may be of classes or of readers."""
-    numbered, bases = {}, set()
+    numbered = {}
+    bases = set()
     for mask in masks:
         is_whole = folded(parse_stem(stem(mask))[0]) == folded(case_name)
         base, number = (stem(mask), None) if is_whole else split_number(stem(mask))

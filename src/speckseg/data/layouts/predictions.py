@@ -48,13 +48,14 @@ def pair_predictions(folder: Path, files: Sequence[Path], cases: Sequence[Case])
         found = candidates(_with_or_without_ending)
     claims = Counter(path for paths in found.values() for path in paths)
     paired = {case: min(paths) for case, paths in found.items() if len(paths) == 1 and claims[min(paths)] == 1}
-    problems = [
-        f"{folder}: no single prediction fits '{case.name}' ({', '.join(sorted(map(str, found[case.name])))})."
-        if found[case.name]
-        else f"{folder}: no prediction for '{case.name}' ({case.mask}). Predict it, or select with --split or --fold."
-        for case in cases
-        if case.name not in paired
-    ]
+    problems = []
+    for case in cases:
+        if not found[case.name]:
+            advice = "Predict it, or select with --split or --fold."
+            problems.append(f"{folder}: no prediction for '{case.name}' ({case.mask}). {advice}")
+        elif case.name not in paired:
+            listed = ", ".join(sorted(map(str, found[case.name])))
+            problems.append(f"{folder}: no single prediction fits '{case.name}' ({listed}).")
     raise_problems(problems)
     return paired
 

@@ -68,14 +68,15 @@ def read_table(path: Path) -> Dataset:
     has_names = all(case.name for case in cases)
     cases = [replace(case, name=case.name or name) for case, name in zip(cases, by_file, strict=True)]
     named = Counter(case.name.casefold() for case in cases)
-    advice = "Give each row its own name, and put the patient under 'group'."
+    advice = "Give each row a different name, and put the patient under 'group'."
     raise_problems([f"{path}: {n} rows have the case '{name}'. {advice}" for name, n in named.items() if n > 1])
 
-    notes = {
-        "group" if title == "group" else header[index] or f"column {index + 1}": [row[index] for row in kept_rows]
-        for index, title in enumerate(titles)
-        if title == "group" or not (index in channels or _has_meaning(title))
-    }
+    notes = {}
+    for index, title in enumerate(titles):
+        if title == "group":
+            notes[title] = [row[index] for row in kept_rows]
+        elif index not in channels and not _has_meaning(title):
+            notes[header[index] or f"column {index + 1}"] = [row[index] for row in kept_rows]
     cases = with_listed_patients(_with_merged_sides(cases), notes)
     if has_names and not any(case.group for case in cases):
         cases = joined_with_care(cases, infer_patients([[case.name] for case in cases], are_volumes=False))
@@ -98,7 +99,7 @@ def _row(case: Case, folder: Path) -> dict[str, object]:
     row: dict[str, object] = {"case": case.name}
     for name, file in case.images.items():
         row["image" if name == ONLY_CHANNEL else f"image_{name}"] = link(file, folder)
-    row["mask"] = case.mask and link(case.mask, folder)
+    row["mask"] = link(case.mask, folder) if case.mask else None
     for number, file in enumerate(case.further_masks, 2):
         row[f"mask_{number}"] = link(file, folder)
     inferred = "yes" if case.group_is_inferred else None
@@ -111,7 +112,8 @@ def _has_meaning(title: str) -> bool:
 
 def _with_merged_sides(cases: list[Case]) -> list[Case]:
     """A split or a fold that is written once, at the head of its rows, is a merged cell that holds for all of them."""
-    splits, folds = _blocks([case.split for case in cases]), _blocks([case.fold for case in cases])
+    splits = _blocks([case.split for case in cases])
+    folds = _blocks([case.fold for case in cases])
     return [replace(case, split=split, fold=fold) for case, split, fold in zip(cases, splits, folds, strict=True)]
 
 
@@ -182,7 +184,8 @@ def _as_on_disk(folder: Path, listed: Path) -> Path:
 
 
 def _case(table: Path, images: dict[str, Path], cells: dict[str, str]) -> Case:
-    split, fold = cells.get("split", "").casefold(), cells.get("fold", "")
+    split = cells.get("split", "").casefold()
+    fold = cells.get("fold", "")
     if split and split not in SPLIT_WORDS:
         raise InputError(f"the split is '{split}'. Use train, val or test.")
     whole_fold = re.fullmatch(r"(\d{1,6})(?:[.,]0*)?", fold)

@@ -62,7 +62,9 @@ def _visible(colours: Array, alpha: Array) -> Array:
 
 
 def _is_one_hot(planes: Sequence[Array], brightest: Array) -> bool:
-    counts = [int(np.count_nonzero(plane)) for plane in planes] if brightest.max() == 1 else []
+    if brightest.max() != 1:
+        return False
+    counts = [int(np.count_nonzero(plane)) for plane in planes]
     return sum(map(bool, counts)) > 1 and sum(counts) == np.count_nonzero(brightest)
 
 
@@ -76,7 +78,8 @@ def _one_blurred_colour(planes: Sequence[Array], brightest: Array) -> Array:
     half = max(brightest.max() // 2, NOISE_LEVELS // 2)
     red, green, blue = (plane > half for plane in planes)
     hues = (red * 4 + green * 2 + blue).astype(np.uint8)
-    if (np.bincount(hues[is_flat(hues, 0)], minlength=8)[1:] > PLATEAU_PIXELS).sum() > 1:
+    flat_pixels = np.bincount(hues[is_flat(hues, 0)], minlength=8)[1:]  # Of each hue but black.
+    if (flat_pixels > PLATEAU_PIXELS).sum() > 1:
         raise InputError(
             "it holds several colours with blurred edges. If it is a mask of several classes, save it as a sharp PNG. "
             "If it is an image, give the masks in its place."

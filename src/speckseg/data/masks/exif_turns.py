@@ -1,4 +1,4 @@
-"""Masks of pictures that an EXIF tag turns. Tools draw on the picture as displayed, or on its stored pixels."""
+"""Masks of images that an EXIF tag turns. Tools draw on the image as displayed, or on its stored pixels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ _NOISE_CONTRAST = 0.1
 
 @dataclass(frozen=True)
 class Placement:
-    """The evidence on where one mask of a turned picture lies."""
+    """The evidence on where one mask of a turned image lies."""
 
     mask: Path
     image: Path
@@ -47,7 +47,7 @@ def orientation_of(image_path: Path | None) -> int:
 
 
 def turned_like(layer: Image, image_path: Path | None) -> Image:
-    """A mask or map as its picture is displayed, if its shape shows that it lies on the stored pixels."""
+    """A mask or map as its image is displayed, if its shape shows that it lies on the stored pixels."""
     height, width = layer.array.shape[:2]
     if image_path is None or layer.affine is not None or height == width:
         return layer
@@ -58,15 +58,15 @@ def turned_like(layer: Image, image_path: Path | None) -> Image:
 
 
 def find_placement(mask_path: Path, lesions: Array, image_path: Path) -> Placement | None:
-    """`lesions` is the mask as its file shows it. None if that has a tag of its own, is empty, or fits in no way."""
+    """`lesions` is the mask as its file shows it. None if that has a tag too, is empty, or fits in no way."""
     if stored_orientation(mask_path) != UPRIGHT or not lesions.any():
         return None
     orientation = stored_orientation(image_path)
-    picture = without_alpha(read_image(image_path)).array
+    image = without_alpha(read_image(image_path)).array
     turned = as_displayed(lesions, orientation)
-    fits_displayed, fits_stored = (candidate.shape == picture.shape[:2] for candidate in (lesions, turned))
+    fits_displayed, fits_stored = (candidate.shape == image.shape[:2] for candidate in (lesions, turned))
     if fits_displayed and fits_stored:
-        odds = _edge_contrast(picture, turned) / _edge_contrast(picture, lesions)
+        odds = _edge_contrast(image, turned) / _edge_contrast(image, lesions)
         return Placement(mask_path, image_path, orientation, False, odds)
     if fits_displayed or fits_stored:
         return Placement(mask_path, image_path, orientation, True, np.inf if fits_stored else 0)
@@ -88,30 +88,30 @@ def judge_placements(placements: Sequence[Placement], problems: list[str]) -> li
         elif tool_ignores_tag or placement.stored_odds >= _DECISIVE_RATIO:
             problems.append(
                 f"{placement.mask}: {placement.image} is turned by its EXIF orientation ({placement.orientation}), and "
-                "this mask seems to lie on the pixels as stored. Turn the mask to fit the picture as displayed, or "
-                "remove the picture's tag. If it fits already, save the picture upright, without the tag."
+                "this mask seems to lie on the pixels as stored. Turn the mask to fit the image as displayed, or "
+                "remove the image's tag. If it fits already, save the image upright, without the tag."
             )
         elif placement.seems_stored or not displayed_count:
             unsure.append(placement)
     notes = []
     if turned:
         notes.append(
-            f"{len(turned)} masks have the shape of their picture's stored pixels, and are turned by its EXIF "
+            f"{len(turned)} masks have the shape of their image's stored pixels, and are turned by its EXIF "
             f"orientation, such as {turned[0].mask}."
         )
     if unsure:
         notes.append(
-            f"{len(unsure)} masks belong to pictures with an EXIF orientation, such as {unsure[0].image}. They are "
-            "taken to fit the picture as displayed, though its content does not confirm that. Check their outlines."
+            f"{len(unsure)} masks belong to images with an EXIF orientation, such as {unsure[0].image}. They are "
+            "taken to fit the image as displayed, though its content does not confirm that. Check their outlines."
         )
     return notes
 
 
-def _edge_contrast(picture: Array, lesions: Array) -> float:
-    """How much the picture differs across the outline, in units of its variation on either side."""
+def _edge_contrast(image: Array, lesions: Array) -> float:
+    """How much the image differs across the outline, in units of its variation on either side."""
     step = max(1, max(lesions.shape) // _WORKING_SIDE_PX)
     inside = np.ascontiguousarray(lesions[::step, ::step], np.uint8)
-    pixels = np.atleast_3d(picture)[::step, ::step]
+    pixels = np.atleast_3d(image)[::step, ::step]
     inner = pixels[inside > cv2.erode(inside, _RING)].astype(float)
     outer = pixels[cv2.dilate(inside, _RING) > inside].astype(float)
     if not (len(inner) and len(outer)):

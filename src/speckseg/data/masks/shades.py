@@ -1,5 +1,6 @@
 """Tell labels from shades: soft edges, compression noise, stains, probabilities and photographs."""
 
+import itertools
 import math
 
 import cv2
@@ -73,13 +74,11 @@ def detached_stains(array: Array) -> Array:
 def solid_values(array: Array) -> set[float]:
     """The values that fill a square of two by two voxels somewhere, as anything drawn on purpose does."""
     found: set[float] = set()
-    for axis in range(3) if array.ndim == 3 else [0]:
-        for plane in np.moveaxis(array, axis, 0) if array.ndim == 3 else [array]:
-            corner = plane[1:, 1:]
-            solid = (
-                (corner != 0) & (corner == plane[:-1, 1:]) & (corner == plane[1:, :-1]) & (corner == plane[:-1, :-1])
-            )
-            found.update(np.unique(corner[solid]).tolist())
+    stacks = [np.moveaxis(array, axis, 0) for axis in range(3)] if array.ndim == 3 else [array[None]]
+    for plane in itertools.chain.from_iterable(stacks):
+        corner = plane[1:, 1:]
+        solid = (corner != 0) & (corner == plane[:-1, 1:]) & (corner == plane[1:, :-1]) & (corner == plane[:-1, :-1])
+        found.update(np.unique(corner[solid]).tolist())
     return found
 
 
@@ -103,8 +102,8 @@ def is_photographic(array: Array, graded: bool) -> bool:
     return bool(np.count_nonzero(turning & inner[:, 1:-1]) > _MIN_TURNING_SHARE * inner_count)
 
 
-def is_flat(picture: Array, tolerance: int) -> Array:
-    return np.asarray(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _NEIGHBOURS) <= tolerance)
+def is_flat(plane: Array, tolerance: int) -> Array:
+    return np.asarray(cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, _NEIGHBOURS) <= tolerance)
 
 
 def _require_one_plateau(rows: Array, level: int) -> None:
@@ -132,7 +131,7 @@ def _as_rows(array: Array, dtype: type) -> Array:
 
 
 def _sampled_rows(array: Array) -> Array:
-    """A picture, or a few slices of a volume one below the other."""
+    """A 2D image, or a few slices of a volume one below the other."""
     if array.ndim == 3:
         slices = np.moveaxis(array, int(np.argmin(array.shape)), 0)
         array = slices[:: max(1, len(slices) // _SAMPLED_SLICES)]

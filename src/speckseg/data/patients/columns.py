@@ -49,15 +49,15 @@ def with_listed_patients(cases: Sequence[Case], columns: Mapping[str, Sequence[s
     if title := _patient_column(values):
         written = _without_ungrouped_tests(values[title], cases)
         blanks_are_unsure = _repeats_values(written)
-        return [
-            replace(case, group=patient, group_is_inferred=case.group_is_inferred or (blanks_are_unsure and not cell))
-            if patient
-            else case
-            for case, cell, patient in zip(cases, written, _filled_down(written), strict=True)
-        ]
+        grouped = []
+        for case, cell, patient in zip(cases, written, _filled_down(written), strict=True):
+            is_inferred = case.group_is_inferred or (blanks_are_unsure and not cell)
+            grouped.append(replace(case, group=patient, group_is_inferred=is_inferred) if patient else case)
+        return grouped
     grouped = list(cases)
     for title, cells in values.items():
-        if _seems_to_identify(title, filled := _filled_down(cells)):
+        filled = _filled_down(cells)
+        if _seems_to_identify(title, filled):
             grouped = joined_with_care(grouped, filled)
     return grouped
 
@@ -76,8 +76,10 @@ def _patient_column(values: Mapping[str, list[str | None]]) -> str | None:
         return count == 1, bool(re.search(_NAME, folded(title))), count  # Names are blanked, and shared by chance.
 
     titled = min(filter(is_patient_title, values), key=rank, default=None)
-    if "group" not in values or not titled:
-        return titled or ("group" if "group" in values else None)
+    if "group" not in values:
+        return titled
+    if not titled:
+        return "group"
     # Beside a column of patients, 'group' may well be a study's arm.
     pairs = {pair for pair in zip(values[titled], values["group"], strict=True) if all(pair)}
     keeps_patients_whole = len(pairs) == len({patient for patient, _ in pairs})
@@ -105,8 +107,9 @@ def _filled_down(cells: Sequence[str | None]) -> list[str | None]:
     for cell, run in groupby(cells):
         length = len(list(run))
         is_between_values = not repeats_values and len(filled) + length < len(cells)
-        is_merged = cell == "" and filled and (length <= longest_run or is_between_values)
-        filled += [filled[-1] if is_merged else cell or None] * length
+        is_merged = cell == "" and bool(filled) and (length <= longest_run or is_between_values)
+        value = filled[-1] if is_merged else cell or None
+        filled += [value] * length
     return filled
 
 
@@ -115,7 +118,8 @@ def _seems_to_identify(title: str, cells: Sequence[str | None]) -> bool:
     words = folded(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", title))
     rows_of = Counter(filter(None, cells))
     is_titled_identifier = bool(_IDENTIFIER_TITLE.match(words))
-    if _TRAIT_TITLE.search(words) or not (3 if is_titled_identifier else MANY_VALUES) <= len(rows_of) < rows_of.total():
+    fewest_values = 3 if is_titled_identifier else MANY_VALUES
+    if _TRAIT_TITLE.search(words) or not fewest_values <= len(rows_of) < rows_of.total():
         return False
     if max(rows_of.values()) > len(cells) / 2 or any(map(_MEASUREMENT.fullmatch, rows_of)):
         return False

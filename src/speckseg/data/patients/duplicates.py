@@ -13,7 +13,10 @@ from speckseg.core.graph import linked_groups
 from speckseg.core.image import Image
 
 _SIDE = 32
-_ALIKE_PICTURES = 0.8
+# The rim holds the black frame of endoscopes and fundus cameras, which all their images share.
+_INNER = slice(5, -5)
+_QUANTILES = slice(48, None, 97)  # Five of the inner pixels, once they are sorted.
+_ALIKE_IMAGES = 0.8
 _ALIKE_VOLUMES = 0.98  # Scans of different people are aligned and look alike; only a re-saved copy gets here.
 _MIN_FOR_STATISTICS = 10
 _BLOCK = 1024
@@ -32,25 +35,28 @@ class Thumbnail:
 def thumbnail(image: Image) -> Thumbnail:
     voxels = image.upright()
     stride = max(1, min(voxels.shape[2:]) // (4 * _SIDE))
-    planes = np.nan_to_num(voxels[np.arange(3) % len(voxels), voxels.shape[1] // 2, ::stride, ::stride])
+    three_channels = np.arange(3) % len(voxels)
+    middle_slice = voxels.shape[1] // 2
+    planes = np.nan_to_num(voxels[three_channels, middle_slice, ::stride, ::stride])
     small = np.stack([cv2.resize(p.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) for p in planes])
     grey = small.mean(axis=0)
-    # The rim holds the black frame of endoscopes and fundus cameras, which all their images share.
-    detail = (grey - cv2.GaussianBlur(grey, (0, 0), 3))[5:-5, 5:-5]
+    detail = (grey - cv2.GaussianBlur(grey, (0, 0), 3))[_INNER, _INNER]
     if not np.ptp(grey):  # Rounding in the blur would pass for structure.
         detail = np.zeros_like(detail)
-    colours = np.sort(small[:, 5:-5, 5:-5].reshape(3, -1))[:, 48::97]
-    hues = np.sort((small / (np.abs(small).sum(axis=0) + 1))[:, 5:-5, 5:-5].reshape(3, -1))[:, 48::97]
-    lighting = cv2.resize(grey[5:-5, 5:-5], (4, 4), interpolation=cv2.INTER_AREA)
+    pixels = small[:, _INNER, _INNER].reshape(3, -1)
+    colours = np.sort(pixels)[:, _QUANTILES]
+    hues = np.sort(pixels / (np.abs(pixels).sum(axis=0) + 1))[:, _QUANTILES]
+    lighting = cv2.resize(grey[_INNER, _INNER], (4, 4), interpolation=cv2.INTER_AREA)
     tone = np.concatenate([colours.ravel(), hues.ravel(), lighting.ravel()])
     return Thumbnail(_unit_length(detail.ravel()), tone, image.grid.dims)
 
 
 def duplicate_groups(names: Sequence[str], thumbnails: Sequence[Thumbnail]) -> Array:
     """A group number for each image. Near copies share one, also through a chain of others."""
-    flat = thumbnails[0].dims == 2
-    groups = _alike_groups(_details(thumbnails), _ALIKE_PICTURES if flat else _ALIKE_VOLUMES)
-    for series in _numbered_series(names) if flat else ():
+    if thumbnails[0].dims != 2:
+        return _alike_groups(_details(thumbnails), _ALIKE_VOLUMES)
+    groups = _alike_groups(_details(thumbnails), _ALIKE_IMAGES)
+    for series in _numbered_series(names):
         tones = np.stack([thumbnails[index].tone for index in series])
         groups = _linked(groups, series[_video_links(tones)])
     return groups
@@ -66,7 +72,8 @@ def closest_relatives(
     names: Sequence[str], thumbnails: Sequence[Thumbnail], known: int
 ) -> Iterator[tuple[int, int, float]]:
     """For each later image that shares a group with one of the first `known`: both indices, and their likeness."""
-    groups, details = duplicate_groups(names, thumbnails), _details(thumbnails)
+    groups = duplicate_groups(names, thumbnails)
+    details = _details(thumbnails)
     for index in range(known, len(names)):
         if (relatives := np.flatnonzero(groups[:known] == groups[index])).size:
             likeness = details[relatives] @ details[index]

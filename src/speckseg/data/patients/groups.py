@@ -7,8 +7,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from speckseg.core.graph import linked_groups
 from speckseg.data.cases import Case
 from speckseg.data.names import folded
@@ -27,7 +25,7 @@ _NAMES_SHOWN = 3
 def one_spelling(patients: Sequence[str | None]) -> list[str | None]:
     """Spell each patient alike, where hands or spreadsheets have written P01, p_1 and P1, or 007 and 7.0."""
     spellings: dict[str, str] = {}
-    return [patient and spellings.setdefault(_SPELLING.sub("", patient), patient) for patient in patients]
+    return [spellings.setdefault(_SPELLING.sub("", patient), patient) if patient else patient for patient in patients]
 
 
 def with_named_patients(cases: Sequence[Case]) -> list[Case]:
@@ -80,10 +78,11 @@ def joined(cases: Sequence[Case], keys: Sequence[Hashable | None], joins_identif
         if key is not None and key in in_doubt:
             links.append((index, first_with.setdefault(("key", key), index)))
     members = defaultdict(list)
-    for index, number in enumerate(linked_groups(len(cases), np.array(links, int).reshape(-1, 2)).tolist()):
+    for index, number in enumerate(linked_groups(len(cases), links).tolist()):
         members[number].append(index)
 
-    grouped, parted = list(cases), _parted_patients(cases)
+    grouped = list(cases)
+    parted = _parted_patients(cases)
     for indices in (indices for indices in members.values() if len(indices) > 1):
         leader = min((cases[index] for index in indices), key=lambda case: (not is_identified(case), not case.group))
         group = leader.group or f"like {leader.name}"
@@ -95,7 +94,8 @@ def joined(cases: Sequence[Case], keys: Sequence[Hashable | None], joins_identif
 
 def with_blanks_filled(cases: Sequence[Case]) -> list[Case]:
     """A case without a split or a fold goes where the rest of its group is."""
-    splits, folds = defaultdict(set), dict[str | None, int]()
+    splits = defaultdict(set)
+    folds: dict[str | None, int] = {}
     for case in (case for case in cases if case.group):
         splits[case.group].add(case.split)
         if case.fold is not None:
@@ -138,7 +138,7 @@ def describe_groups(cases: Sequence[Case]) -> str:
 
 
 def _parted_patients(cases: Sequence[Case]) -> set[str | None]:
-    """The identified patients in several splits or folds. They keep their own groups, so that this is noticed."""
+    """The identified patients in several splits or folds. They keep their groups, so that this is noticed."""
     sides = defaultdict(set)
     for case in filter(is_identified, cases):
         sides[case.group].add((case.split, case.fold))

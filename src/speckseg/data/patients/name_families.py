@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import mean, median
 
-from speckseg.data.patients.name_fields import MANY_VALUES, PICTURE_WORDS, Field, Row
+from speckseg.data.patients.name_fields import IMAGE_WORDS, MANY_VALUES, Field, Row
 
 # These words only settle what the structure leaves open, as when there are three folders.
 SOURCE_WORDS = frozenset(
@@ -65,7 +65,10 @@ class Family:
         for branch in self.branches:
             # Any deep tree has many words in all, so a large branch needs many beside it.
             is_patient = len(branch) <= MAX_VISITS or siblings[self.source(branch)] >= MANY_VALUES
-            (patients if is_patient and len(branch) <= limit else sources).append(branch)
+            if is_patient and len(branch) <= limit:
+                patients.append(branch)
+            else:
+                sources.append(branch)
         return patients, sources
 
     @cached_property
@@ -125,7 +128,7 @@ class Family:
             return self._children_recur
         if any(fork.forks_again for fork in self._forks) or (self.are_volumes and widest > MAX_VISITS):
             return False
-        return len(self._values) > 2 and (self._children_recur or self._forks[0].label in PICTURE_WORDS)
+        return len(self._values) > 2 and (self._children_recur or self._forks[0].label in IMAGE_WORDS)
 
 
 @dataclass(frozen=True)
@@ -169,8 +172,10 @@ def families_at(rows: Sequence[Row], branches: list[Branch], depth: int, are_vol
                 children[fields[depth].value].append(index)
         for child in children.values():
             row = rows[child[0]]
-            kind, before = row.fields[depth].kind, word_before(row, depth)
-            families[kind, before if kind == "number" or before in SOURCE_WORDS else ""].append(child)
+            kind = row.fields[depth].kind
+            before = word_before(row, depth)
+            label = before if kind == "number" or before in SOURCE_WORDS else ""
+            families[kind, label].append(child)
     for (_, label), members in families.items():
         yield Family(rows, members, depth, label, are_volumes)
 

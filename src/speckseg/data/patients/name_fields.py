@@ -41,26 +41,11 @@ _DIGITS = re.compile(r"\d+")
 _COMMON_PATTERN_SHARE = 0.05
 _MAX_COUNTER_DIGITS = 2
 
-PICTURE_WORDS = frozenset(
-    {
-        "img",
-        "image",
-        "im",
-        "frame",
-        "f",
-        "photo",
-        "pic",
-        "dsc",
-        "view",
-        "patch",
-        "tile",
-        "crop",
-        "z",
-        "lesion",
-        "nodule",
-    }
+IMAGE_WORDS = frozenset(
+    {"img", "image", "im", "frame", "f", "photo", "pic", "dsc"}
+    | {"view", "patch", "tile", "crop", "z", "lesion", "nodule"}
 )
-"""Words before a number that counts the pictures of one patient, if something else names the patient."""
+"""Words before a number that counts the images of one patient, if something else names the patient."""
 
 
 class Field(NamedTuple):
@@ -72,7 +57,9 @@ class Field(NamedTuple):
     @property
     def value(self) -> str:
         """The text as it is compared, in which 007 is 7."""
-        return self.text.lstrip("0") or "0" if self.kind == "number" else self.text
+        if self.kind != "number":
+            return self.text
+        return self.text.lstrip("0") or "0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +78,9 @@ def rows_of_fields(paths: Sequence[Sequence[str]]) -> list[Row]:
     def fields_of(part: str, level: int) -> list[Field]:
         fields = []
         pieces = _LONG_RUN.split(folded(part))
-        for piece in pieces if codes.intersection(pieces) else ["".join(pieces)]:
+        if codes.isdisjoint(pieces):
+            pieces = [folded(part)]
+        for piece in pieces:
             if piece in codes:
                 fields.append(Field("code", piece, level))
             else:
@@ -148,7 +137,7 @@ def _holds_identifier(fields: list[Field], after_date: bool) -> bool:
     for field in fields:
         if field.kind == "code":
             return True
-        if field.kind == "number" and label not in PICTURE_WORDS:
+        if field.kind == "number" and label not in IMAGE_WORDS:
             return bool(label) or (after_date and len(field.text) > _MAX_COUNTER_DIGITS)
         label = field.text if field.kind == "word" else ""
     return False

@@ -20,16 +20,20 @@ from speckseg.data.patients.name_families import (
     first_fork,
     word_before,
 )
-from speckseg.data.patients.name_fields import MANY_VALUES, PICTURE_WORDS, Row, rows_of_fields
+from speckseg.data.patients.name_fields import IMAGE_WORDS, MANY_VALUES, Row, rows_of_fields
 
 
 def infer_patients(paths: Sequence[Sequence[str]], are_volumes: bool) -> list[Hashable | None]:
     """A key for each path (its folders, then its stem). Paths that share a key seem to be of one patient."""
     rows = rows_of_fields(paths)
     keys: list[Hashable | None] = [None] * len(rows)
-    branches, ended, depth = [list(range(len(rows)))], list[Branch](), 0
+    branches = [list(range(len(rows)))]
+    ended: list[Branch] = []
+    depth = 0
     while branches:
-        ended += [done for branch in branches if (done := [i for i in branch if len(rows[i].fields) == depth])]
+        for branch in branches:
+            if finished := [index for index in branch if len(rows[index].fields) == depth]:
+                ended.append(finished)
         families = list(families_at(rows, branches, depth, are_volumes))
         branches = []
         for family in families:
@@ -87,13 +91,13 @@ def _patient_keys(family: Family, patients: list[Branch]) -> Sequence[Hashable]:
             return later
     if _numbers_restart(family, patients):
         return [branch[0] for branch in patients]
-    return [_own_name(family.rows[branch[0]], family.depth) or branch[0] for branch in patients]
+    return [_bare_name(family.rows[branch[0]], family.depth) or branch[0] for branch in patients]
 
 
 def _later_identifier(row: Row, depth: int) -> Hashable | None:
     for later in range(depth + 1, len(row.fields)):
         field, label = row.fields[later], word_before(row, later)
-        if field.kind == "word" or label in PICTURE_WORDS or label in SOURCE_WORDS:
+        if field.kind == "word" or label in IMAGE_WORDS or label in SOURCE_WORDS:
             continue
         if label or len(field.text) >= MIN_BARE_ID_DIGITS:
             return label, field.value
@@ -101,9 +105,9 @@ def _later_identifier(row: Row, depth: int) -> Hashable | None:
 
 
 def _numbers_restart(family: Family, patients: list[Branch]) -> bool:
-    """Whether every folder counts its own cases, so that equal numbers in two of them mean nothing.
+    """Whether every folder counts its cases afresh, so that equal numbers in two of them mean nothing.
 
-    Numbered folders may be visits, and a prefix other than 'case' or 'image' may make a patient's own name.
+    Numbered folders may be visits, and a prefix other than 'case' or 'image' may make a patient's name.
     """
     numbers = defaultdict(list)
     for branch in patients:
@@ -111,13 +115,13 @@ def _numbers_restart(family: Family, patients: list[Branch]) -> bool:
             return False
         numbers[family.source(branch)].append(int(field.text))
     differing = {word for words in zip(*numbers, strict=True) if len(set(words)) > 1 for word in words}
-    is_plain_count = family.label in ("", "case", "scan", *PICTURE_WORDS) and not any(map(str.isdigit, differing))
+    is_plain_count = family.label in ("", "case", "scan", *IMAGE_WORDS) and not any(map(str.isdigit, differing))
     if not is_plain_count and not all(map(is_role_folder, differing)):
         return False
     return all(len(found) > MOSTLY * (max(found) - min(found)) for found in numbers.values())
 
 
-def _own_name(row: Row, depth: int) -> tuple[str, ...] | None:
+def _bare_name(row: Row, depth: int) -> tuple[str, ...] | None:
     """The patient's name without the folders above it, unless it is too plain to mean the same in all of them."""
     last = row.fields[depth]
     name = tuple(field.value for field in row.fields[: depth + 1] if field.level == last.level)

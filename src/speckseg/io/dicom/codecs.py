@@ -1,4 +1,4 @@
-"""imagecodecs as a pydicom plugin. It is several times as fast as pydicom's own, and knows lossless JPEG."""
+"""imagecodecs as a pydicom plugin. It is several times as fast as pydicom's decoders, and knows lossless JPEG."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ DECODER_DEPENDENCIES = dict.fromkeys(_DECODERS, ("imagecodecs",))
 
 
 def plugin_for(file: Dataset) -> str:
-    """Other colour is left to pydicom's own plugins, which know each syntax's colour spaces."""
+    """Other colour is left to pydicom's plugins, which know each syntax's colour spaces."""
     syntax = file.file_meta.TransferSyntaxUID
     is_deep_jpeg_2000 = syntax in uid.JPEG2000TransferSyntaxes and file.BitsAllocated > 8
     is_ours = file.SamplesPerPixel == 1 or syntax in _LOSSLESS_JPEG or is_deep_jpeg_2000

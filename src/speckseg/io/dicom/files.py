@@ -19,7 +19,7 @@ def open_file(path: Path) -> Dataset:
 
 
 def storage_class(file: Dataset) -> uid.UID:
-    """Anonymisers blank the data set's own copy of this and of the instance's UID."""
+    """Anonymisers blank the data set's copy of this and of the instance's UID."""
     return uid.UID(file.get("SOPClassUID") or file.file_meta.get("MediaStorageSOPClassUID") or "")
 
 

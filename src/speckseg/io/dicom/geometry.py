@@ -25,7 +25,7 @@ class Frame:
     index: int
 
     def value(self, group: str, keyword: str) -> Any:
-        """From the frame's own functional group, the shared one, or the top of a classic file."""
+        """From the frame's functional group, the shared one, or the top of a classic file."""
         for holder in self._groups:
             if (items := holder.get(group)) and (found := items[0].get(keyword)) not in (None, ""):
                 return found
@@ -47,7 +47,7 @@ class Frame:
 
     @property
     def pixel_size_mm(self) -> tuple[float, float] | None:
-        """From row to row, then from column to column. Radiographs, scans and ultrasound have fields of their own."""
+        """From row to row, then from column to column. Radiographs, scans and ultrasound use other fields."""
         size = self.spacing
         at_detector = _positive_pair(self.value("FramePixelDataPropertiesSequence", "ImagerPixelSpacing"))
         if size is None and at_detector is not None:
@@ -78,7 +78,8 @@ class Frame:
     def affine(self, slice_step: Array | None = None) -> Array:
         """From (column, row, slice) to RAS."""
         affine = np.eye(4)
-        affine[:3, :2], affine[:3, 3] = self.steps, 0 if self.position is None else self.position
+        affine[:3, :2] = self.steps
+        affine[:3, 3] = 0 if self.position is None else self.position
         affine[:3, 2] = self.normal * self.stated_step_mm if slice_step is None else slice_step
         return np.asarray(LPS_TO_RAS @ affine)
 
@@ -95,8 +96,9 @@ class Frame:
 
     @cached_property
     def _groups(self) -> list[Dataset]:
-        own = self.file.get("PerFrameFunctionalGroupsSequence")
-        return [*([own[self.index]] if own else []), *(self.file.get("SharedFunctionalGroupsSequence") or ())]
+        per_frame = self.file.get("PerFrameFunctionalGroupsSequence")
+        shared = list(self.file.get("SharedFunctionalGroupsSequence") or ())
+        return [per_frame[self.index], *shared] if per_frame else shared
 
 
 def frames_of(file: Dataset) -> list[Frame]:
@@ -116,8 +118,9 @@ def stacked(frames: Sequence[Frame], names: Sequence[str]) -> tuple[list[int], A
             raise InputError(f"{name} has another orientation or pixel size than {names[0]}. Export one stack alone.")
     heights = np.array(known) @ frames[0].normal
     order = np.argsort(heights, kind="stable")
-    positions, heights, names = np.array(known)[order], heights[order], [names[index] for index in order]
-    _require_even(heights, names)
+    positions = np.array(known)[order]
+    names = [names[index] for index in order]
+    _require_even(heights[order], names)
     step = (positions[-1] - positions[0]) / (len(order) - 1)
     strays = np.linalg.norm(positions - positions[0] - np.arange(len(order))[:, None] * step, axis=1)
     if strays.max() > max(_ROUNDING_MM, 2 * _UNEVEN_SHARE * np.linalg.norm(step)):
@@ -157,10 +160,11 @@ def _require_even(heights: Array, names: Sequence[str]) -> None:
             "Remove the copies, or give each phase a folder of its own."
         )
     usual = float(np.percentile(gaps, 50, method="lower"))
-    if (
-        odd := np.flatnonzero(np.abs(gaps - usual) > max(_UNEVEN_SHARE * usual, min(2 * _ROUNDING_MM, usual / 3)))
-    ).size:
-        at, steps = odd[0], gaps[odd[0]] / usual
+    tolerance = max(_UNEVEN_SHARE * usual, min(2 * _ROUNDING_MM, usual / 3))
+    odd = np.flatnonzero(np.abs(gaps - usual) > tolerance)
+    if odd.size:
+        at = odd[0]
+        steps = gaps[at] / usual
         place = f"between {names[at]} at {heights[at]:g} mm and {names[at + 1]} at {heights[at + 1]:g} mm"
         others = f", and in {len(odd) - 1} more places" if len(odd) > 1 else ""
         if steps > 1.5 and abs(steps - round(steps)) < 2 * _UNEVEN_SHARE:

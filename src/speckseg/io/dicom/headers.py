@@ -56,10 +56,10 @@ def _header(path: Path, file: Dataset) -> Header:
     if "Rows" not in file or file.get("Modality") == "RTDOSE":
         claims_image = "Image Storage" in storage_class(file).name or not storage_class(file).is_valid
         return Header(path, "damaged" if claims_image else "other")
-    series, number = str(file.get("SeriesInstanceUID") or ""), file.get("SeriesNumber") or 0
-    orientation, position = (
-        tuple(map(float, file.get(f"Image{part}Patient") or ())) for part in ("Orientation", "Position")
-    )
+    series = str(file.get("SeriesInstanceUID") or "")
+    number = file.get("SeriesNumber") or 0
+    orientation = tuple(map(float, file.get("ImageOrientationPatient") or ()))
+    position = tuple(map(float, file.get("ImagePositionPatient") or ()))
     single = int(file.get("NumberOfFrames") or 1) == 1
     is_placed = single and (len(orientation), len(position)) == (6, 3) and not is_mosaic(file)
     is_aside = "LOCALIZER" in (file.get("ImageType") or ()) or (

@@ -30,7 +30,7 @@ class Source:
 
 
 def read(path: Path, *, palette_indices: bool) -> Image:
-    """One frame is a picture, as a viewer shows it. Several are a volume (columns, rows, slices)."""
+    """One frame is a 2D image, as a viewer shows it. Several are a volume (columns, rows, slices)."""
     opened: dict[Path, Dataset] = {}
     if is_series(path):
         headers = series_headers(path, opened)
@@ -39,7 +39,8 @@ def read(path: Path, *, palette_indices: bool) -> Image:
     else:
         paths = [path]
     if len(paths) > 1:
-        frames, names = [_slice_of(file, opened) for file in paths], [file.name for file in paths]
+        frames = [_slice_of(file, opened) for file in paths]
+        names = [file.name for file in paths]
     else:
         file = open_file(paths[0])
         if is_segmentation(file):
@@ -49,7 +50,8 @@ def read(path: Path, *, palette_indices: bool) -> Image:
         if "Rows" not in file:
             raise ValueError("it holds no pixels")
         frames = frames_of(file)
-        paths, names = paths * len(frames), [f"frame {frame.index + 1}" for frame in frames]
+        paths *= len(frames)
+        names = [f"frame {frame.index + 1}" for frame in frames]
         if is_mosaic(file):
             from speckseg.io.dicom.mosaic import unpacked_mosaic  # nibabel loads only where there is a mosaic.
 
@@ -65,25 +67,25 @@ def read(path: Path, *, palette_indices: bool) -> Image:
     is_compressed = frames[0].file.file_meta.TransferSyntaxUID.is_compressed
     planes = list(ordered_map(decode, order) if is_compressed else map(decode, order))
     if len(planes) == 1:
-        return _picture(planes[0], frames[0], source)
+        return _planar_image(planes[0], frames[0], source)
     return Image(np.stack(planes).swapaxes(0, 2), affine, in_mm=frames[0].spacing is not None, header=source)
 
 
 def read_grid(path: Path) -> Grid | None:
-    """None unless the file is a picture."""
+    """None unless the file is a 2D image."""
     if is_series(path):
         return None
     file = open_file(path)
     if "Rows" not in file or is_mosaic(file) or len(frames := frames_of(file)) > 1:
         return None
-    return _picture(np.broadcast_to(np.uint8(0), (file.Rows, file.Columns)), frames[0]).grid
+    return _planar_image(np.broadcast_to(np.uint8(0), (file.Rows, file.Columns)), frames[0]).grid
 
 
 def write(image: Image, path: Path) -> None:
     raise InputError(f"{path}: only a prediction for a DICOM image can be written as DICOM. Use .nii.gz or .png.")
 
 
-def _picture(pixels: Array, frame: Frame, source: Source | None = None) -> Image:
+def _planar_image(pixels: Array, frame: Frame, source: Source | None = None) -> Image:
     place = None if frame.position is None else frame.affine()[:, [2, 1, 0, 3]]
     return Image(pixels, header=source, plane_affine=place, pixel_size_mm=frame.pixel_size_mm)
 

@@ -23,32 +23,31 @@ from speckseg.io.segments import Segment, Segmentation, joined, painted, plane_v
 def read_segments(path: Path) -> Segmentation | None:
     """None for a file that is an image."""
     file = open_file(path)
-    return (
-        _segmentation(path, file)
-        if is_segmentation(file)
-        else _structures(path, file)
-        if is_structure_set(file)
-        else None
-    )
+    if is_segmentation(file):
+        return _segmentation(path, file)
+    return _structures(path, file) if is_structure_set(file) else None
 
 
 def segmentation_image(path: Path, file: Dataset) -> Image:
     """The segments' numbers, on the grid that the stored frames span."""
-    blank, segments = _blank(frames_of(file)), _segmentation(path, file).segments
+    blank = _blank(frames_of(file))
+    segments = _segmentation(path, file).segments
     numbers = painted(blank.grid, ((segment.number, segment.voxels(blank.grid)) for segment in segments), np.uint16)
     return blank.like(numbers)
 
 
 def _segmentation(path: Path, file: Dataset) -> Segmentation:
-    frames, by_number = frames_of(file), defaultdict(list)
+    frames = frames_of(file)
     if not file.get("PixelData") or (
         not file.file_meta.TransferSyntaxUID.is_compressed
         and 8 * len(file.PixelData) < len(frames) * file.Rows * file.Columns * file.BitsAllocated
     ):
         raise ValueError("its pixels are cut short")
     is_label_map = file.SegmentationType == "LABELMAP"
-    for frame in () if is_label_map else frames:
-        by_number[int(frame.value("SegmentIdentificationSequence", "ReferencedSegmentNumber"))].append(frame)
+    by_number = defaultdict(list)
+    if not is_label_map:
+        for frame in frames:
+            by_number[int(frame.value("SegmentIdentificationSequence", "ReferencedSegmentNumber"))].append(frame)
     segments = (
         Segment(
             str(item.get("SegmentLabel") or ""),
@@ -62,7 +61,8 @@ def _segmentation(path: Path, file: Dataset) -> Segmentation:
 
 
 def _blank(frames: Sequence[Frame]) -> Image:
-    first, size = frames[0], (frames[0].file.Columns, frames[0].file.Rows)
+    first = frames[0]
+    size = first.file.Columns, first.file.Rows
     if first.position is None:
         return Image(np.broadcast_to(np.uint8(0), size[::-1]))
     positions = np.array([frame.position for frame in frames])
@@ -79,7 +79,8 @@ def _blank(frames: Sequence[Frame]) -> Image:
 
 def _voxels(frames: Sequence[Frame], number: int, grid: Grid) -> Array:
     def inside(frame: Frame) -> Array:
-        values, kind = stored_values(frame), frame.file.SegmentationType
+        values = stored_values(frame)
+        kind = frame.file.SegmentationType
         lowest = frame.file.MaximumFractionalValue / 2 if kind == "FRACTIONAL" else 1
         plane = values == number if kind == "LABELMAP" else values >= lowest
         if frame.position is not None:
@@ -97,7 +98,8 @@ def _structures(path: Path, file: Dataset) -> Segmentation:
     drawn = {int(item.ReferencedROINumber): item.get("ContourSequence") or () for item in file.ROIContourSequence}
     segments = []
     for item in file.StructureSetROISequence:
-        contours = drawn.get(number := int(item.ROINumber), ())
+        number = int(item.ROINumber)
+        contours = drawn.get(number, ())
         closed = [contour for contour in contours if contour.ContourGeometricType.startswith("CLOSED")]
         if closed or not contours:  # Points and lines enclose nothing.
             segments.append(Segment(str(item.get("ROIName") or ""), number, functools.partial(_enclosed, closed)))

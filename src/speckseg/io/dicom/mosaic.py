@@ -17,7 +17,8 @@ _SLICE_COUNT_TAG = (0x0019, 0x100A)
 def unpacked_mosaic(frame: Frame, pixels: Array) -> tuple[Array, Array]:
     """The volume (columns, rows, slices) and its affine."""
     csa_header = csareader.get_csa_header(frame.file, "image")
-    count = (csa_header and csareader.get_n_mosaic(csa_header)) or _private_slice_count(frame.file)
+    stated_count = csareader.get_n_mosaic(csa_header) if csa_header else None
+    count = stated_count or _private_slice_count(frame.file)
     if not count:
         raise InputError(
             "it is a Siemens mosaic whose number of slices was removed with the private fields. "

@@ -24,7 +24,8 @@ def stored_values(frame: Frame) -> Array:
 
 def real_values(frame: Frame) -> Array:
     """Rescaled, as to Hounsfield units, with bright as high and palettes as RGB. Display windows are not applied."""
-    file, values = frame.file, stored_values(frame)
+    file = frame.file
+    values = stored_values(frame)
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     if file.PhotometricInterpretation == "PALETTE COLOR":
         colours = apply_color_lut(values, file)[..., :3]

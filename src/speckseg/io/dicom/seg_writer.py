@@ -63,7 +63,7 @@ def write_segmentation(classes: Image, names: Sequence[str], path: Path) -> None
             series_description="speckseg, for research only",
             specific_character_set="ISO_IR 192",
             omit_empty_frames=False,  # Every reader then sees the whole grid.
-            **(_own_geometry(classes) if is_mosaic(sources[0]) else {}),
+            **(_explicit_geometry(classes) if is_mosaic(sources[0]) else {}),
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:  # Its message may quote the patient's data.
         raise InputError(
@@ -115,7 +115,7 @@ def _restate_geometry(source: Dataset, first: Frame) -> None:
         groups.PlanePositionSequence = highdicom.PlanePositionSequence("PATIENT", position)
 
 
-def _own_geometry(volume: Image) -> dict[str, Any]:
+def _explicit_geometry(volume: Image) -> dict[str, Any]:
     """For slices that are not the source's frames, as a mosaic's are not."""
     assert volume.affine is not None
     lps = (LPS_TO_RAS @ volume.affine)[:3]

@@ -38,7 +38,9 @@ def scan(root: Path, opened: dict[Path, Dataset] | None = None) -> Contents:
     stamps, contents = _scans.get(key, ({}, None))
     if contents and all(folder.exists() and folder.stat().st_mtime_ns == stamp for folder, stamp in stamps.items()):
         return contents
-    stamps, headers, started = {}, list[Header](), time.time()
+    started = time.time()
+    stamps = {}
+    headers: list[Header] = []
     for folder, files in walk(root):
         stamps[folder] = folder.stat().st_mtime_ns
         headers += (read_header(file, opened) for file in files if is_dicom_file(file))
@@ -79,11 +81,14 @@ def _sorted(headers: Sequence[Header]) -> Contents:
     stacks.sort(key=_acquisition_order)
     homes = [Path(os.path.commonpath([header.path.parent for header in stack])) for stack in stacks]
     below = Counter(folder for home in homes for folder in (home, *home.parents))
-    series, namesakes = {}, Counter[Path]()
+    series = {}
+    namesakes: Counter[Path] = Counter()
     for stack, home in zip(stacks, homes, strict=True):
         path = home if below[home] == 1 else home / f"{SERIES_MARK}{stack[0].title}"
         namesakes[path] += 1
-        series[path if namesakes[path] == 1 else path.with_name(f"{path.name}-{namesakes[path]}")] = stack
+        if namesakes[path] > 1:
+            path = path.with_name(f"{path.name}-{namesakes[path]}")
+        series[path] = stack
     series = dict(sorted(series.items()))
     taken = {header.path for stack in stacks for header in stack}
     return Contents(series, [header for header in headers if header.path not in taken])

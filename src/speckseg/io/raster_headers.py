@@ -1,4 +1,4 @@
-"""What Pillow does not tell of a picture's header."""
+"""What Pillow does not tell of a image's header."""
 
 import struct
 from pathlib import Path
