@@ -4,6 +4,9 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
+from speckseg import read_image
+from speckseg.io.dicom.seg_writer import write_segmentation
+
 LPS = np.diag([-1.0, -1, 1, 1])
 AFFINE = LPS @ np.array([[1.0, 0, 0, -10], [0, 1, 0, 5], [0, 0, 1.5, 30], [0, 0, 0, 1]])
 SECRET = "Zebulon"
@@ -144,3 +147,14 @@ def encapsulated(dataset, syntax, frame):
     dataset.file_meta.TransferSyntaxUID, dataset.PixelData = syntax, encapsulate([bytes(frame)])
     dataset["PixelData"].VR, dataset["PixelData"].is_undefined_length = "OB", True
     return dataset
+
+
+VOLUME = np.random.default_rng(0).integers(-1000, 1000, (9, 7, 6)).astype(np.int16)
+SCAN = np.random.default_rng(0).integers(0, 1000, (8, 6, 5)).astype(np.uint16)
+CORONAL = AFFINE[[0, 2, 1, 3]] @ np.diag([2, 3, 1, 1])
+
+
+def assert_a_seg_lies_on(image, path):
+    mask = image.like((image.upright()[0] > image.array.mean()).astype(np.uint8))
+    write_segmentation(mask, ["lesion"], path)
+    assert same_in_the_world(read_image(path), mask)

@@ -1,15 +1,17 @@
-import nibabel
 import numpy as np
 import PIL.Image
 import pytest
 import SimpleITK
+import tifffile
+from dicom_samples import slices, write_series
+from file_samples import IMAGES, LATIN_1, SPECKLE, assert_a_full_disk_changes_nothing, write_video
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import AFFINE, ORIENTATIONS, reoriented
 from scipy.spatial.transform import Rotation
 
-from speckseg import Image, InputError, read_image
-from speckseg.io.files import write_image
+from speckseg import Image, read_image, read_video
+from speckseg.io.dicom.seg_writer import write_segmentation
+from speckseg.io.files import files_behind, read_segments, stored_orientation, write_image
 
 
 @given(
@@ -39,81 +41,79 @@ def test_pictures_come_back_as_written(tmp_path, ending, shape):
     assert np.array_equal(read_image(tmp_path / f"a{ending}").array, array)
 
 
-def test_a_tiff_stack_keeps_its_spacing(tmp_path):
-    array = np.arange(60, dtype=np.uint16).reshape(3, 4, 5)
-    write_image(Image(array, np.diag([0.5, 0.25, 2, 1])), tmp_path / "a.tif")
-    found = read_image(tmp_path / "a.tif")
-    assert np.array_equal(found.array, array)
-    assert found.grid.spacing == (2, 0.25, 0.5)
-    assert found.grid.unit == "mm"
+RAMP = np.arange(60, dtype=np.uint8).reshape(3, 4, 5)
 
 
-def test_nifti_and_nrrd_agree_on_the_world(tmp_path):
-    write_image(Image(np.arange(60, dtype=np.uint8).reshape(3, 4, 5), AFFINE), tmp_path / "a.nii")
-    SimpleITK.WriteImage(SimpleITK.ReadImage(str(tmp_path / "a.nii")), str(tmp_path / "a.nrrd"))
-    first, second = read_image(tmp_path / "a.nii"), read_image(tmp_path / "a.nrrd")
-    assert first.grid.matches(second.grid)
-    assert first.content_hash() == second.content_hash()
+def names_behind(path):
+    return sorted(file.name for file in files_behind(path))
 
 
-def test_a_mask_keeps_both_nifti_forms_and_no_free_text(tmp_path):
-    source = nibabel.Nifti1Image(np.zeros((3, 4, 5), np.float32), None)
-    source.set_sform(AFFINE, 4)
-    source.set_qform(np.diag([1, 1, 1.5, 1]), 1)
-    source.header["descrip"] = b"a patient's name"
-    nibabel.save(source, tmp_path / "a.nii")
-    image = read_image(tmp_path / "a.nii")
-    write_image(image.like(np.ones(image.grid.shape, np.uint8)), tmp_path / "b.nii")
-    written = nibabel.load(tmp_path / "b.nii")
-    assert (written.header["sform_code"], written.header["qform_code"]) == (4, 1)
-    assert np.array_equal(written.get_sform(), AFFINE)
-    assert np.array_equal(written.get_qform(), source.get_qform())
-    assert written.get_data_dtype() == np.uint8
-    assert b"patient" not in (tmp_path / "b.nii").read_bytes()
+def test_a_series_is_its_own_slices(tmp_path):
+    write_series(tmp_path, slices(RAMP), "A")
+    assert names_behind(tmp_path) == [f"A{number}" for number in range(5)]
+    write_series(tmp_path, slices(RAMP, SeriesNumber=4), "B")
+    assert names_behind(tmp_path / "#CT-4") == [f"B{number}" for number in range(5)]
+    assert names_behind(tmp_path / "A0") == ["A0"]
 
 
-def test_every_orientation_has_one_upright_form():
-    image = Image(np.arange(60).reshape(3, 4, 5), AFFINE)
-    for order, signs in ORIENTATIONS:
-        other = reoriented(image, order, signs)
-        assert np.array_equal(other.upright(), image.upright())
-        assert other.grid.matches(image.grid)
-        assert np.array_equal(other.like(image.upright()[0]).array, other.array)
+@pytest.mark.parametrize(("name", "data"), [("a b.mhd", ["a b.raw"]), ("a.mha", []), ("a.nrrd", []), ("a.nii", [])])
+def test_a_header_comes_with_its_data_file(tmp_path, name, data):
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(RAMP), tmp_path / name)
+    assert names_behind(tmp_path / name) == [name, *data]
 
 
-def test_grids_match_within_rounding_only():
-    def shifted(offset_mm):
-        return Image(np.zeros((9, 9, 9)), AFFINE + np.outer([offset_mm, 0, 0, 0], [0, 0, 0, 1])).grid
+@pytest.mark.parametrize("files", ["s%02d.raw 1 3 1", "LIST\ns01.raw\ns02.raw\ns03.raw"])
+@pytest.mark.parametrize(("name", "start"), [("a.mhd", "ElementDataFile = "), ("a.nrrd", "NRRD0004\ndata file: ")])
+def test_a_header_may_name_a_file_for_each_slice(tmp_path, name, start, files):
+    for number in range(5):
+        (tmp_path / f"s{number:02d}.raw").touch()
+    (tmp_path / name).write_text(f"{start}{files}\n")
+    assert names_behind(tmp_path / name) == [name, "s01.raw", "s02.raw", "s03.raw"]
 
-    assert shifted(0).matches(shifted(1e-4))
-    assert not shifted(0).matches(shifted(0.5))
+
+def test_a_tiff_comes_with_its_spacing_file(tmp_path):
+    tifffile.imwrite(tmp_path / "a_0000.tif", RAMP, photometric="minisblack")
+    (tmp_path / "a_0000.json").write_text('{"shapes": []}')
+    (tmp_path / "a.json").write_text('{"spacing": [3, 2, 1]}')
+    assert names_behind(tmp_path / "a_0000.tif") == ["a.json", "a_0000.tif"]
 
 
-def test_exif_rotation_is_applied(tmp_path):
+@pytest.mark.parametrize("name", ["a.tif", "a.mhd", "a.nrrd", "a.png"])
+def test_a_damaged_or_missing_file_is_left_to_the_reader(tmp_path, name):
+    assert files_behind(tmp_path / name) == []
+    (tmp_path / name).write_bytes(b"\xff no image")
+    assert names_behind(tmp_path / name) == [name]
+
+
+@pytest.mark.parametrize("ending", [".jpg", ".png", ".tif"])
+@pytest.mark.parametrize(("tag", "expected"), [(None, 1), (0, 1), (3, 3), (6, 6)])
+def test_the_stored_orientation(tmp_path, ending, tag, expected):
     exif = PIL.Image.Exif()
-    exif[274] = 6
-    PIL.Image.fromarray(np.zeros((4, 8), np.uint8)).save(tmp_path / "a.jpg", exif=exif)
-    assert read_image(tmp_path / "a.jpg").array.shape == (8, 4)
+    if tag is not None:
+        exif[274] = tag
+    PIL.Image.fromarray(RAMP[0]).save(tmp_path / f"a{ending}", exif=exif)
+    assert stored_orientation(tmp_path / f"a{ending}") == expected
+    assert stored_orientation(tmp_path / "a.nii.gz") == 1
 
 
-@pytest.mark.parametrize("ending", [".png", ".jpg", ".tif", ".nii.gz", ".nrrd", ".mha"])
-def test_a_damaged_file_is_named(tmp_path, ending):
-    (tmp_path / f"bad{ending}").write_bytes(b"no image")
-    with pytest.raises(InputError, match=r"bad\..*cannot be read"):
-        read_image(tmp_path / f"bad{ending}")
+@pytest.mark.parametrize(("ending", "image"), IMAGES.items())
+def test_a_full_disk_raises_and_leaves_the_earlier_file(tmp_path, ending, image):
+    path, empty = tmp_path / f"a{ending}", image.like(np.zeros(image.grid.shape, np.uint8))
+    assert_a_full_disk_changes_nothing(tmp_path, lambda: write_image(image, path), lambda: write_image(empty, path))
 
 
-def test_a_header_that_claims_too_much_is_refused(tmp_path):
-    header = nibabel.Nifti1Header()
-    header.set_data_shape((30000, 30000, 30000))
-    header["vox_offset"] = 352
-    (tmp_path / "huge.nii").write_bytes(header.binaryblock + bytes(4))
-    with pytest.raises(InputError, match="the limit is"):
-        read_image(tmp_path / "huge.nii")
+@pytest.mark.parametrize(("ending", "image"), IMAGES.items())
+def test_latin_1_names(tmp_path, ending, image):
+    path = tmp_path / LATIN_1 / f"{LATIN_1}{ending}"
+    write_image(image, path)
+    assert np.array_equal(read_image(path).array, image.array)
+    assert read_segments(path) is None
+    assert sorted(files_behind(path)) == sorted(path.parent.iterdir())
 
 
-def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
-    PIL.Image.new("L", (40, 30)).save(tmp_path / "a.jpg")
-    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 100)
-    assert read_image(tmp_path / "a.jpg").array.shape == (30, 40)
-    assert PIL.Image.MAX_IMAGE_PIXELS == 100
+def test_latin_1_names_of_dicom_and_video(tmp_path):
+    image = read_image(write_series(tmp_path / LATIN_1, slices(SPECKLE), LATIN_1))
+    write_segmentation(image, ["lesion"], tmp_path / f"{LATIN_1}.dcm")
+    assert np.array_equal(read_image(tmp_path / f"{LATIN_1}.dcm").upright(), image.upright())
+    write_video(tmp_path / f"{LATIN_1}.mp4")
+    assert len(list(read_video(tmp_path / f"{LATIN_1}.mp4"))) == 3

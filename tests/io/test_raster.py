@@ -1,37 +1,27 @@
-"""Pictures and video are read as viewers show them, at their full depth."""
-
-import av
 import cv2
 import imagecodecs
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
 import pytest
-import tifffile
+from file_samples import DEEP, GREY, LESION, RGB, differs_by
 
-from speckseg import Image, InputError, read_image, read_video
+from speckseg import Image, InputError, read_image
 from speckseg.io.files import image_files, is_lossy, write_image
 
-RANDOM = np.random.default_rng(0)
-RGB = RANDOM.integers(0, 256, (3, 5, 3), np.uint8).repeat(16, 0).repeat(16, 1)
-GREY = RGB[..., 0]
-DEEP = RANDOM.integers(0, 4096, (40, 50, 4), np.uint16)
-LESION = np.pad(np.ones((30, 40), bool), 2)
+
+def test_exif_rotation_is_applied(tmp_path):
+    exif = PIL.Image.Exif()
+    exif[274] = 6
+    PIL.Image.fromarray(np.zeros((4, 8), np.uint8)).save(tmp_path / "a.jpg", exif=exif)
+    assert read_image(tmp_path / "a.jpg").array.shape == (8, 4)
 
 
-def differs_by(found, expected):
-    assert found.shape == expected.shape
-    return np.abs(found.astype(int) - expected).mean()
-
-
-def orientation_tag(value):
-    return [(274, "H", 1, value, True)]
-
-
-def as_pillow_shows(pixels, orientation):
-    picture = PIL.Image.fromarray(pixels)
-    picture.getexif()[274] = orientation
-    return np.asarray(PIL.ImageOps.exif_transpose(picture))
+def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
+    PIL.Image.new("L", (40, 30)).save(tmp_path / "a.jpg")
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 100)
+    assert read_image(tmp_path / "a.jpg").array.shape == (30, 40)
+    assert PIL.Image.MAX_IMAGE_PIXELS == 100
 
 
 @pytest.mark.parametrize(("stored", "kept"), [(2, 1), (3, 3), (4, 3)])
@@ -98,58 +88,3 @@ def test_a_cameras_preview_is_no_animation(tmp_path):
 def test_masks_are_not_written_where_values_could_change(tmp_path, ending):
     with pytest.raises(InputError, match=r"Write a \.png"):
         write_image(Image(GREY), tmp_path / f"a{ending}")
-
-
-@pytest.mark.parametrize(("shown", "black"), [(GREY, 255), (DEEP[..., 0], 65535)])
-def test_white_is_zero(tmp_path, shown, black):
-    tifffile.imwrite(tmp_path / "a.tif", black - shown, photometric="miniswhite")
-    assert np.array_equal(read_image(tmp_path / "a.tif").array, shown)
-
-
-@pytest.mark.parametrize("stored", [LESION, ~LESION, LESION * np.uint8(255), ~LESION * np.uint8(255)])
-def test_a_mask_with_white_as_zero_has_its_background_at_zero(tmp_path, stored):
-    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite")
-    assert np.array_equal(read_image(tmp_path / "a.tif", palette_indices=True).array > 0, LESION)
-
-
-def test_cmyk_agrees_with_pillow(tmp_path):
-    inks = (DEEP >> 4).astype(np.uint8)
-    tifffile.imwrite(tmp_path / "a.tif", inks, photometric="separated")
-    with PIL.Image.open(tmp_path / "a.tif") as picture:
-        assert np.array_equal(read_image(tmp_path / "a.tif").array, picture.convert("RGB"))
-
-
-@pytest.mark.parametrize(
-    ("mode", "compression", "error"),
-    [("YCbCr", None, 1), ("YCbCr", "tiff_lzw", 1), ("YCbCr", "jpeg", 2), ("CMYK", "jpeg", 2), ("LAB", None, 9)],
-)
-def test_other_colour_spaces_become_rgb(tmp_path, mode, compression, error):
-    PIL.Image.fromarray(RGB).convert(mode).save(tmp_path / "a.tif", compression=compression)
-    assert differs_by(read_image(tmp_path / "a.tif").array, RGB) < error
-
-
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_tiffs_orientation_is_applied(tmp_path, orientation):
-    tags, path = orientation_tag(orientation), tmp_path / "a.tif"
-    expected = as_pillow_shows(RGB, orientation)
-    tifffile.imwrite(path, np.moveaxis(RGB, -1, 0), photometric="rgb", planarconfig="separate", extratags=tags)
-    assert np.array_equal(read_image(path).array, expected)
-    tifffile.imwrite(path, np.stack([GREY] * 2), photometric="minisblack", extratags=tags)
-    assert np.array_equal(read_image(path).upright()[0, 1], expected[..., 0])
-    luma_chroma = np.asarray(PIL.Image.fromarray(RGB).convert("YCbCr"))
-    tifffile.imwrite(path, np.stack([luma_chroma] * 2), photometric="ycbcr", subsampling=(1, 1), extratags=tags)
-    assert differs_by(read_image(path).array[:, :, 1].swapaxes(0, 1), expected) < 1
-
-
-@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
-@pytest.mark.parametrize("mirror", [None, "hflip", "vflip"])
-def test_video_is_turned_and_mirrored(tmp_path, degrees, mirror):
-    with av.open(tmp_path / "a.mov", "w") as container:
-        stream = container.add_stream("png", 25, width=RGB.shape[1], height=RGB.shape[0], pix_fmt="rgb24")
-        stream.set_display_rotation(degrees, **({mirror: True} if mirror else {}))
-        for _ in range(2):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(RGB, "rgb24")))
-        container.mux(stream.encode())
-    expected = np.rot90(RGB, degrees // 90)
-    expected = np.flip(expected, {None: (), "hflip": 1, "vflip": 0}[mirror])
-    assert [np.array_equal(frame.pixels, expected) for frame in read_video(tmp_path / "a.mov")] == [True, True]

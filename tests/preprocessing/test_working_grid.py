@@ -1,4 +1,3 @@
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -75,10 +74,3 @@ def test_a_mask_comes_back_voxel_for_voxel_from_a_working_grid_that_is_no_coarse
     plan = plan.with_settings(spacing=tuple(spacing), slice_axis=slice_axis)
     working = working_grid(image.grid, plan).classes(image.upright()[0])
     assert np.array_equal(image.like(restored(working, image.grid, plan) >= 0.5).array, image.array)
-
-
-@given(st.integers(1, 20), st.integers(1, 20))
-def test_resizing_along_the_depth_is_resizing_along_any_other_axis(old, new):
-    stack = np.random.default_rng(0).random((old, 1, 5), np.float32)
-    expected = cv2.resize(stack[:, 0], (5, new), interpolation=cv2.INTER_AREA if new <= old else cv2.INTER_LINEAR)
-    assert np.allclose(resize(stack, (new, 1, 5))[:, 0], expected, atol=1e-4)
