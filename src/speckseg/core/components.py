@@ -36,6 +36,8 @@ class Components:
 
     @cached_property
     def voxels(self) -> Array:
+        if self.count == 1:
+            return np.array([len(self.owners)], np.int64)
         return self._sums(lambda _: None).astype(np.int64)
 
     @cached_property
@@ -65,6 +67,8 @@ class Components:
 
     def split(self, per_voxel: Array) -> list[Array]:
         """One array for each component."""
+        if self.count == 1:
+            return [per_voxel.copy()]
         by_owner = per_voxel.take(np.argsort(self.owners, kind="stable"), axis=0)
         return np.split(by_owner, np.cumsum(self.voxels)[:-1]) if self.count else []
 
@@ -84,6 +88,8 @@ class Components:
         return sums
 
     def _chunk_sums(self, chunk: slice, weights: Array | None) -> Array:
+        if self.count == 1 and weights is not None and weights.dtype.kind != "f":
+            return np.array([weights.sum()])  # As exact, and far faster than filling one bin.
         return np.bincount(self.owners[chunk], weights, minlength=self.count)
 
 
