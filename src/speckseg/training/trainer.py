@@ -43,11 +43,11 @@ class Trainer:
         callbacks: Sequence[Callback] = (),
     ) -> None:
         self.learner = learner
+        self.batches = batches
         self.schedule = schedule
         self.state = state
         self.interruption: BaseException | None = None
         """A callback sets this, in every process alike, to have it raised once the later callbacks have run."""
-        self._batches = batches
         self._callbacks = callbacks
         self._unrecorded: list[torch.Tensor] = []
         self._recorded_share = state.share_done
@@ -67,6 +67,7 @@ class Trainer:
             for callback in self._callbacks:
                 stack.enter_context(callback.running())
             self._loop()
+        self.batches.close_cases()
         self.require_finite_weights()
         network.eval()
 
@@ -129,11 +130,11 @@ class Trainer:
 
     def _coming_batches(self) -> Iterator[Batch]:
         """A GPU is fed by threads that work ahead. On the CPU they would only take cores from the network."""
-        self._batches.batch_size = self.state.batch_size
+        self.batches.batch_size = self.state.batch_size
         steps = itertools.count(self.state.step)
         if self.learner.runtime.device.type == "cpu":
-            return map(self._batches.batch, steps)
-        return ordered_map(self._batches.batch, steps)
+            return map(self.batches.batch, steps)
+        return ordered_map(self.batches.batch, steps)
 
     def _warn_of_empty_output(self, is_empty: bool) -> None:
         self._empty_steps = self._empty_steps + len(self._unrecorded) if is_empty else min(0, self._empty_steps)

@@ -95,7 +95,9 @@ class Validator:
                 started_at = time.monotonic()
                 maps, sweeps = self._sweep(case, model)
                 swept_at = time.monotonic()
-                _, scores = self._score(case, _scorable(maps, sweeps, self._card), self._card, writer)
+                pair = _write(case, _scorable(maps, sweeps, self._card), self._card, writer)
+                del maps  # Scoring a flooded scan needs the room.
+                scores = score_pair(pair, self._pair_labels, Rules())
                 self._scoring_s = time.monotonic() - swept_at
                 durations_s.append(time.monotonic() - started_at)
                 dice += [row.metrics["dice"] for row in scores.rows if "dice" in row.metrics]
@@ -113,25 +115,23 @@ class Validator:
         writer = self._writer(self._folder, self._cases)
         sweeps: dict[str, list[Sweep]] = {}
         waiting: list[tuple[Case, Callable[[], ProbabilityMaps]]] = []
-        scored = []
-        swamped = []
         with scratch_folder(self._folder.parent) as scratch:
             for case in track(self._cases, "Validating"):
                 maps, sweeps[case.name] = self._sweep(case, model)
                 waiting.append((case, maps.set_aside(scratch / f"{len(waiting)}.npy")))
+                del maps
                 if time.monotonic() + (self.case_s or 0) + len(waiting) * self._scoring_s > deadline:
                     break
             cards = self._cross_fitted(self._cases[: len(waiting)], sweeps)
-            for case, read_maps in waiting:
-                maps = read_maps()
-                scorable = _scorable(maps, sweeps[case.name], cards[case.name])
-                if scorable is not maps:
-                    swamped.append(case.name)
-                scored.append(self._score(case, scorable, cards[case.name], writer))
+            pairs = [
+                _write(case, _scorable(read_maps(), sweeps[case.name], cards[case.name]), cards[case.name], writer)
+                for case, read_maps in waiting
+            ]
         writer.finish()
         seen = frozenset(entry.case for entry in writer.manifest.masks.values() if entry.trained_on)
-        evaluation = gather((scores for _, scores in scored), Rules(), seen)
-        sources = Sources({pair.case: pair for pair, _ in scored}, self._pair_labels)
+        evaluation = gather((score_pair(pair, self._pair_labels, Rules()) for pair in pairs), Rules(), seen)
+        sources = Sources({pair.case: pair for pair in pairs}, self._pair_labels)
+        swamped = [name for name, card in cards.items() if _swamping(sweeps[name], card)]
         return Validation(evaluation, sources, list(sweeps.values()), self._tiniest_voxels, swamped)
 
     def _cross_fitted(self, cases: Sequence[Case], sweeps: dict[str, list[Sweep]]) -> dict[str, ModelCard]:
@@ -158,30 +158,24 @@ class Validator:
         lesions = whole_lesions(truth, len(self._card.labels.classes), result.image.grid)
         return result.maps, sweep_case(result.maps, truth, lesions)
 
-    def _score(
-        self, case: Case, maps: ProbabilityMaps, card: ModelCard, writer: PredictionWriter
-    ) -> tuple[Pair, PairScores]:
-        assert case.mask is not None
-        writer.write(case, Result(read_case_image(case), maps, card))
-        files = (
-            writer.folder / writer.file_names[case.name],
-            case.mask,
-            case.first_image,
-            writer.probability_files(case),
-        )
-        pair = Pair(
-            case.name, case.group or case.name, *files, further_masks=case.further_masks, in_pixels=case.in_pixels
-        )
-        return pair, score_pair(pair, self._pair_labels, Rules())
+
+def _write(case: Case, maps: ProbabilityMaps, card: ModelCard, writer: PredictionWriter) -> Pair:
+    assert case.mask is not None
+    writer.write(case, Result(read_case_image(case), maps, card))
+    mask = writer.folder / writer.file_names[case.name]
+    files = (mask, case.mask, case.first_image, writer.probability_files(case))
+    return Pair(case.name, case.group or case.name, *files, further_masks=case.further_masks, in_pixels=case.in_pixels)
 
 
-def _scorable(maps: ProbabilityMaps, sweeps: Sequence[Sweep], card: ModelCard) -> ProbabilityMaps:
-    """The maps without the classes that swamp the case at their threshold, or the same maps if none does."""
-    swamping = {
+def _swamping(sweeps: Sequence[Sweep], card: ModelCard) -> set[int]:
+    """The classes that mark too much of the case, at their threshold, to be scored."""
+    return {
         index
         for index, (sweep, point) in enumerate(zip(sweeps, card.operating_points, strict=True))
         if sweep.levels[THRESHOLDS.index(point.threshold)] is None
     }
-    if not swamping:
-        return maps
+
+
+def _scorable(maps: ProbabilityMaps, sweeps: Sequence[Sweep], card: ModelCard) -> ProbabilityMaps:
+    swamping = _swamping(sweeps, card)
     return replace(maps, pieces={index: pieces for index, pieces in maps.pieces.items() if index not in swamping})

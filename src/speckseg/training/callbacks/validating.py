@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from speckseg.core import distributed
+from speckseg.training.speed.process_settings import releasing_memory
 from speckseg.training.trainer import Callback, Trainer
 from speckseg.training.validation import Validator
 
@@ -37,7 +38,9 @@ class Validating(Callback):
 
     def _check(self, trainer: Trainer) -> float | None:
         allowance_s = _CHECK_BUDGET_SHARE * self._budget_s if self._budget_s else _CHECK_WITHOUT_BUDGET_S
+        trainer.batches.close_cases()
         try:
-            return self._validator.check(trainer.learner.runtime, allowance_s)
+            with releasing_memory():
+                return self._validator.check(trainer.learner.runtime, allowance_s)
         except OSError:  # A full disk costs a point of the curve, and not the training.
             return None

@@ -66,6 +66,10 @@ class Batches:
         regions = lesion_regions(targets) if self._plan.training.lesion_dice_weight else None
         return Batch(images, targets, weights, regions)
 
+    def close_cases(self) -> None:
+        """Their mapped pages count as memory in use. They open again when needed."""
+        self._open.cache_clear()
+
     def _patch(self, place: Place, random: np.random.Generator) -> tuple[Array, Array]:
         case, point = place
         patch = cut_patch(*self._open(case), point, self._plan, self._class_count, random)
