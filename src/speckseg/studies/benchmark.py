@@ -186,4 +186,4 @@ def _require_study_folder(folder: Path, runs: Sequence[Run]) -> None:
         if count > 1:
             raise InputError(f"{name}: two rows or data sets would share this folder. Rename one.")
     for run in runs:
-        run.require_own_folder()
+        run.require_same_run()

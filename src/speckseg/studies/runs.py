@@ -16,6 +16,7 @@ from speckseg.data.cases import safe_file_name
 from speckseg.data.layouts.inputs import gather_inputs
 from speckseg.data.layouts.table import read_table, write_table
 from speckseg.evaluation.folder import SUMMARY_FILE
+from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.inference.model import load
 from speckseg.inference.outputs import WriterOptions
 from speckseg.model.card import ModelCard, read_card
@@ -56,7 +57,7 @@ class Run:
     def cards(self) -> list[ModelCard]:
         return [read_card(self._model_folder(fold)) for fold in self.data.fold_numbers]
 
-    def require_own_folder(self) -> None:
+    def require_same_run(self) -> None:
         """Picking up a run of other settings would put its figures under this row's name."""
         stamp, trained = self.folder / _STAMP_FILE, any(self.folder.glob(f"*/{CARD_FILE}"))
         earlier = json.loads(stamp.read_text(encoding="utf-8")) if stamp.exists() else {}
@@ -127,7 +128,7 @@ class Run:
             with OutputFolder(folder, self.overwrite).staged(STUDY_SOURCE) as scratch:
                 write_table(scratch / truth.name, [case for case, _ in held_out], home=folder)
             models_by_case = {case.name: holder for case, holder in held_out}
-        options = WriterOptions(probabilities=self.protocol in ("default", "pranet"), overwrite=self.overwrite)
+        options = WriterOptions(probabilities=PROTOCOLS[self.protocol].uses_probabilities, overwrite=self.overwrite)
         found = gather_inputs([truth], model.card.channels, model.card.plan.preprocessing.image_dims, None, None)
         done = predict_inputs(model, found, folder / "predictions", options, False, models_by_case)
         raise_problems(done.failures)

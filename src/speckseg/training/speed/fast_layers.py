@@ -5,12 +5,11 @@ to 3 wide (the weight's). Elsewhere it is 10 to 20 times slower, so both gradien
 """
 
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
@@ -28,19 +27,18 @@ class _Depthwise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         features, weight = ctx.saved_tensors
-        stride, kernel, channels = ctx.stride, weight.shape[-1], len(weight)
+        stride = ctx.stride
+        channels, _, _, kernel = weight.shape
         spread = gradient = gradient.contiguous(memory_format=torch.channels_last)
         if stride > 1:
             spread = torch.zeros_like(features)
             spread[:, :, ::stride, ::stride] = gradient
         to_features = functional.conv2d(spread, weight.flip(2, 3), None, 1, kernel // 2, groups=channels)
         if kernel <= _FAST_WIDTH:
-            return (
-                to_features,
-                conv2d_weight(features, weight.shape, gradient, stride, kernel // 2, 1, channels),
-                None,
-            )
-        padded, strips = functional.pad(features, [kernel // 2] * 4), []
+            to_weight = conv2d_weight(features, weight.shape, gradient, stride, kernel // 2, 1, channels)
+            return to_features, to_weight, None
+        padded = functional.pad(features, [kernel // 2] * 4)
+        strips = []
         for start in range(0, kernel, _FAST_WIDTH):
             width = min(_FAST_WIDTH, kernel - start)
             shifted = padded[..., start : start + features.shape[-1] + width - 1]
@@ -52,14 +50,9 @@ class _Depthwise(torch.autograd.Function):
 @contextmanager
 def fast_layers(network: nn.Module) -> Iterator[None]:
     """Within the block, the network's slow layers compute the same values in a faster way."""
-    layers: dict[nn.Module, Callable[[Any, Tensor], Tensor]] = {}
-    for layer in network.modules():
-        if _is_slow_depthwise(layer):
-            layers[layer] = _depthwise
-        elif type(layer) is SqueezeExcite:
-            layers[layer] = _squeeze_excite
-    for layer, forward in layers.items():
-        layer.forward = types.MethodType(forward, layer)
+    layers = [layer for layer in network.modules() if _is_slow_depthwise(layer)]
+    for layer in layers:
+        layer.forward = types.MethodType(_depthwise, layer)
     try:
         yield
     finally:
@@ -70,17 +63,11 @@ def fast_layers(network: nn.Module) -> Iterator[None]:
 def _is_slow_depthwise(layer: nn.Module) -> bool:
     if type(layer) is not nn.Conv2d or not 1 < layer.groups == layer.in_channels == layer.out_channels:
         return False
-    kernel, stride = layer.kernel_size[0], layer.stride[0]
+    kernel = layer.kernel_size[0]
+    stride = layer.stride[0]
     geometry = (layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.padding_mode)
     is_plain = geometry == ((kernel,) * 2, (stride,) * 2, (kernel // 2,) * 2, (1, 1), "zeros") and kernel % 2 == 1
     return is_plain and layer.weight.device.type == "cpu" and (stride > 1 or kernel > _FAST_WIDTH)
-
-
-def _squeeze_excite(layer: SqueezeExcite, features: Tensor) -> Tensor:
-    # The gradient of a mean is a full tensor in the wrong layout, and that of a sum is a view.
-    means = features.sum((2, 3), keepdim=True) / (features.shape[2] * features.shape[3])
-    gates: Tensor = layer.gate(layer.conv_expand(layer.act1(layer.conv_reduce(means))))
-    return features * gates
 
 
 def _depthwise(layer: nn.Conv2d, features: Tensor) -> Tensor:
