@@ -1,4 +1,4 @@
-"""Time prediction and training against the rivals, in turn, on this machine's processor.
+"""Time prediction and training against the rivals, in turn, on this machine's CPU.
 
 Usage: prediction.py RIVALS_PYTHON MODELS. MODELS holds the default models polyp/ and brats/, which are trained as in
 the accuracy table if they are missing. SPECKSEG_DATA names the data.
@@ -115,9 +115,9 @@ def large_ct(scratch):
 def main(scratch, models):
     polyp, brats, table = models / "polyp", models / "brats", DATA / "brats/folds.csv"
     if not polyp.exists():
-        speckseg.train(DATA / "polyp/train", polyp, budget="30m")
+        speckseg.train(DATA / "polyp/train", polyp, steps=2000)
     if not brats.exists():
-        speckseg.train(table, brats, budget="10m", label=1, fold=0)
+        speckseg.train(table, brats, steps=1500, label=1, fold=0)
     scans = [str(DATA / "brats" / cells["image"]) for cells in csv.DictReader(table.read_text().splitlines())]
     count = len(list(FRAMES.iterdir()))
 

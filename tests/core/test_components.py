@@ -44,7 +44,7 @@ def test_a_flood_is_labelled_and_measured_as_a_sparse_mask_is(mask):
     sparse = measured()
     with (
         mock.patch("speckseg.core.components._DENSE_FROM_VOXELS", 1),
-        mock.patch("speckseg.core.chunks.SLAB_VOXELS", 7),
+        mock.patch("speckseg.core.chunks.CHUNK_VOXELS", 7),
     ):
         assert measured() == sparse
 

@@ -49,7 +49,7 @@ def test_scores_do_not_depend_on_the_size_of_the_slabs(seed):
     truth = blobs(seed, (8, 16, 20))
     probability = np.random.default_rng(seed).random(truth.shape, np.float32)
     (whole,), whole_lesions = score(probability > 0.9, truth, probability=probability)
-    with mock.patch.object(chunks, "SLAB_VOXELS", 97):
+    with mock.patch.object(chunks, "CHUNK_VOXELS", 97):
         (parted,), parted_lesions = score(probability > 0.9, truth, probability=probability)
     assert (parted.metrics, parted_lesions) == (pytest.approx(whole.metrics), whole_lesions)
     assert all(np.array_equal(parted.tallies[name], tally) for name, tally in whole.tallies.items())

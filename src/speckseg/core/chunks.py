@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from speckseg.core.arrays import Array
 
-SLAB_VOXELS = 2**20
+CHUNK_VOXELS = 2**20
 
 
-def slab_ranges(length: int) -> Iterator[slice]:
-    for start in range(0, length, SLAB_VOXELS):
-        yield slice(start, min(length, start + SLAB_VOXELS))
+def chunk_ranges(length: int) -> Iterator[slice]:
+    for start in range(0, length, CHUNK_VOXELS):
+        yield slice(start, min(length, start + CHUNK_VOXELS))
 
 
-def slabs(flat: Array) -> Iterator[Array]:
+def chunks(flat: Array) -> Iterator[Array]:
     """Consecutive views of a flat array."""
-    return (flat[part] for part in slab_ranges(len(flat)))
+    return (flat[part] for part in chunk_ranges(len(flat)))

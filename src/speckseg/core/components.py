@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from speckseg.core.arrays import Array, expanded_ranges
-from speckseg.core.chunks import slab_ranges
+from speckseg.core.chunks import chunk_ranges
 from speckseg.core.graph import linked_groups
 from speckseg.core.grid import Grid
 
@@ -43,7 +43,7 @@ class Components:
     @cached_property
     def centres(self) -> Array:
         sums = np.zeros((self.count, 3))
-        for chunk in slab_ranges(len(self.owners)):
+        for chunk in chunk_ranges(len(self.owners)):
             for axis, along in enumerate(coordinates(self.flat_indices[chunk], self.shape)):
                 sums[:, axis] += self._chunk_sums(chunk, along)
         return np.asarray(sums / self.voxels[:, None])
@@ -54,7 +54,7 @@ class Components:
     def row_ends(self) -> Components:
         """Only the first and last voxel that each component has in each row. They include its hull's corners."""
         kept = [np.empty(0, np.int64)]
-        for chunk in slab_ranges(len(self.flat_indices)):
+        for chunk in chunk_ranges(len(self.flat_indices)):
             rows = self.flat_indices[chunk] // self.shape[2]
             keys = rows.astype(np.int64) * self.count + self.owners[chunk]  # One for each component in each row.
             changes = np.diff(keys) != 0
@@ -83,7 +83,7 @@ class Components:
 
     def _sums(self, weights: Callable[[slice], Array | None]) -> Array:
         sums = np.zeros(self.count)
-        for chunk in slab_ranges(len(self.owners)):
+        for chunk in chunk_ranges(len(self.owners)):
             sums += self._chunk_sums(chunk, weights(chunk))
         return sums
 
@@ -101,7 +101,7 @@ def foreground_indices(mask: Array) -> Array:
     flat = mask.ravel()
     indices = np.empty(count, np.int32)
     filled = 0
-    for chunk in slab_ranges(flat.size):
+    for chunk in chunk_ranges(flat.size):
         found = np.flatnonzero(flat[chunk])
         indices[filled : filled + len(found)] = found + chunk.start
         filled += len(found)
@@ -148,7 +148,7 @@ def _label_densely(shape: tuple[int, ...], flat_indices: Array) -> Components:
 
     numbers, count = ndimage.label(_mask_of(shape, flat_indices).reshape(shape), np.ones((3, 3, 3)))
     owners = numbers.ravel()
-    for chunk in slab_ranges(len(flat_indices)):  # In place, as no voxel lies before its position in the list.
+    for chunk in chunk_ranges(len(flat_indices)):  # In place, as no voxel lies before its position in the list.
         owners[chunk] = owners[flat_indices[chunk]] - 1
     owners = owners[: len(flat_indices)]
     return Components(shape, flat_indices, owners.copy() if 2 * owners.size < numbers.size else owners, count)
@@ -172,7 +172,7 @@ def surface(shape: tuple[int, ...], flat_indices: Array) -> Array:
     """Which of the voxels have a face on the background or on the image's edge."""
     mask = _mask_of(shape, flat_indices)
     inner = np.ones(len(flat_indices), bool)
-    for chunk in slab_ranges(len(flat_indices)):
+    for chunk in chunk_ranges(len(flat_indices)):
         indices = flat_indices[chunk].astype(np.int64, copy=False)
         for size, stride in zip(shape, (shape[1] * shape[2], shape[2], 1), strict=True):
             if size > 1:

@@ -11,7 +11,7 @@ from speckseg.core.errors import InputError
 _MAX_WORKERS = 8
 
 
-def core_count() -> int:
+def cpu_count() -> int:
     return os.process_cpu_count() or 1
 
 
@@ -19,7 +19,7 @@ def ordered_map[Item, Outcome](
     work: Callable[[Item], Outcome], items: Iterable[Item], workers: int = 0
 ) -> Iterator[Outcome]:
     """Like `map`, but runs a few items ahead of the consumer."""
-    workers = workers or min(core_count(), _MAX_WORKERS)
+    workers = workers or min(cpu_count(), _MAX_WORKERS)
     pending: deque[Future[Outcome]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:

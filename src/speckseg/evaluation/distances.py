@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from speckseg.core.arrays import Array
-from speckseg.core.chunks import slabs
+from speckseg.core.chunks import chunks
 from speckseg.core.components import surface
 from speckseg.core.grid import Grid
 from speckseg.core.sorted_indices import is_among
@@ -76,13 +76,13 @@ def percentile_95(values: Array, count: int, count_below: int = 0) -> float:
 
 def _distances(sources: Array, targets: Array, grid: Grid) -> Iterator[Array]:
     """In parts of both surfaces, since that of a speckled mask has as many voxels as the scan."""
-    target_parts = list(slabs(targets))
+    target_parts = list(chunks(targets))
 
     @functools.lru_cache(maxsize=1)
     def tree(position: int) -> KDTree:
         return nearest_tree(world_points(target_parts[position], grid))
 
-    for part in slabs(sources):
+    for part in chunks(sources):
         distances = np.zeros(len(part))
         apart = ~is_among(part, targets)
         if apart.any():

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from speckseg.core.arrays import Array
-from speckseg.core.chunks import slabs
+from speckseg.core.chunks import chunks
 from speckseg.core.errors import InputError
 from speckseg.core.parallel import successes
 from speckseg.data.labels.mask_facts import ValueSurvey
@@ -140,7 +140,7 @@ def _overlaps(sides: Sides, pairs: Sequence[Pair], labels: PairLabels) -> Array:
     def count(pair: Pair) -> Array:
         maps = read_class_maps(pair, labels, resize=True)
         counts = np.zeros(size * size, int)
-        for predicted, true in zip(slabs(maps.predicted.ravel()), slabs(maps.truth.ravel()), strict=True):
+        for predicted, true in zip(chunks(maps.predicted.ravel()), chunks(maps.truth.ravel()), strict=True):
             either = np.flatnonzero(predicted | true)
             cells = predicted[either].astype(int) * size + true[either]
             counts += np.bincount(cells, minlength=len(counts))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from speckseg.core.arrays import Array
-from speckseg.core.chunks import slabs
+from speckseg.core.chunks import chunks
 from speckseg.core.components import Components, foreground_indices, join_nearby, label_voxels
 from speckseg.core.diameters import equivalent_diameters
 from speckseg.detection.matching import is_flood, overlap_links
@@ -102,7 +102,7 @@ def lesion_rows(subject: Subject, matching: Matching, masks: Masks) -> list[Lesi
 def _at_least(flat_probability: Array, indices: Array, threshold: float) -> Array:
     """The voxels among `indices` that reach the threshold."""
     reached = np.empty(len(indices), bool)
-    for part, found in zip(slabs(indices), slabs(reached), strict=True):
+    for part, found in zip(chunks(indices), chunks(reached), strict=True):
         found[:] = as_probability(flat_probability[part]) >= np.float32(threshold)
     return indices if reached.all() else indices[reached]
 
@@ -110,6 +110,6 @@ def _at_least(flat_probability: Array, indices: Array, threshold: float) -> Arra
 def _peaks(components: Components, probability: Array) -> Array:
     flat = probability.ravel()
     peaks = np.zeros(components.count, flat.dtype)
-    for owners, indices in zip(slabs(components.owners), slabs(components.flat_indices), strict=True):
+    for owners, indices in zip(chunks(components.owners), chunks(components.flat_indices), strict=True):
         np.maximum.at(peaks, owners, flat[indices])
     return as_probability(peaks)

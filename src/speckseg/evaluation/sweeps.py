@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from speckseg.core.arrays import Array
-from speckseg.core.chunks import slabs
+from speckseg.core.chunks import chunks
 from speckseg.evaluation.records import Masks
 
 _TOP_LEVEL = 4 * 255  # Every 8-bit level is one of these.
@@ -23,8 +23,8 @@ def pixel_tally(masks: Masks) -> Array:
 
     def histogram(values: Array) -> Array:
         counts = np.zeros(_TOP_LEVEL + 1, int)
-        for slab in slabs(values.ravel()):
-            levels = np.rint(as_probability(slab[slab > 0]) * _TOP_LEVEL).astype(np.intp)
+        for chunk in chunks(values.ravel()):
+            levels = np.rint(as_probability(chunk[chunk > 0]) * _TOP_LEVEL).astype(np.intp)
             counts += np.bincount(levels, minlength=len(counts))
         counts[0] += values.size - counts.sum()
         return counts

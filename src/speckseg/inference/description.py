@@ -29,7 +29,8 @@ _STANDARDISING = {
 
 
 def describe(card: ModelCard) -> dict[str, Any]:
-    plan, space = card.plan, list(card.plan.preprocessing.network_sides)
+    plan = card.plan
+    space = list(plan.preprocessing.network_sides)
     return {
         "format_version": 2,
         "input": {"name": "image", "type": "float32", "shape": ["batch", plan.preprocessing.network_channels, *space]},

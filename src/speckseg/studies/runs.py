@@ -59,7 +59,8 @@ class Run:
 
     def require_same_run(self) -> None:
         """Picking up a run of other settings would put its figures under this row's name."""
-        stamp, trained = self.folder / _STAMP_FILE, any(self.folder.glob(f"*/{CARD_FILE}"))
+        stamp = self.folder / _STAMP_FILE
+        trained = any(self.folder.glob(f"*/{CARD_FILE}"))
         earlier = json.loads(stamp.read_text(encoding="utf-8")) if stamp.exists() else {}
         if trained and (changed := [key for key, value in self._stamp().items() if earlier.get(key) != value]):
             raise InputError(

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from speckseg.core.arrays import Array
-from speckseg.core.chunks import slabs
+from speckseg.core.chunks import chunks
 from speckseg.data.masks.colours import COLOUR_FLAG
 from speckseg.data.masks.values import Mask, value_text, values_text
 from speckseg.data.names import folded
@@ -80,7 +80,7 @@ class Labels(BaseModel):
         if (table == 1).all():
             return np.asarray(array != 0).view(np.uint8)
         classes = np.zeros(array.shape, np.uint8)
-        for values, found in zip(slabs(array.ravel()), slabs(classes.ravel()), strict=True):
+        for values, found in zip(chunks(array.ravel()), chunks(classes.ravel()), strict=True):
             foreground = values != 0
             found[foreground] = table[np.searchsorted(mask.values, values[foreground])]
         return classes

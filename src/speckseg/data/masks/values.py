@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from speckseg.core.arrays import Array
-from speckseg.core.chunks import slabs
+from speckseg.core.chunks import chunks
 from speckseg.core.errors import InputError
 from speckseg.core.image import Image
 from speckseg.data.masks.colours import COLOUR_FLAG, one_channel
@@ -79,8 +79,8 @@ def _whole_mask(path: Path, image: Image, lossy: bool) -> Mask:
 
 def _count_values(array: Array) -> dict[float, int]:
     voxels: dict[float, int] = {}
-    for slab in slabs(array.ravel(order="K")):  # In memory order, which for NIfTI is not the array's.
-        foreground = slab[slab != 0]
+    for chunk in chunks(array.ravel(order="K")):  # In memory order, which for NIfTI is not the array's.
+        foreground = chunk[chunk != 0]
         if array.dtype.kind == "b" or array.dtype == np.uint8:
             histogram = np.bincount(foreground)
             values, counts = np.flatnonzero(histogram), histogram[histogram > 0]
@@ -94,7 +94,7 @@ def _count_values(array: Array) -> dict[float, int]:
 def _whole_if_close(array: Array) -> Array:
     if not np.isfinite(array).all():
         array = np.nan_to_num(array, nan=0, posinf=0, neginf=0)
-    if any(np.abs(slab - np.rint(slab)).max() > _WHOLE_TOLERANCE for slab in slabs(array.ravel(order="K"))):
+    if any(np.abs(chunk - np.rint(chunk)).max() > _WHOLE_TOLERANCE for chunk in chunks(array.ravel(order="K"))):
         return array
     whole = np.rint(array)
     return whole.astype(np.uint8 if whole.min() >= 0 and whole.max() <= 255 else np.int32)

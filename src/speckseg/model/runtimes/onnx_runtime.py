@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from speckseg.core.arrays import Array
-from speckseg.core.parallel import core_count
+from speckseg.core.parallel import cpu_count
 from speckseg.model.folder import damaged
 
 
@@ -21,7 +21,7 @@ class OnnxRuntime:
         self.batch_size = batch_size
         self._path = path
         self._graph = path.read_bytes()
-        self._threads = core_count()
+        self._threads = cpu_count()
         self._sessions: dict[int, Any] = {}
         self._lock = threading.Lock()
 
@@ -34,7 +34,7 @@ class OnnxRuntime:
     def for_overlapping_calls(self) -> Self:
         """Calls side by side, on half the cores each, beat calls that each spread over all."""
         shared = copy.copy(self)
-        shared._threads = math.ceil(core_count() / 2)
+        shared._threads = math.ceil(cpu_count() / 2)
         return shared
 
     def _new_session(self) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from speckseg.core.arrays import Array
-from speckseg.core.parallel import core_count
+from speckseg.core.parallel import cpu_count
 from speckseg.core.storage import atomic, cache_folder, drop_stale
 
 _CONVERTER = "openvino.tools.ovc"
@@ -57,7 +57,7 @@ def _compiled(path: Path, batch_size: int) -> Any:
     settings = {
         "INFERENCE_PRECISION_HINT": "bf16",
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": core_count(),
+        "INFERENCE_NUM_THREADS": cpu_count(),
         "ENABLE_CPU_PINNING": False,
     }
     machine = core.get_versions("CPU")["CPU"].build_number, core.get_property("CPU", "FULL_DEVICE_NAME")
