@@ -1,6 +1,7 @@
 """Every command replaces only what speckseg wrote, is unchanged since, and came from the same source."""
 
 import csv
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -270,7 +271,9 @@ def test_resuming_a_training_notices_another_seed_and_changed_cases(desk):
 
 
 @pytest.mark.skipif(os.name != "posix" or os.uname().sysname == "Darwin", reason="Names must be Unicode here.")
-def test_a_latin_1_name_passes_through_every_command(desk, cli):
+def test_a_latin_1_name_passes_through_every_command(desk, cli, monkeypatch):
+    # pytest's workers cannot pass on a log that holds such a name.
+    monkeypatch.setattr(logging.getLogger("speckseg"), "propagate", False)
     name = os.fsdecode(b"M\xfcller")
     data = write_frames(Path(name), 6)
     for path in list(data.glob("*/*")):
