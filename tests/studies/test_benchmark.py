@@ -3,6 +3,7 @@ import json
 
 import pytest
 from public_layouts import WRITERS
+from samples import two_layers
 
 import speckseg
 from speckseg import InputError
@@ -53,8 +54,12 @@ def without_exports_and_pages(monkeypatch):
 
 
 @pytest.mark.parametrize("path", sorted(SHIPPED_FOLDER.glob("*.toml")), ids=lambda path: path.stem)
-def test_every_shipped_study_runs_to_its_table(path, public_data, tmp_path, without_exports_and_pages):
+def test_every_shipped_study_runs_to_its_table(path, public_data, tmp_path, without_exports_and_pages, monkeypatch):
     study = read_study(path)
+    if path.stem != "polyps-10-minutes":  # That one builds the real networks, which are slow.
+        monkeypatch.setattr(
+            "speckseg.networks.create", lambda _, channels, classes, **__: two_layers(channels, classes, 2)
+        )
     summary = speckseg.benchmark(
         path.stem,
         tmp_path,
