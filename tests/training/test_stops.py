@@ -241,3 +241,16 @@ def test_fine_tuning_keeps_what_was_learnt_and_knows_what_was_seen(
     assert json.loads((tmp_path / "further/run/summary.json").read_text())["trained_on"]
     with pytest.raises(InputError, match="takes 3D images"):
         speckseg.train(pictures, tmp_path / "other", steps=1, start_from=volume_model)
+
+
+def test_unrecorded_predictions_of_a_stopped_training_are_set_aside(pictures, tmp_path, before_step):
+    before_step(lambda step, _: step == 1 and signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        speckseg.train(pictures, tmp_path, steps=3, **TINY)
+    folder = shutil.copytree(pictures / "masks", tmp_path / "run/predictions")
+    speckseg.train(pictures, tmp_path, resume=True)
+    predicted = read_manifest(folder).masks
+    assert predicted
+    for name in predicted:
+        (earlier,) = folder.glob(f"superseded/*/{name}")
+        assert earlier.read_bytes() == (pictures / "masks" / name).read_bytes()

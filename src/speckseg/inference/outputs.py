@@ -89,6 +89,15 @@ class PredictionWriter:
         self._supersede(superseded)
         self.finish()
 
+    def set_aside_unrecorded(self, cases: Sequence[Case]) -> None:
+        """Move into superseded/ the files that lie in these cases' places and have no record."""
+        for case in cases:
+            for name in self._case_files(case):
+                if not self.output.has_written(name):
+                    target = self.folder / SUPERSEDED_FOLDER / file_digest(self.folder / name)[:12] / name
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    (self.folder / name).replace(target)
+
     def entry(self, case: Case) -> PredictedCase | None:
         """None if an earlier result is kept in its place."""
         name = self.file_names[case.name]

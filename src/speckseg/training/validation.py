@@ -148,6 +148,8 @@ class Validator:
 
     def _writer(self, folder: Path, cases: Sequence[Case]) -> PredictionWriter:
         writer = PredictionWriter(folder, self._card, cases, WriterOptions(probabilities=True))
+        # A training that version 0.4 began has left such files, and they must not cost the finished model.
+        writer.set_aside_unrecorded(cases)
         writer.claim(cases, {})
         raise_problems(list(writer.kept.values()))
         return writer
