@@ -44,7 +44,8 @@ benchmark-prediction: .venv/installed .venv-networks/installed
 
 .venv-rivals/installed: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-rivals
-	.venv-rivals/bin/python -m pip install --editable . --requirement benchmarks/requirements.txt
+	.venv-rivals/bin/python -m pip install --editable .
+	.venv-rivals/bin/python -m pip install --requirement benchmarks/requirements.txt
 	# These two pin libraries that are older than speckseg's, and run on the newer ones.
 	.venv-rivals/bin/python -m pip install --no-deps panoptica==2.1.7 pysodmetrics==1.6.2
 	touch $@

@@ -22,9 +22,10 @@ MAX_WEIGHTS = 500_000_000
 _OPSET = 18
 
 
-def saving_estimate_s(network: nn.Module) -> float:
-    """Export takes time for each layer, and writing for each weight."""
-    return 0.3 + 0.003 * len(network.state_dict()) + 2e-8 * sum(p.numel() for p in network.parameters())
+def saving_estimate_s(network: nn.Module, plan: Plan) -> float:
+    """Export takes time for each layer, and writing and quantising for each weight."""
+    weight_s = 1.5e-7 if plan.network.eight_bit else 2e-8
+    return 0.3 + 0.003 * len(network.state_dict()) + weight_s * sum(p.numel() for p in network.parameters())
 
 
 def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:

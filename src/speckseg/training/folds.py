@@ -53,7 +53,7 @@ def _closing_s(plan: Plan, classes: int, count: int) -> float:
             f"An ensemble of {count} {plan.network.name} networks exceeds the 2 GB that an ONNX file holds. "
             "Train each fold by itself, with --fold."
         )
-    return count * saving_estimate_s(network) + REPORT_S
+    return count * saving_estimate_s(network, plan) + REPORT_S
 
 
 def _save_ensemble(homes: Sequence[Path], folder: Path, validation: Validation | None) -> None:

@@ -82,7 +82,7 @@ def _trainer(audit: Audit, card: ModelCard, settings: RunSettings, validator: Va
     runtime = TorchRuntime(network, settings.device, plan.preprocessing.network_dims, batch_size(plan, settings.device))
     cases = cache_training_cases(audit, plan.preprocessing)
     learner = Learner(runtime, plan, settings.seed)
-    closing_s = saving_estimate_s(network) + REPORT_S
+    closing_s = saving_estimate_s(network, plan) + REPORT_S
     if is_resumed:
         restore_checkpoint(checkpoint, network, learner.optimiser)
         log.info("Resuming after step %d.", state.step)
