@@ -10,6 +10,7 @@ from speckseg.data.audit.dataset import audit_dataset
 from speckseg.data.audit.fingerprint import Fingerprint
 from speckseg.io.files import write_image
 from speckseg.planning.planner import make_plan
+from speckseg.preprocessing.prepared_image import PreparedImage
 from speckseg.training.samplers.by_lesions import LesionSampler
 
 
@@ -102,3 +103,15 @@ def test_one_speckled_case_neither_sets_the_view_nor_takes_over_the_batches(tmp_
     plan, cases, _ = cached_cases(tmp_path, lesion_share=1)
     drawn = [case for case, _ in LesionSampler(cases, plan, 0).places(0, 400, np.random.default_rng(0))]
     assert [sum(one is case for one in drawn) for case in cases] == pytest.approx([100] * 4, abs=30)
+
+
+def test_dead_pixels_are_removed_only_from_frames_that_shrink(tmp_path):
+    data = write_frames(tmp_path, 5, shape=(400, 400), radii=(30, 40))
+    shrunk, whole = (speckseg.inspect(data, config={"patch": [side, side]})["plan"] for side in (192, 384))
+    assert (shrunk["stray_deviations"], whole["stray_deviations"]) == (1, 6)
+    clean = np.tile(np.linspace(100, 200, 400).astype(np.uint8), (400, 1))
+    dead = clean.copy()
+    dead[5::20, 5::20] = 0
+    config = Plan.model_validate(shrunk).preprocessing
+    expected, prepared = (PreparedImage(Image(pixels), config).voxels() for pixels in (clean, dead))
+    assert np.abs(prepared - expected).max() < 0.05

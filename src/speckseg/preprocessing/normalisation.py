@@ -18,11 +18,12 @@ def without_strays(channel: Array, centre: float, limit: float) -> Array:
     """
     cleaned = channel
     for depth, plane in enumerate(channel):
-        if centre - limit <= plane.min() and plane.max() <= centre + limit:
+        values = np.ascontiguousarray(plane, np.uint8 if plane.dtype == np.uint8 else np.float32)
+        if centre - limit <= values.min() and values.max() <= centre + limit:
             continue
-        values = np.ascontiguousarray(plane, np.float32)
-        rows, columns = np.nonzero(cv2.absdiff(values, cv2.medianBlur(values, 3)) > limit)
-        is_extreme = np.abs(values[rows, columns] - centre) > limit
+        stands_out = cv2.absdiff(values, cv2.medianBlur(values, 3)) > limit
+        rows, columns = np.divmod(np.flatnonzero(stands_out), plane.shape[1])
+        is_extreme = np.abs(values[rows, columns].astype(np.float32) - centre) > limit
         rows, columns = rows[is_extreme], columns[is_extreme]
         neighbours = np.sort(_neighbours(channel, depth, rows, columns), axis=0)
         # One neighbour may be a stray too. With two alike, the voxel is part of a line or a lesion.

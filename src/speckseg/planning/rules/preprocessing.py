@@ -15,6 +15,7 @@ from speckseg.networks.registry import names_with_form
 from speckseg.planning.draft import LARGE_ENCODER_SIDE_PX, Draft
 
 _MIN_STRAY_DEVIATIONS = 6.0
+_SHRUNK_FRAME_STRAY_DEVIATIONS = 1.0
 _MIN_FRAME_LESION_PX = 8
 _THICK_SLICE_RATIO = 2.5
 _MIN_WORKING_LESION_VOXELS = {2: 5, 3: 10}
@@ -26,6 +27,7 @@ def plan_preprocessing(draft: Draft) -> None:
     _choose_view(draft)
     _choose_spacing(draft)
     draft.choose("patch", *_patch(draft))
+    draft.choose("stray_deviations", *_stray_deviations(draft))
     _choose_windows(draft)
 
 
@@ -34,9 +36,6 @@ def _choose_tissue(draft: Draft) -> None:
     surround = draft.choose("surround", *_surround(draft.data))
     if draft.choose("crop", surround != "none", "The network sees the box around the tissue, if that can be told."):
         draft.data = replace(draft.data, cropped_of=surround)
-    farthest_spot = max(case.spot_deviations for case in draft.data.cases)
-    limit = round(max(_MIN_STRAY_DEVIATIONS, 2 * farthest_spot), 1)
-    draft.choose("stray_deviations", limit, "Twice as far out as any lesion of a few voxels, or more.")
 
 
 def _surround(data: Fingerprint) -> tuple[Surround, str]:
@@ -143,6 +142,15 @@ def _patch(draft: Draft) -> tuple[tuple[int, ...], str]:
 
 def _multiples(sides: Array, step: int) -> tuple[int, ...]:
     return tuple(step * round(side / step) for side in sides.tolist())
+
+
+def _stray_deviations(draft: Draft) -> tuple[float, str]:
+    usual_pixels = np.median(np.prod(draft.data.extents / draft.data.spacing, axis=1))
+    if draft.view == "frames" and not draft.has_recipe and 2 * math.prod(draft.values["patch"]) < usual_pixels:
+        return _SHRUNK_FRAME_STRAY_DEVIATIONS, "The frames shrink so far that a lone pixel cannot show a lesion."
+    farthest_spot = max(case.spot_deviations for case in draft.data.cases)
+    limit = round(max(_MIN_STRAY_DEVIATIONS, 2 * farthest_spot), 1)
+    return limit, "Twice as far out as any lesion of a few voxels, or more."
 
 
 def _choose_windows(draft: Draft) -> None:
