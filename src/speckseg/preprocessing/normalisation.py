@@ -18,7 +18,7 @@ def without_strays(channel: Array, centre: float, limit: float) -> Array:
     """
     cleaned = channel
     for depth, plane in enumerate(channel):
-        values = np.ascontiguousarray(plane, np.uint8 if plane.dtype == np.uint8 else np.float32)
+        values: Array = np.ascontiguousarray(plane, np.uint8 if plane.dtype == np.uint8 else np.float32)
         if centre - limit <= values.min() and values.max() <= centre + limit:
             continue
         stands_out = cv2.absdiff(values, cv2.medianBlur(values, 3)) > limit
