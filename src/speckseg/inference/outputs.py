@@ -94,9 +94,7 @@ class PredictionWriter:
         for case in cases:
             for name in self._case_files(case):
                 if not self.output.has_written(name):
-                    target = self.folder / SUPERSEDED_FOLDER / file_digest(self.folder / name)[:12] / name
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    (self.folder / name).replace(target)
+                    self._move(name, self._superseded_home(name))
 
     def entry(self, case: Case) -> PredictedCase | None:
         """None if an earlier result is kept in its place."""
@@ -181,7 +179,7 @@ class PredictionWriter:
         """Move untouched results into a prediction folder of their own, since the input may be another patient's."""
         if not results:
             return
-        home = self.folder / SUPERSEDED_FOLDER / file_digest(self.folder / MANIFEST_FILE)[:12]
+        home = self._superseded_home(MANIFEST_FILE)
         earlier = {name: self.manifest.masks[name] for name, _, _ in results}
         moved = {
             name: entry.model_copy(update={"source": link(self.folder / entry.source, home)})
@@ -190,13 +188,20 @@ class PredictionWriter:
         Manifest(labels=self._labels, masks=moved).write(home)
         for name, entry, files in results:
             for file in files:
-                (home / file).parent.mkdir(parents=True, exist_ok=True)
-                (self.folder / file).replace(home / file)
+                self._move(file, home)
             self.manifest.masks[name] = entry
             del self.kept[name]
         log.warning(
             "%d input(s) have changed since they were predicted. The earlier results are in %s.", len(moved), home
         )
+
+    def _superseded_home(self, name: str) -> Path:
+        """Named after that file's content, so that earlier results never share a folder."""
+        return self.folder / SUPERSEDED_FOLDER / file_digest(self.folder / name)[:12]
+
+    def _move(self, name: str, home: Path) -> None:
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).replace(home / name)
 
     def _stamp(self, images: Iterable[Path]) -> str:
         # Copying can keep a file's size and time of writing, but not the time of its last change.
