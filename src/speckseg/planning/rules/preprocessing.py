@@ -1,4 +1,4 @@
-"""What the network sees: the tissue, the view, the spacing, the patch and the windows."""
+"""What the network sees: the tissue, the view, the spacing and the patch."""
 
 import math
 from dataclasses import replace
@@ -10,9 +10,9 @@ from speckseg.config.preprocessing import WHOLE_VIEWS, Surround, View
 from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.data.audit.fingerprint import Fingerprint
-from speckseg.data.audit.intensities import looks_like_ct
 from speckseg.networks.registry import names_with_form
 from speckseg.planning.draft import LARGE_ENCODER_SIDE_PX, Draft
+from speckseg.planning.rules.intensities import choose_windows
 
 _MIN_STRAY_DEVIATIONS = 6.0
 _SHRUNK_FRAME_STRAY_DEVIATIONS = 1.0
@@ -28,7 +28,7 @@ def plan_preprocessing(draft: Draft) -> None:
     _choose_spacing(draft)
     draft.choose("patch", *_patch(draft))
     draft.choose("stray_deviations", *_stray_deviations(draft))
-    _choose_windows(draft)
+    choose_windows(draft)
 
 
 def _choose_tissue(draft: Draft) -> None:
@@ -151,17 +151,3 @@ def _stray_deviations(draft: Draft) -> tuple[float, str]:
     farthest_spot = max(case.spot_deviations for case in draft.data.cases)
     limit = round(max(_MIN_STRAY_DEVIATIONS, 2 * farthest_spot), 1)
     return limit, "Twice as far out as any lesion of a few voxels, or more."
-
-
-def _choose_windows(draft: Draft) -> None:
-    windows = tuple(
-        _window_around(*draft.data.lesion_range[channel]) if looks_like_ct(intensities) else ()
-        for channel, intensities in enumerate(draft.data.intensities)
-    )
-    reason = "Air near -1000 marks CT, whose values are absolute: a fixed window around the lesions' values."
-    draft.choose("windows", windows, reason if any(windows) else "Each case is standardised by itself.")
-
-
-def _window_around(low_hu: float, high_hu: float) -> tuple[int, int]:
-    margin_hu = max(100, 0.25 * (high_hu - low_hu))
-    return round(low_hu - margin_hu), round(high_hu + margin_hu)
