@@ -14,6 +14,7 @@ from speckseg.core.components import Components, coordinates
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
 from speckseg.data.audit.intensities import sampled_intensities
+from speckseg.data.audit.value_sketch import ValueSketch, sketch_values
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.data.patients.duplicates import Thumbnail, thumbnail
 from speckseg.preprocessing.tissue import DARK_SHARE, Channels, Tissue, cropped_tissues, finite
@@ -57,6 +58,7 @@ class CaseFacts:
     crops: Mapping[Surround, CropFacts]
     spot_deviations: float
     """How far from the tissue's centre its lesions of a few voxels reach."""
+    sketch: ValueSketch
 
     def box(self, surround: Surround, crop: bool) -> Box:
         return self.crops[surround].box if crop and surround != "none" else whole_box(self.grid.shape)
@@ -93,6 +95,7 @@ def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
             "blank": _crop_facts(tissues["blank"], lesions, lesions_outshine=False),
         },
         spot_deviations=max(_spot_deviations(channels, tissue, lesions) for tissue in tissues.values()),
+        sketch=sketch_values(channels, classes, lesions, tissues),
     )
 
 

@@ -11,6 +11,7 @@ from speckseg.core.arrays import Array
 from speckseg.core.boxes import box_shape
 from speckseg.core.diameters import equivalent_diameters
 from speckseg.data.audit.case_facts import CaseFacts
+from speckseg.data.audit.value_sketch import ValueSketch
 
 _SMALL_PERCENTILE = 10
 _TINIEST_PERCENTILE = 2
@@ -79,6 +80,15 @@ class Fingerprint:
         """(channels, 2): the intensities that hold nearly all lesions of a volume."""
         found = np.array([case.lesion_intensities for case in self.cases if case.lesion_intensities is not None])
         return np.stack([np.percentile(found[..., 0], 5, axis=0), np.percentile(found[..., 2], 95, axis=0)], axis=1)
+
+    @cached_property
+    def sketches(self) -> list[ValueSketch]:
+        return [case.sketch for case in self.cases]
+
+    @cached_property
+    def tissue_surround(self) -> Surround:
+        """The surround to leave out where a sketch is standardised."""
+        return "dark" if self.can_crop("dark") else "blank"
 
     def can_crop(self, surround: Surround) -> bool:
         """Whether every lesion lies within tissue, and the tissue is more than the lesions."""
