@@ -59,3 +59,13 @@ def test_ignored_voxels_get_no_gradient(name):
     total_loss(name, [logits, 2 * logits, -logits], torch.rand(2, 2, 8, 8) / 2, weights, True).backward()
     assert not logits.grad[..., :4].any()
     assert logits.grad[..., 4:].all()
+
+
+def test_edge_weights_in_3d_use_a_cube():
+    targets = torch.zeros(1, 2, 14, 17, 20)
+    targets[0, 0, 2:12, 3:14, 5:17] = targets[0, 1, 12:, :2, :3] = 1
+    weights = edge_weights(targets)
+    contrast = (functional.avg_pool3d(targets, 9, 1, 4) - targets).abs()
+    assert torch.allclose(weights, 1 + 5 * contrast.amax(1, keepdim=True), atol=1e-5)
+    assert weights[0, 0, 7, 8, 10] == 1
+    assert weights[0, 0, 2, 8, 10] > 3

@@ -16,7 +16,8 @@ from speckseg.training.losses.terms import (
     weighted_sums,
 )
 
-_BOX_PX = 31
+# In 3D, a box of 31 would span a whole patch, and weigh a lesion's edge no more than its middle.
+_BOX_SIDE_VOXELS = {2: 31, 3: 9}
 
 
 def total_loss(
@@ -44,11 +45,14 @@ def total_loss(
 
 
 def edge_weights(targets: Tensor) -> Tensor:
-    """CaraNet's pixel weight, 1 + 5 |box(G) - G|. Running sums make the 31x31 mean cheap."""
+    """CaraNet's voxel weight, 1 + 5 |box(G) - G|. Running sums along each axis make the box's mean cheap."""
+    dims = targets.ndim - 2
+    side = _BOX_SIDE_VOXELS[dims]
     box = targets
-    for _ in range(2):
-        sums = functional.pad(box, (_BOX_PX // 2 + 1, _BOX_PX // 2)).cumsum(-1)
-        box = ((sums[..., _BOX_PX:] - sums[..., :-_BOX_PX]) / _BOX_PX).transpose(-1, -2)
+    for _ in range(dims):
+        sums = functional.pad(box, (side // 2 + 1, side // 2)).cumsum(-1)
+        means = (sums[..., side:] - sums[..., :-side]) / side
+        box = means.movedim(-1, 2)  # Each axis comes last once, and the order ends as it began.
     return 1 + 5 * (box - targets).abs().amax(1, keepdim=True)
 
 
