@@ -1,3 +1,4 @@
+import pytest
 import torch
 from samples import TINY
 
@@ -28,10 +29,37 @@ def test_caranets_ablations():
 
 
 def test_height_attention_is_width_attention_transposed():
-    width, height = AxialAttention("width"), AxialAttention("height")
+    width, height = AxialAttention("width", 2), AxialAttention("height", 2)
     torch.nn.init.ones_(width.gain)
     height.load_state_dict(width.state_dict())
     x = torch.randn(1, 32, 5, 7)
     weights = torch.einsum("bcyi,bcyj->bij", width.query(x), width.key(x)).sigmoid()
     assert torch.allclose(width(x), x + torch.einsum("bij,bcyj->bcyi", weights, width.value(x)), atol=1e-5)
     assert torch.allclose(height(x), width(x.transpose(2, 3)).transpose(2, 3), atol=1e-5)
+
+
+@pytest.mark.parametrize(("axis", "other"), [("depth", "jyx"), ("height", "zjx"), ("width", "zyj")])
+def test_each_plane_attends_to_the_planes_along_its_axis(axis, other):
+    unit = AxialAttention(axis, 3)
+    torch.nn.init.ones_(unit.gain)
+    x = torch.randn(2, 32, 3, 5, 7)
+    own = "zyx"[other.index("j")]
+    scores = torch.einsum(f"bczyx,bc{other}->b{own}j", unit.query(x), unit.key(x))
+    terms = 4 * 3 * 5 * 7 / scores.shape[-1]
+    attended = torch.einsum(f"b{own}j,bc{other}->bczyx", (scores / terms**0.5).sigmoid(), unit.value(x))
+    assert torch.allclose(unit(x), x + attended, atol=1e-5)
+
+
+def test_the_3d_form_takes_the_options():
+    def refinement(**options):
+        return networks.create("caranet", dims=3, **options).refinements[0]
+
+    def pyramid(**options):
+        layers = refinement(**options).pyramid.branches.modules()
+        return [layer for layer in layers if isinstance(layer, torch.nn.Conv3d)]
+
+    assert [unit.axis for unit in refinement().axial[2:]] == ["depth", "height", "width"]
+    bare = refinement(cfp=False, ara=False)
+    assert {key.split(".")[0] for key in bare.state_dict()} == {"head"}
+    assert [layer.dilation for layer in pyramid(dilation=4)[::3]] == [(rate,) * 3 for rate in (1, 2, 3, 5)]
+    assert [layer.kernel_size for layer in pyramid(asymmetric=True)] == [(3, 1, 1), (1, 3, 1), (1, 1, 3)] * 12

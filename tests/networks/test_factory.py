@@ -24,6 +24,8 @@ def test_any_size_channels_and_classes(name, options, dims):
         ("cfanet", {"cfff": False}, "Did you mean 'cff'"),
         ("cfanet", {"cff": "no"}, "not valid"),
         ("caranet", {"dilation": -1}, "not valid"),
+        ("caranet", {"dims": 3, "width_twice": True}, "Remove 'width_twice'"),
+        ("unet", {"dims": 3}, "use speck or caranet"),
         ("unet", {"cff": False}, "no options"),
         ("unet", {"encoder": "resnet18"}, "takes no encoder"),
         ("transunet", {"encoder": "resnet18"}, "vit_base_r50"),

@@ -27,26 +27,37 @@ def shallow(monkeypatch):
     )
 
 
-def small(name):
+def small(name, dims):
     """The plan's settings for the network on a tiny encoder."""
-    takes_any = NETWORKS[name].encoder and name != "transunet"
+    takes_any = dims == 2 and NETWORKS[name].encoder and name != "transunet"
     options = {"coarse_encoder": "test_resnet"} if name == "ds-transunet" else {}
     return {"network": name, "encoder": "test_resnet" if takes_any else None, "network_options": options}
 
 
-def create_small(name, channels, classes):
-    settings = small(name)
+def create_small(name, channels, classes, dims=2):
+    settings = small(name, dims)
     options = settings["network_options"]
-    return networks.create(name, channels, classes, encoder=settings["encoder"], pretrained=False, **options)
+    return networks.create(name, channels, classes, encoder=settings["encoder"], pretrained=False, dims=dims, **options)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-def test_the_contract(name, tmp_path):
-    network, loss = create_small(name, 5, 2), NETWORKS[name].loss
+def two_class_targets(dims):
     targets = torch.zeros(2, 2, 29, 45)
     targets[0, 0, 4:26, 2:20] = targets[0, 1, 4:26, 26:44] = targets[1, 1, 2:24, 2:20] = targets[1, 0, 6:, 24:42] = 1
-    images = torch.cat([3 * targets, torch.zeros(2, 3, 29, 45)], 1) + 0.3 * torch.randn(2, 5, 29, 45)
-    optimiser = torch.optim.Adam(network.parameters(), 3 * NETWORKS[name].learning_rate, fused=True)
+    if dims == 2:
+        return targets
+    volumes = torch.zeros(2, 2, 7, 8, 8)
+    volumes[:, :, 1:] = targets[:, :, None, ::4, ::6]
+    return volumes
+
+
+@pytest.mark.parametrize(("name", "dims"), [*((name, 2) for name in NETWORKS), ("caranet", 3)])
+def test_the_contract(name, dims, tmp_path):
+    network, loss = create_small(name, 5, 2, dims), NETWORKS[name].loss
+    targets = two_class_targets(dims)
+    space = tuple(targets.shape[2:])
+    images = torch.cat([3 * targets, torch.zeros(2, 3, *space)], 1) + 0.3 * torch.randn(2, 5, *space)
+    learning_rate = 3 * NETWORKS[name].learning_rate if dims == 2 else 0.03
+    optimiser = torch.optim.Adam(network.parameters(), learning_rate, fused=True)
     # A bottleneck of a few rectified units can start shut, and a bias before a norm has no effect.
     unreached = {key for key, tensor in network.named_parameters() if tensor.ndim > 1 and min(tensor.shape[:2]) > 4}
     for step in range(150):
@@ -67,7 +78,8 @@ def test_the_contract(name, tmp_path):
         pytest.fail(f"It does not overfit one batch, or never reaches {unreached}.")
 
     card = read_card(STORED / "format-1/model")
-    plan = card.plan.with_settings(**small(name) | {"channels": 5, "windows": ((),) * 5, "patch": (1, 29, 45)})
+    view = {"patch": (1, *space)} if dims == 2 else {"patch": space, "view": "patches"}
+    plan = card.plan.with_settings(**small(name, dims) | view | {"channels": 5, "windows": ((),) * 5})
     labels = card.labels.model_copy(update={"classes": card.labels.classes * 2})
     save_model(
         tmp_path,

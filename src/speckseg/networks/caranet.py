@@ -1,50 +1,54 @@
 """CaraNet (Lou et al.): a partial decoder's coarse map, refined by context pyramids and axial reverse attention."""
 
+import functools
 import itertools
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from speckseg.networks.blocks import background_probability, levels_of
 from speckseg.networks.cascade import WIDTH, Cascade, PartialDecoder
+from speckseg.networks.dimensions import BATCH_NORMS, CONVOLUTIONS, plain_conv
 from speckseg.networks.encoder import Encoder, EncoderSource
 
-
-def _plain(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
-
-
-def _norm_prelu(width: int) -> nn.Sequential:
-    return nn.Sequential(nn.BatchNorm2d(width, eps=1e-3), nn.PReLU(width))
+type Axis = Literal["depth", "height", "width"]
+AXES: tuple[Axis, ...] = ("depth", "height", "width")
 
 
-def _conv_norm_prelu(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(_plain(inputs, outputs), *_norm_prelu(outputs))
+def _norm_prelu(width: int, dims: int) -> nn.Sequential:
+    return nn.Sequential(BATCH_NORMS[dims](width, eps=1e-3), nn.PReLU(width))
 
 
-def _pyramid_layer(inputs: int, outputs: int, dilation: int, asymmetric: bool) -> nn.Sequential:
+def _conv_norm_prelu(inputs: int, outputs: int, dims: int) -> nn.Sequential:
+    return nn.Sequential(plain_conv(inputs, outputs, dims=dims), *_norm_prelu(outputs, dims))
+
+
+def _pyramid_layer(inputs: int, outputs: int, dilation: int, asymmetric: bool, dims: int) -> nn.Sequential:
+    strips = [tuple(3 if axis == long_axis else 1 for axis in range(dims)) for long_axis in range(dims)]
+    kernels: list[Any] = strips if asymmetric else [(3,) * dims]
     layer = nn.Sequential()
-    kernels = [(3, 1), (1, 3)] if asymmetric else [(3, 3)]
-    for height, width in kernels:
-        padding = (dilation * (height // 2), dilation * (width // 2))
-        layer.append(nn.Conv2d(inputs, outputs, (height, width), 1, padding, dilation, groups=2, bias=False))
+    for kernel in kernels:
+        padding: Any = tuple(dilation * (side // 2) for side in kernel)
+        layer.append(CONVOLUTIONS[dims](inputs, outputs, kernel, 1, padding, dilation, groups=2, bias=False))
         inputs = outputs
-        layer.extend(_norm_prelu(outputs))
+        layer.extend(_norm_prelu(outputs, dims))
     return layer
 
 
 class ChannelFeaturePyramid(nn.Module):
     """CFP: four narrow branches of growing dilation, fused by running sums."""
 
-    def __init__(self, dilation: int, asymmetric: bool) -> None:
+    def __init__(self, dilation: int, asymmetric: bool, dims: int) -> None:
         super().__init__()
-        self.entry = nn.Sequential(_norm_prelu(WIDTH), _conv_norm_prelu(WIDTH, 8))
+        self.entry = nn.Sequential(_norm_prelu(WIDTH, dims), _conv_norm_prelu(WIDTH, 8, dims))
+        width_pairs = list(itertools.pairwise((8, 2, 2, 4)))
         self.branches = nn.ModuleList(
-            nn.Sequential(*(_pyramid_layer(a, b, rate, asymmetric) for a, b in itertools.pairwise((8, 2, 2, 4))))
+            nn.Sequential(*(_pyramid_layer(inputs, outputs, rate, asymmetric, dims) for inputs, outputs in width_pairs))
             for rate in (1, dilation // 4 + 1, dilation // 2 + 1, dilation + 1)
         )
-        self.exit = nn.Sequential(_norm_prelu(WIDTH), _plain(WIDTH, WIDTH, 1))
+        self.exit = nn.Sequential(_norm_prelu(WIDTH, dims), plain_conv(WIDTH, WIDTH, 1, dims=dims))
 
     def forward(self, features: Tensor) -> Tensor:
         # In bfloat16, oneDNN's weight gradients for these narrow dilated layers are garbage on small maps.
@@ -59,36 +63,40 @@ class ChannelFeaturePyramid(nn.Module):
 
 
 class AxialAttention(nn.Module):
-    """Each column (or row) attends to every other, through one sigmoid matrix an image."""
+    """Each line (in 3D, each plane) across an axis attends to every other, through one sigmoid matrix an image."""
 
-    def __init__(self, axis: Literal["height", "width"]) -> None:
+    def __init__(self, axis: Axis, dims: int) -> None:
         super().__init__()
         self.axis = axis
-        self.query = _plain(WIDTH, 4, 1)
-        self.key = _plain(WIDTH, 4, 1)
-        self.value = _plain(WIDTH, WIDTH, 1)
+        self.dims = dims
+        self.query = plain_conv(WIDTH, 4, 1, dims=dims)
+        self.key = plain_conv(WIDTH, 4, 1, dims=dims)
+        self.value = plain_conv(WIDTH, WIDTH, 1, dims=dims)
         self.gain = nn.Parameter(torch.zeros(1))
 
     def forward(self, features: Tensor) -> Tensor:
-        query, key, value = self.query(features), self.key(features), self.value(features)
-        if self.axis == "height":
-            query, key, value = (part.transpose(2, 3) for part in (query, key, value))
-        attention = torch.sigmoid(query.flatten(1, 2).transpose(1, 2) @ key.flatten(1, 2))
-        attended: Tensor = (value.flatten(1, 2) @ attention.transpose(1, 2)).reshape_as(value)
-        return features + self.gain * (attended.transpose(2, 3) if self.axis == "height" else attended)
+        position = AXES.index(self.axis) - len(AXES)
+        query, key, value = (part(features).transpose(position, -1) for part in (self.query, self.key, self.value))
+        keys = key.flatten(1, -2)
+        scores = query.flatten(1, -2).transpose(1, 2) @ keys
+        if self.dims == 3:  # Without the paper's scale, sums over whole planes would saturate the sigmoid.
+            scores = scores / int(keys.shape[1]) ** 0.5
+        attended: Tensor = (value.flatten(1, -2) @ scores.sigmoid().transpose(1, 2)).reshape_as(value)
+        return features + self.gain * attended.transpose(position, -1)
 
 
 class Refinement(nn.Module):
-    """Corrects a coarser map. With A-RA it attends along each axis, and only to what that map does not yet cover."""
+    """Corrects a coarser map. With A-RA it attends along `axes`, and only to what that map does not yet cover."""
 
-    def __init__(self, classes: int, pyramid: nn.Module, ara: bool, width_twice: bool) -> None:
+    def __init__(self, classes: int, pyramid: nn.Module, axes: Sequence[Axis], dims: int) -> None:
         super().__init__()
         self.pyramid = pyramid
         self.axial = nn.Sequential()
-        if ara:
-            attentions = AxialAttention("width" if width_twice else "height"), AxialAttention("width")
-            self.axial = nn.Sequential(_plain(WIDTH, WIDTH, 1), _plain(WIDTH, WIDTH), *attentions)
-        self.head = nn.Sequential(*(_conv_norm_prelu(WIDTH, outputs) for outputs in (WIDTH, WIDTH, classes)))
+        if axes:
+            attentions = [AxialAttention(axis, dims) for axis in axes]
+            mixes = [plain_conv(WIDTH, WIDTH, kernel, dims=dims) for kernel in (1, 3)]
+            self.axial = nn.Sequential(*mixes, *attentions)
+        self.head = nn.Sequential(*(_conv_norm_prelu(WIDTH, outputs, dims) for outputs in (WIDTH, WIDTH, classes)))
 
     def forward(self, features: Tensor, prior: Tensor) -> Tensor:
         context = self.pyramid(features)
@@ -96,6 +104,21 @@ class Refinement(nn.Module):
             context = background_probability(prior) * self.axial(context)
         correction: Tensor = self.head(context)
         return prior + correction
+
+
+def reductions(level_widths: Sequence[int], dims: int) -> nn.ModuleList:
+    """For each level of the encoder, a layer that brings it to the cascade's width."""
+    return nn.ModuleList(_conv_norm_prelu(inputs, WIDTH, dims) for inputs in level_widths)
+
+
+def refinements(
+    classes: int, cfp: bool, axes: Sequence[Axis], dilation: int, asymmetric: bool, dims: int
+) -> nn.ModuleList:
+    """One for each of the three levels. Without `axes`, they have no A-RA."""
+    return nn.ModuleList(
+        Refinement(classes, ChannelFeaturePyramid(dilation, asymmetric, dims) if cfp else nn.Identity(), axes, dims)
+        for _ in range(3)
+    )
 
 
 class CaraNet(Cascade):
@@ -110,13 +133,11 @@ class CaraNet(Cascade):
         width_twice: bool,
     ) -> None:
         super().__init__()
+        axes: tuple[Axis, ...] = ("width" if width_twice else "height", "width")
         self.encoder = Encoder(source, (8, 16, 32))
-        self.reductions = nn.ModuleList(_conv_norm_prelu(inputs, WIDTH) for inputs in self.encoder.widths)
-        self.decoder = PartialDecoder(classes, _plain)
-        self.refinements = nn.ModuleList(
-            Refinement(classes, ChannelFeaturePyramid(dilation, asymmetric) if cfp else nn.Identity(), ara, width_twice)
-            for _ in range(3)
-        )
+        self.reductions = reductions(self.encoder.widths, dims=2)
+        self.decoder = PartialDecoder(classes, functools.partial(plain_conv, dims=2))
+        self.refinements = refinements(classes, cfp, axes if ara else (), dilation, asymmetric, dims=2)
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
         reduced = [reduce(level) for reduce, level in zip(self.reductions, self.encoder(image), strict=True)]

@@ -5,22 +5,23 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import AnySize, rescale
+from speckseg.networks.blocks import AnySize
+from speckseg.networks.dimensions import CONVOLUTIONS, rescale_linearly
 
 WIDTH = 32
 
 
 class PartialDecoder(nn.Module):
-    """Joins the three deepest levels into one map of logits at /8."""
+    """Joins the three deepest levels into one map of logits, at the size of the finest."""
 
-    def __init__(self, classes: int, conv: Callable[[int, int], nn.Module]) -> None:
+    def __init__(self, classes: int, conv: Callable[[int, int], nn.Module], dims: int = 2) -> None:
         super().__init__()
         self.mixes = nn.ModuleList(conv(n * WIDTH, n * WIDTH) for n in (1, 1, 1, 1, 2, 2, 3, 3))
-        self.head = nn.Conv2d(3 * WIDTH, classes, 1)
+        self.head = CONVOLUTIONS[dims](3 * WIDTH, classes, 1)
 
     def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
         def up(features: Tensor) -> Tensor:
-            return rescale(features, 2, align_corners=True)
+            return rescale_linearly(features, 2, align_corners=True)
 
         mix = self.mixes
         raised = up(coarse)
@@ -33,13 +34,17 @@ class PartialDecoder(nn.Module):
 
 
 class Cascade(AnySize):
+    finest_stride = 8
+    """The other two levels have twice and four times this stride."""
     refinements: nn.ModuleList
-    """For /8, /16 and /32, a module from (features, prior logits) to better logits."""
+    """For each level from the finest, a module from (features, prior logits) to better logits."""
 
     def refine(self, global_map: Tensor, levels: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        coarse_map = self.refinements[2](levels[2], rescale(global_map, 0.25))
-        middle_map = self.refinements[1](levels[1], rescale(coarse_map, 2))
-        prediction = rescale(self.refinements[0](levels[0], rescale(middle_map, 2)), 8)
-        if not self.training:
-            return (prediction,)
-        return prediction, rescale(middle_map, 16), rescale(coarse_map, 32), rescale(global_map, 8)
+        stride = self.finest_stride
+        coarse_map = self.refinements[2](levels[2], rescale_linearly(global_map, 0.25))
+        middle_map = self.refinements[1](levels[1], rescale_linearly(coarse_map, 2))
+        fine_map = self.refinements[0](levels[0], rescale_linearly(middle_map, 2))
+        maps = [(fine_map, stride)]
+        if self.training:
+            maps += [(middle_map, 2 * stride), (coarse_map, 4 * stride), (global_map, stride)]
+        return tuple(rescale_linearly(logits, factor) for logits, factor in maps)

@@ -50,11 +50,11 @@ def create(
     if is_custom_network(name):
         return custom_network(name, in_channels, classes, options)
     if dims not in spec.builders:
-        raise InputError(f"{name} has no {dims}D form. Only {names_with_form(3)} has a 3D form.")
+        raise InputError(f"{name} has no {dims}D form. For 3D, use {names_with_form(3)}.")
     build: Callable[..., nn.Module] = pkgutil.resolve_name(f"{__package__}.{spec.builders[dims]}")
     if dims == 3:
-        return build(in_channels, classes)
-    if not spec.encoder:
+        options = {option: value for option, value in options.items() if option not in spec.ignored_in_3d}
+    if dims == 3 or not spec.encoder:
         return build(in_channels, classes, **options)
     weights = Path(encoder_weights) if encoder_weights else None
     return build(EncoderSource(encoder or spec.encoder, in_channels, pretrained, weights), classes, **options)

@@ -17,7 +17,7 @@ class NetworkSpec:
     """For each number of dimensions, module:class within this package.
 
     The class takes an `EncoderSource` if it has an encoder, and otherwise the count of input channels. The count of
-    classes and the options follow. A 3D form takes no encoder and no options.
+    classes and the options follow. A 3D form takes no encoder.
     """
     paper_recipe: str | None = None
     encoder: str | None = None
@@ -26,6 +26,8 @@ class NetworkSpec:
     encoder_learning_rate: float = 2e-4
     options: Mapping[str, NetworkOption] = field(default_factory=dict)
     """With their defaults."""
+    ignored_in_3d: tuple[str, ...] = ()
+    """Options that stored plans hold, but that the 3D form does not take."""
     output_weights: tuple[float, ...] = ()
 
 
@@ -36,6 +38,7 @@ NETWORKS = {
         learning_rate=3e-3,
         encoder_learning_rate=1e-3,
         options={"coarse_head": False},
+        ignored_in_3d=("coarse_head",),
     ),
     "cfanet": NetworkSpec(
         builders={2: "cfanet:CFANet"},
@@ -45,7 +48,7 @@ NETWORKS = {
         options={"cff": True, "ecsa": True},
     ),
     "caranet": NetworkSpec(
-        builders={2: "caranet:CaraNet"},
+        builders={2: "caranet:CaraNet", 3: "caranet3d:CaraNet3d"},
         paper_recipe="caranet",
         encoder="res2net101d.in1k",
         loss="structure",
@@ -104,7 +107,7 @@ def network_spec(name: str) -> NetworkSpec:
 
 
 def names_with_form(dims: int) -> str:
-    return ", ".join(name for name, spec in NETWORKS.items() if dims in spec.builders)
+    return " or ".join(name for name, spec in NETWORKS.items() if dims in spec.builders)
 
 
 def network_options(network: str, given: Mapping[str, NetworkOption]) -> dict[str, NetworkOption]:
