@@ -84,7 +84,7 @@ def fit_best_threshold(audit: Audit) -> BestThreshold:
 
     thresholds = tuple(
         max(candidates(number), key=lambda threshold: threshold.training_dice, default=None)
-        for number in range(1, len(audit.labels.classes) + 1)
+        for number in data.class_numbers
     )
     return BestThreshold(thresholds, tuple(_channel_names(audit)), data.tissue_surround)
 

@@ -43,6 +43,7 @@ class CropFacts:
 class CaseFacts:
     grid: Grid
     channels: int
+    is_8_bit: bool
     content_hash: str
     classes_hash: str
     thumbnail: Thumbnail
@@ -82,6 +83,7 @@ def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
     return CaseFacts(
         grid=image.grid,
         channels=image.channels,
+        is_8_bit=image.array.dtype.itemsize == 1,
         content_hash=image.content_hash(),
         classes_hash=hashlib.sha256(np.ascontiguousarray(classes).data).hexdigest(),
         thumbnail=thumbnail(image),

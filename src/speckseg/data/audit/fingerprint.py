@@ -90,6 +90,23 @@ class Fingerprint:
         """The surround to leave out where a sketch is standardised."""
         return "dark" if self.can_crop("dark") else "blank"
 
+    @property
+    def class_numbers(self) -> range:
+        return range(1, len(self.cases[0].class_centres) + 1)
+
+    @property
+    def has_display_values(self) -> bool:
+        """Photographs and 8-bit images were scaled for the eye, whatever they show."""
+        return (self.dims == 2 and self.channels == 3) or any(case.is_8_bit for case in self.cases)
+
+    def tissue_levels(self, channel: int) -> Array:
+        """(cases, 2): the centre and the deviation."""
+        return np.array([sketch.tissue_level(channel, self.tissue_surround) for sketch in self.sketches])
+
+    def healthy_quantiles(self, channel: int, share: float) -> Array:
+        """For each case."""
+        return np.array([sketch.quantile(0, channel, share) for sketch in self.sketches])
+
     def can_crop(self, surround: Surround) -> bool:
         """Whether every lesion lies within tissue, and the tissue is more than the lesions."""
         crops = [case.crops[surround] for case in self.cases if case.has_lesions]

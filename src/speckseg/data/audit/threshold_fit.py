@@ -35,7 +35,7 @@ def raw(sketch: ValueSketch, channel: int) -> tuple[float, float]:
 
 
 def standardised(surround: Surround) -> Scaling:
-    return lambda sketch, channel: sketch.levels[surround][sketch.channel_index(channel)]
+    return lambda sketch, channel: sketch.tissue_level(channel, surround)
 
 
 def fit_level(sketches: Sequence[ValueSketch], number: int, channel: int, scaling: Scaling) -> LevelFit | None:

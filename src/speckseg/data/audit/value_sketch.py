@@ -38,6 +38,9 @@ class ValueSketch:
         """A grey image among colour images has one channel for all three."""
         return min(channel, self.quantiles.shape[1] - 1)
 
+    def tissue_level(self, channel: int, surround: Surround) -> tuple[float, float]:
+        return self.levels[surround][self.channel_index(channel)]
+
     def quantile(self, part: int, channel: int, share: float) -> float:
         return float(np.interp(share, SHARES, self.quantiles[part, self.channel_index(channel)]))
 

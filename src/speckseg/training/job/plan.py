@@ -8,11 +8,13 @@ from speckseg.config.plan import Plan
 from speckseg.core.errors import InputError
 from speckseg.core.progress import log
 from speckseg.data.audit.dataset import Audit
-from speckseg.data.audit.intensities import looks_like_ct
+from speckseg.data.audit.fingerprint import Fingerprint
 from speckseg.model.card import ModelCard, read_card
 from speckseg.model.runtimes.devices import cpu_minutes
+from speckseg.model.training_range import suits_window
 from speckseg.networks.registry import network_spec
 from speckseg.planning.planner import default_budget_s, make_plan
+from speckseg.planning.rules.intensities import Window, channel_window
 from speckseg.training.job.record import JobOptions
 
 _NOMINAL_STEPS_A_MINUTE = 200
@@ -21,7 +23,7 @@ _RATES = frozenset({"learning_rate", "encoder_learning_rate"})
 _BOUND_TO_WEIGHTS = ("network", "encoder", "view", "slab_offsets")
 _INHERITED = (
     *_BOUND_TO_WEIGHTS,
-    *("pretrained", "network_options", "slice_axis", "spacing", "patch", "windows", "normalisation"),
+    *("pretrained", "network_options", "slice_axis", "spacing", "patch", "normalisation"),
 )
 
 
@@ -67,11 +69,21 @@ def _inherited(audit: Audit, options: JobOptions) -> dict[str, Any]:
     for key in _BOUND_TO_WEIGHTS:
         if options.settings.get(key, inherited[key]) != inherited[key]:
             raise InputError(f"{name}: its weights need {key} = {inherited[key]!r}. Leave that setting out.")
-    if list(map(bool, plan.preprocessing.windows)) != list(map(looks_like_ct, audit.fingerprint.intensities)):
-        del inherited["windows"]  # A CT window would flatten an MR image.
+    inherited |= _inherited_windows(card, audit.fingerprint)
     if not plan.preprocessing.crop:  # Otherwise the new cases must show that cropping spares their lesions.
         inherited["crop"] = False
     return inherited
+
+
+def _inherited_windows(card: ModelCard, data: Fingerprint) -> dict[str, tuple[Window, ...]]:
+    """A window stays while the new values are on its scale, even if the new cases are too few to prove one."""
+    kept = [
+        window if suits_window(data.intensities[channel], channel, card.plan, card.training_range) else ()
+        for channel, window in enumerate(card.plan.preprocessing.windows)
+    ]
+    if not any(kept):
+        return {}
+    return {"windows": tuple(window or channel_window(data, channel)[0] for channel, window in enumerate(kept))}
 
 
 def _require_same_input(folder: Path, card: ModelCard, audit: Audit) -> None:
