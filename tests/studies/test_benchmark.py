@@ -9,9 +9,10 @@ import speckseg
 from speckseg import InputError
 from speckseg.model.card import read_card
 from speckseg.model.runtimes.selection import open_runtime
-from speckseg.studies import runs
+from speckseg.studies import network_run
 from speckseg.studies.study_file import SHIPPED_FOLDER, read_study
 
+STUDIES_WITHOUT_MEASURES = [path for path in sorted(SHIPPED_FOLDER.glob("*.toml")) if not read_study(path).measures]
 STUDY = """
 title = "Discs <b>"
 protocol = "cfanet"
@@ -49,11 +50,11 @@ def without_exports_and_pages(monkeypatch):
         lambda home, card, *_: open_runtime(home, card, "cpu", card.network, "auto"),
     )
     monkeypatch.setattr("speckseg.api.train.load", lambda *_: None)
-    monkeypatch.setattr(runs, "load", lambda home, *_: speckseg.load(home, "cpu", read_card(home).network))
+    monkeypatch.setattr(network_run, "load", lambda home, *_: speckseg.load(home, "cpu", read_card(home).network))
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
-@pytest.mark.parametrize("path", sorted(SHIPPED_FOLDER.glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", STUDIES_WITHOUT_MEASURES, ids=lambda path: path.stem)
 def test_every_shipped_study_runs_to_its_table(path, public_data, tmp_path, without_exports_and_pages, monkeypatch):
     study = read_study(path)
     if path.stem != "polyps-10-minutes":  # That one builds the real networks, which are slow.
@@ -85,7 +86,7 @@ def test_every_shipped_study_runs_to_its_table(path, public_data, tmp_path, with
 
 
 def test_a_study_resumes_and_never_mixes_settings(cli, volumes, tmp_path, monkeypatch):
-    study, out, trained, train = tmp_path / "study.toml", tmp_path / "out", [], runs.train
+    study, out, trained, train = tmp_path / "study.toml", tmp_path / "out", [], network_run.train
     study.write_text(STUDY.format(path=volumes))
 
     def stopping_once(*arguments, **options):
@@ -94,7 +95,7 @@ def test_a_study_resumes_and_never_mixes_settings(cli, volumes, tmp_path, monkey
             raise KeyboardInterrupt
         return train(*arguments, **options)
 
-    monkeypatch.setattr(runs, "train", stopping_once)
+    monkeypatch.setattr(network_run, "train", stopping_once)
     with pytest.raises(KeyboardInterrupt):
         speckseg.benchmark(study, out)
     done = cli("benchmark", study, "-o", out, "--json")
@@ -136,6 +137,12 @@ def test_a_row_that_fails_stops_no_other(cli, pictures, tmp_path):
         ("path =", "# path =", "--data discs=PATH"),
         ('"=plain_1"', "FAST", "share this folder"),
         ("steps = 2", "steps = 2\nbudget = '1m'", "Give one"),
+        ("learning_rate = 0.02", "method = 'forrest'", "Did you mean 'forest'"),
+        ("learning_rate = 0.02", "method = 'forest', patch = [8, 8]", "takes no settings"),
+        ("folds = 2", "rows.fest = {}", "Did you mean 'fast'"),
+        ("folds = 2", "healthy = 'none'", "only a measure"),
+        ("[rows]", "[measures]\nm = { data = 'disc' }\n[rows]", "Did you mean 'discs'"),
+        ("[rows]", "[measures]\nm = { data = 'discs', metric = 'aupr' }\n[rows]", "Unknown metric 'aupr'"),
         ("[rows]", "[rows", r"study\.toml.*line"),
     ],
 )

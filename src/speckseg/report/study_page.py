@@ -26,17 +26,22 @@ _CSV_COLUMNS = (
     "high",
     "sd",
     "published",
+    "folds",
 )
 
 
 def write_study(folder: Path, summary: Mapping[str, Any]) -> None:
     write_csv(folder / RESULTS_FILES[0], _CSV_COLUMNS, _csv_rows(summary))
-    tables = [*score_tables(summary), *map(_size_table, summary["tables"])]
+    tables = score_tables(summary)
+    if summary["measures"]:
+        small_print = "Folds are averaged. With several seeds, small print gives the figure of each."
+    else:
+        tables += map(_size_table, summary["tables"])
+        small_print = (
+            "Small print gives the 95% interval over patients or, with several seeds, their standard deviation."
+        )
     write_table_files(folder, Path(RESULTS_FILES[1]).stem, tables, text_columns=2)
-    sentences = [
-        _length_sentence(summary),
-        "Small print gives the 95% interval over patients or, with several seeds, their standard deviation.",
-    ]
+    sentences = [_length_sentence(summary), small_print]
     if any(row["published"] for table in summary["tables"] for row in table["rows"]):
         sentences.append("Published figures come from the authors' splits and trainings.")
     links = [
@@ -52,7 +57,33 @@ def write_study(folder: Path, summary: Mapping[str, Any]) -> None:
 
 
 def score_tables(summary: Mapping[str, Any]) -> list[Table]:
+    if summary["measures"]:
+        return [_measures_table(summary)]
     return list(map(_score_table, summary["tables"]))
+
+
+def _measures_table(summary: Mapping[str, Any]) -> Table:
+    names = list(dict.fromkeys(name for measure in summary["measures"] for name in measure["rows"]))
+    lines = []
+    for measure in summary["measures"]:
+        folds = Cell(", ".join(map(str, measure["folds"])) or "-")
+        length = Cell(_length_text(summary["lengths"][measure["data"]]))
+        figures = [_seeds_cell(measure["rows"].get(name)) for name in names]
+        lines.append([Cell(measure["name"]), folds, length, *figures])
+    return Table("Measures", ["Measure", "Folds", "Training", *names], lines)
+
+
+def _length_text(length: Mapping[str, Any]) -> str:
+    if length["budget_s"]:
+        return f"{length['budget_s'] / 60:.3g} min"
+    return counted(length["steps"], "step") if length["steps"] else "default"
+
+
+def _seeds_cell(figure: Mapping[str, Any] | None) -> Cell:
+    if not figure:
+        return number_cell(None)
+    by_seed = [number(value, like=figure["mean"]) for value in figure["by_seed"].values()]
+    return number_cell(figure["mean"], detail=", ".join(by_seed) if len(by_seed) > 1 else "")
 
 
 def _length_sentence(summary: Mapping[str, Any]) -> str:
@@ -60,6 +91,9 @@ def _length_sentence(summary: Mapping[str, Any]) -> str:
         return f"Each training had {clock_text(summary['budget_s'])} minutes, so costlier networks took fewer steps."
     if summary["steps"]:
         return f"Each training took {counted(summary['steps'], 'step')}."
+    if any(length["budget_s"] or length["steps"] for length in summary["lengths"].values()):
+        by_data = (f"{name} {_length_text(length)}" for name, length in summary["lengths"].items())
+        return f"The length of each training: {', '.join(by_data)}."
     return "Each training took its recipe's epochs or, without any, the default budget."
 
 
@@ -119,5 +153,5 @@ def _csv_rows(summary: Mapping[str, Any]) -> Iterator[dict[str, object]]:
             for scope, metric, estimate in entries:
                 cells = [table["data"], table["test"], row["name"], row["encoder"], row["steps"], scope, metric]
                 cells += [estimate["n"], estimate["mean"], *(estimate["ci95"] or (None, None)), estimate["sd"]]
-                cells += [row["published"].get(metric) if scope == "all" else None]
+                cells += [row["published"].get(metric) if scope == "all" else None, " ".join(map(str, table["folds"]))]
                 yield dict(zip(_CSV_COLUMNS, cells, strict=True))

@@ -1,6 +1,5 @@
 """From a study's finished runs to its tables."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
@@ -10,9 +9,7 @@ from speckseg.api.compare import compare_folders, write_comparison
 from speckseg.core.ownership import OutputFolder
 from speckseg.core.storage import link
 from speckseg.data.cases import safe_file_name
-from speckseg.evaluation.folder import SUMMARY_FILE
 from speckseg.evaluation.protocols import PROTOCOLS
-from speckseg.networks.registry import network_spec
 from speckseg.report.page import REPORT_FILE
 from speckseg.studies.runs import STUDY_SOURCE, Run
 from speckseg.studies.study_file import Study
@@ -20,25 +17,23 @@ from speckseg.studies.study_file import Study
 
 def tabulate(study: Study, test: str, runs: Sequence[Run]) -> dict[str, Any]:
     """The table of one test set, from runs on its data set that have been scored."""
-    summaries = [json.loads((run.evaluation_folder(test) / SUMMARY_FILE).read_text(encoding="utf-8")) for run in runs]
+    summaries = [run.summary(test) for run in runs]
     metrics = PROTOCOLS[study.protocol].metrics
     rows = []
     for name in dict.fromkeys(run.row for run in runs):
-        cards = [card for run in runs if run.row == name for card in run.cards()]
+        descriptions = [run.description() for run in runs if run.row == name]
+        steps = [each["steps"] for each in descriptions if each["steps"] is not None]
         by_seed = {run.seed: summary for run, summary in zip(runs, summaries, strict=True) if run.row == name}
-        plan = cards[0].plan
         scores = list(by_seed.values())
         rows.append(
             {
                 "name": name,
-                "network": plan.network.name,
-                "encoder": plan.network.encoder,
-                "default_encoder": network_spec(plan.network.name).encoder,
-                "pretrained": plan.network.pretrained,
-                "steps": round(fmean(card.steps for card in cards)),
+                **descriptions[0],
+                "steps": round(fmean(steps)) if steps else None,
                 "seeds": list(by_seed),
                 "metrics": {
-                    key: _over_seeds([each["metrics"][key] for each in scores]) for key in scores[0]["metrics"]
+                    key: _over_seeds([each["metrics"][key] for each in scores if key in each["metrics"]])
+                    for key in scores[0]["metrics"]
                 },
                 "by_size": {
                     bins[0]["name"]: _over_seeds([entry["metrics"][metrics[0]] for entry in bins])
@@ -51,11 +46,12 @@ def tabulate(study: Study, test: str, runs: Sequence[Run]) -> dict[str, Any]:
     return {
         "data": data.name,
         "test": test,
+        "folds": [fold for fold in data.fold_numbers if fold is not None],
         "scored_on": data.scored_on,
         "cases": summaries[0]["cases"],
         "unit": summaries[0]["unit"],
         "rows": rows,
-        "comparisons": _compare(study, test, runs),
+        "comparisons": [] if study.measures else _compare(study, test, runs),
     }
 
 

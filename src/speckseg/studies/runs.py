@@ -1,48 +1,49 @@
 """One row of a study on one data set with one seed. Each stage that has finished is kept."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from speckseg.api.evaluate import evaluate
-from speckseg.api.predict import predict_inputs
-from speckseg.api.train import train
 from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.ownership import OutputFolder
-from speckseg.core.storage import link, write_json
-from speckseg.data.cases import safe_file_name
-from speckseg.data.layouts.inputs import gather_inputs
-from speckseg.data.layouts.table import read_table, write_table
+from speckseg.core.storage import link, write_json, write_text
+from speckseg.data.cases import Case, safe_file_name
+from speckseg.data.labels.meaning import Labels
+from speckseg.data.layouts.inputs import Inputs
+from speckseg.data.layouts.table import write_table
 from speckseg.evaluation.folder import SUMMARY_FILE
 from speckseg.evaluation.protocols import PROTOCOLS
-from speckseg.inference.model import load
-from speckseg.inference.outputs import WriterOptions
-from speckseg.model.card import ModelCard, read_card
-from speckseg.model.folder import CARD_FILE, RUN_FOLDER, SPLIT_FILE
-from speckseg.model.runtimes.selection import network_to_name
+from speckseg.model.folder import CARD_FILE
+from speckseg.studies.mask_files import with_empty_mask
 from speckseg.studies.study_data import StudyData
+from speckseg.studies.study_file import SWEPT_METRICS
 
 STUDY_SOURCE = "benchmark"
 """A study's tables are of whatever runs its folder holds."""
 _STAMP_FILE = "run.json"
+_TEST_DIGEST_FILE = "data-digest.txt"
+_TRUTH_FILE = "cases.csv"
+_EMPTY_MASKS_FOLDER = "masks"
+_DIGEST_KEY = "training_files"
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(ABC):
     data: StudyData
     row: str
     seed: int
-    settings: Mapping[str, Any]
-    budget_s: float | None
-    steps: int | None
     protocol: str
+    metrics: frozenset[str] | None
+    """Those that the study's measures take from this data set. None if the study shows all."""
     output: Path
     overwrite: bool
 
     def __str__(self) -> str:
-        return f"{self.row} on {self.data.name}, seed {self.seed}"
+        return f"{self.row} on {self.data.name}{self.data.fold_suffix.replace('-', ' ')}, seed {self.seed}"
 
     @property
     def folder(self) -> Path:
@@ -51,89 +52,106 @@ class Run:
     def evaluation_folder(self, test: str) -> Path:
         return self._scores_folder(test) / "evaluation"
 
-    def is_scored(self, test: str) -> bool:
-        return (self.evaluation_folder(test) / SUMMARY_FILE).exists()
+    def summary(self, test: str) -> dict[str, Any]:
+        return dict(json.loads((self.evaluation_folder(test) / SUMMARY_FILE).read_text(encoding="utf-8")))
 
-    def cards(self) -> list[ModelCard]:
-        return [read_card(self._model_folder(fold)) for fold in self.data.fold_numbers]
+    def is_scored(self, test: str) -> bool:
+        """On the test set as it is now, and with the probabilities that the study needs."""
+        if not (self.evaluation_folder(test) / SUMMARY_FILE).exists():
+            return False
+        digest = self._scores_folder(test) / _TEST_DIGEST_FILE
+        if not digest.exists():  # Older folders have none.
+            return True
+        return digest.read_text(encoding="utf-8") in {self._test_stamp(test), self._test_stamp(test, True)}
 
     def require_same_run(self) -> None:
-        """Picking up a run of other settings would put its figures under this row's name."""
-        stamp = self.folder / _STAMP_FILE
-        trained = any(self.folder.glob(f"*/{CARD_FILE}"))
-        earlier = json.loads(stamp.read_text(encoding="utf-8")) if stamp.exists() else {}
-        if trained and (changed := [key for key, value in self._stamp().items() if earlier.get(key) != value]):
+        """Picking up a run of other settings or data would put its figures under this row's name."""
+        path = self.folder / _STAMP_FILE
+        stamp = self._stamp()
+        # Older folders have no digest, and take that of the data as they are now.
+        earlier = {_DIGEST_KEY: stamp[_DIGEST_KEY]}
+        if path.exists():
+            earlier |= json.loads(path.read_text(encoding="utf-8"))
+        changed = [key.replace("_files", " files") for key, value in stamp.items() if earlier.get(key) != value]
+        if changed and self._has_results():
             raise InputError(
                 f"{self.folder}: its run differs in {', '.join(changed)}. Delete it, or choose another -o."
             )
 
     def finish(self, device: str) -> None:
         write_json(self.folder / _STAMP_FILE, self._stamp())
-        for fold in self.data.fold_numbers:
-            if not (self._model_folder(fold) / CARD_FILE).exists():
-                for test in self.data.tests:  # They would be the scores of a model that is gone.
-                    (self.evaluation_folder(test) / SUMMARY_FILE).unlink(missing_ok=True)
-                self._train(fold, device)
-        for test, folder in self.data.tests.items():
+        self._train(device)
+        for test in self.data.tests:
+            digest = self._scores_folder(test) / _TEST_DIGEST_FILE
             if not self.is_scored(test):
-                self._score(test, folder, device)
+                self._forget_scores(test)
+                write_text(digest, self._test_stamp(test))
+                self._score(test, device)
+            elif not digest.exists():
+                write_text(digest, self._test_stamp(test, PROTOCOLS[self.protocol].uses_probabilities))
+
+    @abstractmethod
+    def description(self) -> dict[str, Any]:
+        """Of the finished run: its network, encoder, default_encoder, pretrained and steps."""
+
+    @abstractmethod
+    def _method_stamp(self) -> dict[str, Any]:
+        """What decides the result, apart from the data."""
+
+    @abstractmethod
+    def _train(self, device: str) -> None:
+        """Make whatever is stored for each fold, unless it is there."""
+
+    @abstractmethod
+    def _validation_cases(self, fold: int | None) -> list[Case]:
+        """Those that this fold does not learn from."""
+
+    @abstractmethod
+    def _inputs(self, source: Path) -> Inputs:
+        """What there is to predict in a folder or a CSV."""
+
+    @abstractmethod
+    def _predict(self, found: Inputs, folds_by_case: Mapping[str, int | None], folder: Path, device: str) -> Labels:
+        """Write the predictions, and return what their values mean. An unlisted case falls to the first fold."""
+
+    @property
+    def _needs_probabilities(self) -> bool:
+        """Sweeping their thresholds is most of the cost of scoring."""
+        protocol = PROTOCOLS[self.protocol]
+        if self.metrics is None or protocol.by_slice:
+            return protocol.uses_probabilities
+        return not self.metrics.isdisjoint(SWEPT_METRICS)
+
+    def _has_results(self) -> bool:
+        return any(self.folder.glob(f"*/{CARD_FILE}")) or any(self.folder.glob(f"*/*/evaluation/{SUMMARY_FILE}"))
+
+    def _forget_scores(self, test: str) -> None:
+        (self.evaluation_folder(test) / SUMMARY_FILE).unlink(missing_ok=True)
 
     def _stamp(self) -> dict[str, Any]:
-        stamp = {"data": link(self.data.training, self.folder), "budget_s": self.budget_s, "steps": self.steps}
+        stamp = {"data": link(self.data.training, self.folder), _DIGEST_KEY: self.data.training_digest}
         stamp |= self.data.entry.model_dump(include={"label", "ignore_label", "channel", "folds"})
-        return dict(json.loads(json.dumps(stamp | {"settings": dict(self.settings)})))
+        return dict(json.loads(json.dumps(stamp | self._method_stamp())))
 
-    def _model_folder(self, fold: int | None) -> Path:
-        return self.folder / ("model" if fold is None else f"model-fold-{fold}")
+    def _test_stamp(self, test: str, has_probabilities: bool = False) -> str:
+        kind = "probabilities" if has_probabilities or self._needs_probabilities else "masks"
+        return f"{self.data.tests[test].digest} {kind}\n"
 
     def _scores_folder(self, test: str) -> Path:
-        first, *others = self.data.fold_numbers
-        suffix = f"-fold-{first}" if first is not None and not others else ""
-        return self.folder / self.protocol / (safe_file_name(test) + suffix)
+        return self.folder / self.protocol / (safe_file_name(test) + self.data.fold_suffix)
 
-    def _train(self, fold: int | None, device: str) -> None:
-        entry = self.data.entry
-        train(
-            self.data.training,
-            self._model_folder(fold),
-            budget=self.budget_s,
-            steps=self.steps,
-            config=self.settings,
-            label=entry.label,
-            ignore_label=entry.ignore_label,
-            channel=list(map(str, entry.channel)),
-            fold=fold,
-            folds=entry.folds,
-            seed=self.seed,
-            device=device,
-            resume=True,
-            overwrite=True,
-        )
-
-    def _score(self, test: str, truth: Path | None, device: str) -> None:
-        homes = [self._model_folder(fold) for fold in self.data.fold_numbers]
-        models = {home: load(home, device, network_to_name(device, self.settings["network"])) for home in homes}
-        model = models[homes[0]]
+    def _score(self, test: str, device: str) -> None:
+        test_set = self.data.tests[test]
         folder = self._scores_folder(test)
-        models_by_case = {}
-        if truth is None:
-            held_out = [
-                (case, models[home])
-                for home in homes
-                for case in read_table(home / RUN_FOLDER / SPLIT_FILE).cases
-                if case.split == self.data.held_out_split and case.mask
-            ]
-            if not held_out:
-                raise InputError(f"{self.data.training}: no case could be held out to score on.")
-            truth = folder / "cases.csv"
-            with OutputFolder(folder, self.overwrite).staged(STUDY_SOURCE) as scratch:
-                write_table(scratch / truth.name, [case for case, _ in held_out], home=folder)
-            models_by_case = {case.name: holder for case, holder in held_out}
-        options = WriterOptions(probabilities=PROTOCOLS[self.protocol].uses_probabilities, overwrite=self.overwrite)
-        found = gather_inputs([truth], model.card.channels, model.card.plan.preprocessing.image_dims, None, None)
-        done = predict_inputs(model, found, folder / "predictions", options, False, models_by_case)
-        raise_problems(done.failures)
-        labels = model.card.labels
+        truth = folder / _TRUTH_FILE
+        folds_by_case = {}
+        if test_set.folder is None:
+            folds_by_case = self._list_held_out(folder)
+        elif test_set.is_healthy:
+            self._list_healthy(test_set.folder, folder)
+        else:
+            truth = test_set.folder
+        labels = self._predict(self._inputs(truth), folds_by_case, folder / "predictions", device)
         by_value = labels.rule == "values" and not any(entry.segments for entry in labels.classes)
         evaluate(
             folder / "predictions",
@@ -144,3 +162,26 @@ class Run:
             ignore_label=labels.ignored if by_value else None,
             overwrite=self.overwrite,
         )
+
+    def _list_held_out(self, folder: Path) -> dict[str, int | None]:
+        """Returns the fold that held each case out."""
+        if self.data.test_cases:
+            held_out = [(case, self.data.fold_numbers[0]) for case in self.data.test_cases]
+        else:
+            held_out = [(case, fold) for fold in self.data.fold_numbers for case in self._validation_cases(fold)]
+        if not held_out:
+            raise InputError(f"{self.data.training}: no case could be held out to score on.")
+        with OutputFolder(folder, self.overwrite).staged(STUDY_SOURCE) as scratch:
+            write_table(scratch / _TRUTH_FILE, [case for case, _ in held_out], home=folder)
+        return {case.name: fold for case, fold in held_out}
+
+    def _list_healthy(self, images: Path, folder: Path) -> None:
+        """Give each image an empty mask, so that it is scored like any other."""
+        found = self._inputs(images)
+        raise_problems(found.failures if found.cases else [f"{images}: it holds no images that the model can take."])
+        with OutputFolder(folder, self.overwrite).staged(STUDY_SOURCE) as scratch:
+            cases = [
+                with_empty_mask(case, scratch / _EMPTY_MASKS_FOLDER, folder / _EMPTY_MASKS_FOLDER)
+                for case in found.cases
+            ]
+            write_table(scratch / _TRUTH_FILE, cases, home=folder)

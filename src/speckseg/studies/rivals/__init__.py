@@ -1,0 +1,1 @@
+"""Methods without a network, which a study runs beside the networks."""
