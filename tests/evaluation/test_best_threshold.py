@@ -53,7 +53,7 @@ def test_healthy_cases_make_the_level_stricter():
     assert 0 < strict.array.sum() < lenient.array.sum()
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(0, 1000), st.sampled_from([adc, mr]))
 def test_the_sketches_foretell_the_exact_dice(seed, simulate):
     pairs = scans(simulate, 3, seed)

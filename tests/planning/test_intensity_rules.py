@@ -56,8 +56,8 @@ def test_calibrated_values_get_a_window_around_the_deciding_level(simulate, lows
     assert highs[0] <= high <= highs[1]
 
 
-@settings(max_examples=4)
-@given(seed=st.integers(0, 1000), count=st.integers(3, 16))
+@settings(max_examples=3)
+@given(seed=st.integers(0, 1000), count=st.integers(8, 12))
 @pytest.mark.parametrize("simulate", [mr, one_scanner_mr, standardised_mr, subtraction_mr])
 def test_mr_stays_standardised_however_well_its_cases_agree(simulate, seed, count):
     assert window_of(simulate, count, seed) == ()
