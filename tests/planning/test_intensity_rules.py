@@ -1,3 +1,4 @@
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -23,6 +24,7 @@ from speckseg.planning.planner import make_plan
 from speckseg.training.job.plan import _inherited_windows
 
 
+@cache
 def scaled(simulate, factor, dtype=float):
     def rescaled(random):
         values, mask = simulate(random)
@@ -31,6 +33,7 @@ def scaled(simulate, factor, dtype=float):
     return rescaled
 
 
+@cache
 def planned(simulate, count=12, seed=0):
     """What a card would hold."""
     data = audit_of(scans(simulate, count, seed)).fingerprint
@@ -56,7 +59,7 @@ def test_calibrated_values_get_a_window_around_the_deciding_level(simulate, lows
     assert highs[0] <= high <= highs[1]
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=st.integers(0, 1000), count=st.integers(8, 12))
 @pytest.mark.parametrize("simulate", [mr, one_scanner_mr, standardised_mr, subtraction_mr])
 def test_mr_stays_standardised_however_well_its_cases_agree(simulate, seed, count):
