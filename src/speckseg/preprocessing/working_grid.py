@@ -33,7 +33,9 @@ class WorkingGrid:
         if config.resizes_whole:
             shape = (int(sides[0]), *config.patch[1:])
         else:
-            voxels = sides * np.take(grid.spacing, axes) / config.spacing
+            native = np.take(grid.spacing, axes)
+            tolerance = np.array(config.spacing_tolerance)
+            voxels = sides * native / native.clip(config.spacing / tolerance, config.spacing * tolerance)
             depth, height, width = (max(1, round(side)) for side in voxels.tolist())
             shape = (depth if grid.dims == 3 else 1, height, width)
         if math.prod(shape) > MAX_VALUES:

@@ -7,6 +7,8 @@ def plan_augmentation(draft: Draft) -> None:
     one_sided_axes = draft.data.one_sided_axes()
     _choose_geometry(draft, one_sided_axes)
     _choose_intensities(draft)
+    draft.choose("scanner_share", 0.0, "")
+    draft.choose("interpolation", "linear", "")
     if not draft.is_speck_on_frames:
         draft.choose("paste_share", 0.0, "Used by speck on whole frames.")
     elif one_sided_axes:

@@ -13,9 +13,10 @@ from speckseg.training.augmentation.flipping import flip
 from speckseg.training.augmentation.intensity import add_noise, blur, jitter_contrast, jitter_saturation
 from speckseg.training.augmentation.pasting import paste_lesions
 from speckseg.training.augmentation.samples import Patch, Stack
+from speckseg.training.augmentation.scanners import vary_scanner
 
 PatchTransform = Callable[[Patch, Plan, np.random.Generator], None]
 StackTransform = Callable[[Stack, Plan, np.random.Generator], None]
 
-PATCH_TRANSFORMS: list[PatchTransform] = [flip, jitter_saturation, jitter_contrast, blur, add_noise]
+PATCH_TRANSFORMS: list[PatchTransform] = [flip, jitter_saturation, jitter_contrast, vary_scanner, blur, add_noise]
 STACK_TRANSFORMS: list[StackTransform] = [paste_lesions, degrade_frames]

@@ -8,6 +8,7 @@ import numpy as np
 from speckseg.config.augmentation import AugmentationConfig
 from speckseg.core.arrays import Array
 
+_INTERPOLATIONS = {"linear": cv2.INTER_LINEAR, "nearest": cv2.INTER_NEAREST}
 _UNWARPED_SHARE = 0.2  # Prediction sees uninterpolated voxels, so training must too.
 
 
@@ -23,11 +24,11 @@ def random_plane_map(config: AugmentationConfig, random: np.random.Generator) ->
     return np.asarray(rotation * scales)
 
 
-def warp_planes(planes: Array, matrix: Array, origin: Array, shape: tuple[int, ...]) -> Array:
+def warp_planes(planes: Array, matrix: Array, origin: Array, shape: tuple[int, ...], interpolation: str = "linear") -> Array:
     """Sample (..., rows, columns) at `matrix @ (row, column) + origin`. Outside lies 0."""
     by_x_and_y = np.column_stack([matrix[::-1, ::-1], origin[::-1]])
     sources = np.ascontiguousarray(planes, np.float32).reshape(-1, *planes.shape[-2:])
     warped = np.empty((len(sources), *shape), np.float32)
     for source, target in zip(sources, warped, strict=True):
-        cv2.warpAffine(source, by_x_and_y, shape[::-1], target, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        cv2.warpAffine(source, by_x_and_y, shape[::-1], target, _INTERPOLATIONS[interpolation] | cv2.WARP_INVERSE_MAP)
     return warped.reshape(*planes.shape[:-2], *shape)

@@ -1,6 +1,7 @@
 """Cut a rotated and zoomed patch out of a case, so that a given voxel lies anywhere within it."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 
@@ -35,12 +36,13 @@ def cut_patch(
     image_depths = depths if is_3d else slab_slices(int(depths[0]), case_sides[0], plan.preprocessing)
 
     plane_shape = tuple(patch_sides[1:].tolist())
-    image = warp_planes(voxels[:, image_depths, rows, columns], matrix, origin, plane_shape)
+    warp = partial(warp_planes, matrix=matrix, origin=origin, shape=plane_shape, interpolation=plan.augmentation.interpolation)
+    image = warp(voxels[:, image_depths, rows, columns])
     labelled = classes[depths, rows, columns]
     cover = np.zeros((class_count + 1, *patch_sides), np.float32)
     for index, number in enumerate([*range(1, class_count + 1), IGNORED]):
         if (inside := labelled == number).any():
-            cover[index] = warp_planes(inside, matrix, origin, plane_shape)
+            cover[index] = warp(inside)
     if is_outside.any():
         image[:, is_outside] = 0
         cover[:, is_outside] = 0
