@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from speckseg.config.augmentation import AugmentationConfig
+from speckseg.config.close_up import CloseUpConfig
 from speckseg.config.detection import DetectionConfig
 from speckseg.config.network import NetworkConfig
 from speckseg.config.preprocessing import PreprocessingConfig
@@ -15,6 +16,7 @@ from speckseg.config.training import TrainingConfig
 _SECTIONS: dict[str, type[Section]] = {
     "preprocessing": PreprocessingConfig,
     "detection": DetectionConfig,
+    "close_up": CloseUpConfig,
     "network": NetworkConfig,
     "training": TrainingConfig,
     "augmentation": AugmentationConfig,
@@ -35,11 +37,17 @@ class Plan(BaseModel):
 
     preprocessing: PreprocessingConfig
     detection: DetectionConfig
+    close_up: CloseUpConfig
     network: NetworkConfig
     training: TrainingConfig
     augmentation: AugmentationConfig
     reasons: dict[str, str] = Field(default_factory=dict)
     """Why each setting has its value."""
+
+    @property
+    def close_up_sides(self) -> tuple[int, ...]:
+        """The close-up's patch, without its depth if the network is 2D."""
+        return self.close_up.patch[-self.preprocessing.network_dims :]
 
     def with_settings(self, **settings: Any) -> Self:
         """A checked copy with other values, which are named by their flat keys."""
@@ -67,6 +75,8 @@ class Plan(BaseModel):
         view = preprocessing.view
         if view != "patches" and preprocessing.patch[0] != 1:
             raise ValueError(f"the view '{view}' needs a patch of depth 1, such as [1, 256, 256]")
+        if view != "patches" and self.close_up.patch[0] != 1:
+            raise ValueError(f"the view '{view}' needs a close_up_patch of depth 1, such as [1, 128, 128]")
         if view != "slabs" and preprocessing.slab_offsets != (0,):
             raise ValueError("slab_offsets needs the view 'slabs'")
         if view == "patches":

@@ -4,14 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat
 
-from speckseg.config.section import Axis, Section
+from speckseg.config.section import Axis, Section, Side
 
 View = Literal["frames", "tiles", "slices", "slabs", "patches"]
 Surround = Literal["dark", "blank", "none"]
 """What lies around the tissue: padding and whatever is dark, padding alone, or nothing."""
 WHOLE_VIEWS = ("frames", "slices")
 _Ratio = Annotated[float, Field(ge=1, le=100)]
-_Side = Annotated[int, Field(ge=1, le=4096)]
 
 
 class PreprocessingConfig(Section):
@@ -25,7 +24,7 @@ class PreprocessingConfig(Section):
     """The working voxel, in mm or in pixels. Frames and slices are resized to the patch instead."""
     spacing_tolerance: tuple[_Ratio, _Ratio, _Ratio] = (1, 1, 1)
     """A case keeps its own spacing if that is within this factor of the plan's, and is otherwise brought that near."""
-    patch: tuple[_Side, _Side, _Side]
+    patch: tuple[Side, Side, Side]
     windows: tuple[tuple[float, float] | tuple[()], ...]
     """For each channel a fixed (low, high) range, or nothing to standardise each case by itself."""
     normalisation: Literal["tissue", "mean-std"] = "mean-std"

@@ -11,6 +11,11 @@ def whole_box(shape: tuple[int, ...]) -> Box:
     return tuple(slice(0, side) for side in shape)
 
 
+def box_between(low: Array, high: Array) -> Box:
+    """From whole numbers of any type. `high` lies just outside."""
+    return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
+
+
 def box_shape(box: Box) -> tuple[int, ...]:
     return tuple(side.stop - side.start for side in box)
 

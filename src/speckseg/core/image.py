@@ -96,6 +96,19 @@ class Image:
         order, flipped = self._orientation
         return replace(self, array=np.flip(upright, flipped).transpose(*np.argsort(order), *range(3, upright.ndim)))
 
+    @property
+    def space_shape(self) -> tuple[int, ...]:
+        """The array's shape without its channels."""
+        return tuple(self.array.shape[: self._space_ndim])
+
+    def upright_points(self, indices: Array) -> Array:
+        """From (points, axes) indices of the array to (points, 3) of its upright form."""
+        if self.affine is None:
+            return np.insert(indices, 0, 0, axis=1)
+        order, flipped = self._orientation
+        points = indices[:, order]
+        return np.where(np.isin(range(3), flipped), np.subtract(self.grid.shape, 1) - points, points)
+
     def content_hash(self) -> str:
         """A digest of the voxel values, whatever the file's name, format and orientation."""
         voxels = np.moveaxis(self.upright(), 0, -1)

@@ -35,8 +35,12 @@ class OperatingPoint(BaseModel):
 
 def confidence_features(mean_probabilities: Array, voxels: Array) -> Array:
     """(lesions, 3): 1, the logit of the mean probability, and the logarithm of the size."""
-    means = np.clip(mean_probabilities, 1 - _SUREST, _SUREST)
-    return np.stack([np.ones(len(means)), np.log(means / (1 - means)), np.log1p(voxels)], axis=1)
+    return np.stack([np.ones(len(voxels)), logit(mean_probabilities), np.log1p(voxels)], axis=1)
+
+
+def logit(probabilities: Array) -> Array:
+    bounded = np.clip(probabilities, 1 - _SUREST, _SUREST)
+    return np.asarray(np.log(bounded / (1 - bounded)))
 
 
 def logistic(logits: Array) -> Array:

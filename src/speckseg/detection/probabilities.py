@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
@@ -47,6 +48,14 @@ class ProbabilityMaps:
                 pieces.setdefault(index, []).append(piece)
         return cls(shape, working, pieces)
 
+    @classmethod
+    def of_part(cls, index: int, probabilities: Array, corner: Array, shape: Shape, working: WorkingGrid) -> Self:
+        """One class's probabilities at the image's own resolution, from `corner` of the working grid's box on."""
+        origin = corner + [working.box[axis].start for axis in working.axes]
+        planes = ((plane, origin + np.array([depth, 0, 0])) for depth, plane in enumerate(probabilities))
+        pieces = [piece for plane, place in planes for _, piece in _pieces({index: plane}, place)]
+        return cls(shape, working, {index: pieces})
+
     def probability(self, index: int) -> Array:
         """One class's whole upright map."""
         whole = np.zeros(self.shape, np.float32)
@@ -62,23 +71,50 @@ class ProbabilityMaps:
 
     def components(self, index: int, threshold: float) -> tuple[Components, Array]:
         """The parts of a class at a threshold, and the mean probability of each."""
+        components, levels = self._parts(index, threshold, attrgetter("levels"))
+        return components, components.means(levels) / _LEVELS
+
+    def voxels(self, index: int, threshold: float) -> tuple[Components, Array]:
+        """The same parts, and for each of their voxels the probability that is held against the threshold."""
+        components, levels = self._parts(index, threshold, attrgetter("foreground"))
+        return components, levels / np.float32(_LEVELS)
+
+    def with_voxels(self, index: int, threshold: float, flat_indices: Array, probabilities: Array) -> Self:
+        """A copy with other probabilities in place of those that `voxels` gave. Each voxel keeps its class."""
+        pieces = []
+        for piece in self.pieces[index]:
+            places, indices = self._marked(piece, threshold)
+            revised = probabilities[np.searchsorted(flat_indices, indices)]
+            levels = foreground = piece.foreground.copy()
+            foreground.put(places, _levels(revised))
+            if piece.levels is not piece.foreground:
+                levels = piece.levels.copy()
+                levels.put(places, _levels(revised * levels.take(places) / piece.foreground.take(places)))
+            pieces.append(_Piece(piece.corner, levels, foreground))
+        return replace(self, pieces=self.pieces | {index: pieces})
+
+    def _parts(self, index: int, threshold: float, values: Callable[[_Piece], Array]) -> tuple[Components, Array]:
         count = self.marked_voxels(index, threshold)
         flat_indices = np.empty(count, np.int32)
         levels = np.empty(count, np.uint16)
-        strides = np.take([self.shape[1] * self.shape[2], self.shape[2], 1], self.working.axes)
         filled = 0
         for piece in self.pieces.get(index, ()):
-            places = np.flatnonzero(piece.foreground >= _level(threshold))
-            rows, columns = np.divmod(places, piece.levels.shape[1])
+            places, indices = self._marked(piece, threshold)
             part = slice(filled, filled + len(places))
-            flat_indices[part] = piece.corner @ strides + rows * strides[1] + columns * strides[2]
-            levels[part] = piece.levels.take(places)
+            flat_indices[part] = indices
+            levels[part] = values(piece).take(places)
             filled = part.stop
         if self.working.slice_axis:
             order = flat_indices.argsort()
             flat_indices, levels = flat_indices[order], levels[order]
-        components = label_voxels(self.shape, flat_indices)
-        return components, components.means(levels) / _LEVELS
+        return label_voxels(self.shape, flat_indices), levels
+
+    def _marked(self, piece: _Piece, threshold: float) -> tuple[Array, Array]:
+        """The flat indices of its marked voxels: within the piece, and within the upright image."""
+        strides = np.take([self.shape[1] * self.shape[2], self.shape[2], 1], self.working.axes)
+        places = np.flatnonzero(piece.foreground >= _level(threshold))
+        rows, columns = np.divmod(places, piece.levels.shape[1])
+        return places, piece.corner @ strides + rows * strides[1] + columns * strides[2]
 
     def set_aside(self, path: Path) -> Callable[[], ProbabilityMaps]:
         """Write the maps to a file, so that many cases can wait without filling the memory. The result reads them."""

@@ -4,7 +4,7 @@ import copy
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -17,7 +17,10 @@ from speckseg.core.image import Image
 from speckseg.core.progress import log
 from speckseg.data.cases import Case, keep_layers, pick_channels, read_case_image, without_alpha
 from speckseg.data.layouts.discovery import find_inputs
+from speckseg.detection.operating_point import OperatingPoint
 from speckseg.detection.probabilities import ProbabilityMaps
+from speckseg.inference.close_up import CloseUps
+from speckseg.inference.outlining import Points, outline_lesion, read_prompts
 from speckseg.inference.result import Result
 from speckseg.inference.test_time_augmentation import second_look
 from speckseg.inference.tiling import predict_slices
@@ -25,7 +28,7 @@ from speckseg.model.card import ModelCard, read_card
 from speckseg.model.runtimes.devices import resolve_device
 from speckseg.model.runtimes.interface import Runtime
 from speckseg.model.runtimes.onnx_runtime import OnnxRuntime
-from speckseg.model.runtimes.selection import open_runtime
+from speckseg.model.runtimes.selection import open_runtimes
 from speckseg.model.training_range import in_training_unit
 from speckseg.preprocessing.prepared_image import PreparedImage
 
@@ -35,9 +38,10 @@ _MANY_FRAMES = 50  # Fewer end sooner with all cores on each.
 
 
 class Model:
-    def __init__(self, card: ModelCard, runtime: Runtime, device: str = "cpu") -> None:
+    def __init__(self, card: ModelCard, runtime: Runtime, close_up: Runtime | None = None, device: str = "cpu") -> None:
         self.card = card
         self._runtime = runtime
+        self._close_up = close_up
         self._warned_cases = 0
         preprocessing = card.plan.preprocessing
         # Reading and writing overlap the network's work. Scans take turns at it, since each needs much memory.
@@ -56,15 +60,43 @@ class Model:
         Raises:
             InputError: If it cannot be read, or has other dimensions or channels than the model takes.
         """
-        if isinstance(source, Image | np.ndarray):
-            image = without_alpha(source if isinstance(source, Image) else Image(source))
-            return self._predict_image(keep_layers(image, self.card.layers), ())
-        case = replace(pick_channels(self._case(source), self.card.channels), layers=self.card.layers)
-        image = read_case_image(case)
-        try:
-            return self._predict_image(image, tuple(case.images.values()))
-        except InputError as error:
-            raise InputError(f"{case.first_image}: {error}") from None
+        image, files = self._read(source)
+        with _naming(files):
+            return self._predict_image(image, files)
+
+    def outline(
+        self,
+        source: Source,
+        inside: Points = (),
+        outside: Points = (),
+        box: Points | None = None,
+        start: Array | None = None,
+    ) -> Result:
+        """Outline the one lesion that the prompts mean.
+
+        Points are indices of the result's mask: (row, column) in a picture, and (i, j, k) in a volume.
+
+        Args:
+            source: As for `predict`.
+            inside: Points on the lesion.
+            outside: Points that are not.
+            box: Two opposite corners of a box around it.
+            start: An earlier mask of it, to be corrected.
+
+        Raises:
+            InputError: If the model has no close-up stage, the image does not suit it, or a prompt is impossible.
+        """
+        if self._close_up is None:
+            raise InputError("This model has no close-up stage, which outlining needs. Train one with the defaults.")
+        image, files = self._read(source)
+        with _naming(files):
+            prepared = self._prepared(image)
+            prompts = read_prompts(image, prepared.grid, inside, outside, box, start)
+        framing, index, probabilities = outline_lesion(CloseUps(prepared, self.card.plan, self._close_up), prompts)
+        maps = ProbabilityMaps.of_part(index, probabilities, framing.corner, image.grid.shape, prepared.grid)
+        # The person has judged the lesion, so no limit on size or confidence may drop it.
+        unlimited = (OperatingPoint(),) * len(self.card.operating_points)
+        return Result(image, maps, self.card.model_copy(update={"operating_points": unlimited}), files)
 
     def aimed_at(self, sensitivity: float | None = None, max_false_alarms: float | None = None) -> Self:
         """The same network, at the operating point that met these demands on its validation cases.
@@ -86,11 +118,23 @@ class Model:
         is_many_frames = self.card.plan.preprocessing.view == "frames" and count >= _MANY_FRAMES
         if is_many_frames and isinstance(self._runtime, OnnxRuntime):
             shared._runtime = self._runtime.for_overlapping_calls()
+        if is_many_frames and isinstance(self._close_up, OnnxRuntime):
+            shared._close_up = self._close_up.for_overlapping_calls()
         return shared
 
     def stream(self, sources: Iterable[Source]) -> Iterator[Result]:
         """One result for each source, as it arrives."""
         return map(self.predict, sources)
+
+    def _read(self, source: Source) -> tuple[Image, tuple[Path, ...]]:
+        if isinstance(source, Image | np.ndarray):
+            image = without_alpha(source if isinstance(source, Image) else Image(source))
+            return keep_layers(image, self.card.layers), ()
+        case = replace(pick_channels(self._case(source), self.card.channels), layers=self.card.layers)
+        return read_case_image(case), tuple(case.images.values())
+
+    def _prepared(self, image: Image) -> PreparedImage:
+        return PreparedImage(in_training_unit(image, self.card.training_range), self.card.plan.preprocessing)
 
     def _case(self, source: str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case) -> Case:
         if isinstance(source, Case):
@@ -105,16 +149,27 @@ class Model:
     def _predict_image(self, image: Image, sources: tuple[Path, ...]) -> Result:
         plan = self.card.plan
         with self._turn:
-            prepared = PreparedImage(in_training_unit(image, self.card.training_range), plan.preprocessing)
+            prepared = self._prepared(image)
             slices = predict_slices(prepared.voxels(), plan.preprocessing, self._runtime)
             if plan.detection.uses_test_time_augmentation:
                 slices = (None if one is None else second_look(one, prepared, plan, self._runtime) for one in slices)
             maps = ProbabilityMaps.gather(slices, image.grid.shape, prepared.grid)
+            if self._close_up and plan.close_up.weight:
+                maps = CloseUps(prepared, plan, self._close_up).revise(maps)
         result = Result(image, maps, self.card, sources)
         if result.warnings and self._warned_cases < _MAX_WARNED_CASES:
             self._warned_cases += 1
             log.warning("%s: %s", sources[0] if sources else "The image", " ".join(result.warnings))
         return result
+
+
+@contextmanager
+def _naming(files: tuple[Path, ...]) -> Iterator[None]:
+    """Puts the image's file before the message of a fault in it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{files[0]}: {error}") if files else error from None
 
 
 def load(
@@ -134,4 +189,5 @@ def load(
     folder = Path(folder)
     device = resolve_device(device)
     card = read_card(folder)
-    return Model(card, open_runtime(folder, card, device, network, precision), device)
+    runtime, close_up = open_runtimes(folder, card, device, network, precision)
+    return Model(card, runtime, close_up, device)

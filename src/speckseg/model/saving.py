@@ -14,8 +14,10 @@ from torch.onnx.utils import register_custom_op_symbolic
 from speckseg.config.plan import Plan
 from speckseg.core.storage import file_digest, move_durably, scratch_folder, write_json
 from speckseg.model.card import FORMAT_VERSION, ModelCard
-from speckseg.model.folder import CARD_FILE, EIGHT_BIT_FILE, ONNX_FILE, WEIGHTS_FILE
+from speckseg.model.folder import CARD_FILE, CLOSE_UP_FILE, EIGHT_BIT_FILES, GRAPH_FILES, WEIGHTS_FILE
 from speckseg.model.quantising import write_quantised
+from speckseg.model.runtimes.selection import input_shapes
+from speckseg.networks.close_up import CloseUpNetwork
 
 MAX_WEIGHTS = 500_000_000
 """An ONNX file holds 2 GB."""
@@ -25,7 +27,8 @@ _OPSET = 18
 def saving_estimate_s(network: nn.Module, plan: Plan) -> float:
     """Export takes time for each layer, and writing and quantising for each weight."""
     weight_s = 1.5e-7 if plan.network.eight_bit else 2e-8
-    return 0.3 + 0.003 * len(network.state_dict()) + weight_s * sum(p.numel() for p in network.parameters())
+    graph_s = 0.003 * len(network.state_dict()) + weight_s * sum(p.numel() for p in network.parameters())
+    return 0.3 + len(input_shapes(plan)) * graph_s
 
 
 def save_model(folder: Path, network: nn.Module, card: ModelCard) -> None:
@@ -39,11 +42,13 @@ def export_model(folder: Path, network: nn.Module, card: ModelCard) -> ModelCard
     # Copies, since safetensors refuses tied weights and the channels-last layout.
     tensors = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
     (folder / WEIGHTS_FILE).write_bytes(save(tensors))
-    _export(network, card.plan, folder / ONNX_FILE)
-    graphs = [ONNX_FILE]
-    if card.plan.network.eight_bit:
-        write_quantised(folder / ONNX_FILE, folder / EIGHT_BIT_FILE)
-        graphs.append(EIGHT_BIT_FILE)
+    graphs = []
+    for name, shape in input_shapes(card.plan).items():
+        _export(CloseUpNetwork(network).eval() if name == CLOSE_UP_FILE else network, shape, folder / name)
+        graphs.append(name)
+        if card.plan.network.eight_bit:
+            write_quantised(folder / name, folder / EIGHT_BIT_FILES[name])
+            graphs.append(EIGHT_BIT_FILES[name])
     has_depthwise = any(
         getattr(layer, "groups", 1) == getattr(layer, "in_channels", 0) > 2 for layer in network.modules()
     )
@@ -59,14 +64,14 @@ def export_model(folder: Path, network: nn.Module, card: ModelCard) -> ModelCard
 def publish_model(scratch: Path, folder: Path, card: ModelCard) -> None:
     """Move an exported model into its folder. The card goes last, so a folder that has one is complete."""
     write_json(scratch / CARD_FILE, card.model_dump(mode="json"))
-    (folder / CARD_FILE).unlink(missing_ok=True)
-    (folder / EIGHT_BIT_FILE).unlink(missing_ok=True)
+    for name in (CARD_FILE, *GRAPH_FILES):
+        (folder / name).unlink(missing_ok=True)
     for name in (WEIGHTS_FILE, *card.graph_digests, CARD_FILE):
         move_durably(scratch / name, folder / name)
 
 
-def _export(network: nn.Module, plan: Plan, path: Path) -> None:
-    example = torch.zeros(1, plan.preprocessing.network_channels, *plan.preprocessing.network_sides)
+def _export(network: nn.Module, shape: tuple[int, ...], path: Path) -> None:
+    example = torch.zeros(1, *shape)
     graph = io.BytesIO()  # The exporter takes no path that is not UTF-8.
     register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _antialiased_bicubic, _OPSET)
     with warnings.catch_warnings(action="ignore"):  # The tracer warns that sizes become constants, as they should.

@@ -4,7 +4,8 @@ import itertools
 
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import AnySize, conv_norm_relu, rescale, start_as_background
+from speckseg.networks.blocks import conv_norm_relu, rescale, start_as_background
+from speckseg.networks.close_up import Promptable
 from speckseg.networks.encoder import Encoder, EncoderSource
 
 _STRIDES = (2, 4, 8, 16, 32)
@@ -12,7 +13,10 @@ _WIDTHS = (16, 32, 48, 64, 96)
 _COARSE_LEVEL = _STRIDES.index(8)
 
 
-class Speck(AnySize):
+class Speck(Promptable):
+    dims = 2
+    level_widths = _WIDTHS[:-1]
+
     def __init__(self, source: EncoderSource, classes: int, coarse_head: bool) -> None:
         """With `coarse_head`, the output corrects a map at an eighth of the resolution, which has a separate loss."""
         super().__init__()
@@ -26,12 +30,12 @@ class Speck(AnySize):
         self.coarse_head = nn.Conv2d(_WIDTHS[_COARSE_LEVEL], classes, 3, padding=1) if coarse_head else None
         start_as_background(self.coarse_head or self.head)
 
-    def segment(self, image: Tensor) -> tuple[Tensor, ...]:
+    def decode(self, image: Tensor) -> tuple[tuple[Tensor, ...], list[Tensor]]:
         levels = [skip(level) for skip, level in zip(self.skips, self.encoder(image), strict=True)]
         for number in reversed(range(len(self.steps))):
             levels[number] = rescale(self.steps[number](levels[number + 1]), 2) + levels[number]
         fine = self.head(self.refine(levels[0])).float()
         if self.coarse_head is None:
-            return (rescale(fine, 2),)
+            return (rescale(fine, 2),), levels[:-1]
         coarse = rescale(self.coarse_head(levels[_COARSE_LEVEL]).float(), _STRIDES[_COARSE_LEVEL] // _STRIDES[0])
-        return rescale(coarse + fine, 2), rescale(coarse, 2)
+        return (rescale(coarse + fine, 2), rescale(coarse, 2)), levels[:-1]

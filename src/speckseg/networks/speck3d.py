@@ -4,12 +4,15 @@ import itertools
 
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import AnySize, conv_norm_relu, levels_of, start_as_background
+from speckseg.networks.blocks import conv_norm_relu, levels_of, start_as_background
+from speckseg.networks.close_up import Promptable
 
 _WIDTHS = (16, 32, 64, 96)
 
 
-class Speck3d(AnySize):
+class Speck3d(Promptable):
+    dims = 3
+    level_widths = _WIDTHS[1:]
     multiple = 2 ** (len(_WIDTHS) - 1)
 
     def __init__(self, in_channels: int, classes: int) -> None:
@@ -25,8 +28,8 @@ class Speck3d(AnySize):
         self.head = nn.Conv3d(_WIDTHS[0], classes, 1)
         start_as_background(self.head)
 
-    def segment(self, image: Tensor) -> tuple[Tensor, ...]:
-        *skips, features = levels_of(self.stem(image), self.downs)
-        for up, merge in zip(reversed(self.ups), reversed(self.merges), strict=True):
-            features = merge(up(features) + skips.pop())
-        return (self.head(features),)
+    def decode(self, image: Tensor) -> tuple[tuple[Tensor, ...], list[Tensor]]:
+        levels = levels_of(self.stem(image), self.downs)
+        for number in reversed(range(len(self.ups))):
+            levels[number] = self.merges[number](self.ups[number](levels[number + 1]) + levels[number])
+        return (self.head(levels[0]),), levels[1:]

@@ -12,12 +12,13 @@ from speckseg.data.audit.fingerprint import Fingerprint
 from speckseg.planning.draft import Draft
 from speckseg.planning.presets.recipes import recipe_name, recipe_values
 from speckseg.planning.rules.augmentation import plan_augmentation
+from speckseg.planning.rules.close_up import plan_close_up
 from speckseg.planning.rules.detection import plan_detection
 from speckseg.planning.rules.network import plan_network
 from speckseg.planning.rules.preprocessing import plan_preprocessing
 from speckseg.planning.rules.training import plan_training
 
-_RULES = (plan_preprocessing, plan_network, plan_training, plan_augmentation, plan_detection)
+_RULES = (plan_preprocessing, plan_network, plan_close_up, plan_training, plan_augmentation, plan_detection)
 
 
 def default_budget_s(fingerprint: Fingerprint) -> float:

@@ -6,6 +6,7 @@ from speckseg.config.preprocessing import PreprocessingConfig
 from speckseg.core.arrays import Array, Shape
 from speckseg.core.errors import InputError
 from speckseg.core.image import Image
+from speckseg.preprocessing.framing import Framing
 from speckseg.preprocessing.normalisation import apply_window, standardise, whole_image_levels, without_strays
 from speckseg.preprocessing.resampling import resize
 from speckseg.preprocessing.tissue import find_tissue, finite
@@ -32,13 +33,23 @@ class PreparedImage:
         prepared = np.empty((len(self._channels), *shape), np.float32)
         for index, target in enumerate(prepared):
             resize(self._channels[index].transpose(self.grid.axes), shape, out=target)
-            if window := self._config.windows[index]:
-                apply_window(target, *window)
-            elif self._config.normalisation == "tissue":
-                standardise(target, *self._levels[index])
-            else:
-                standardise(target, *whole_image_levels(target))
+            self._normalise(target, index)
         return prepared
+
+    def close_up(self, framing: Framing) -> Array:
+        """Likewise, cut from the image at its full resolution."""
+        prepared = np.stack([framing.fill(each.transpose(self.grid.axes)[framing.source]) for each in self._channels])
+        for index, channel in enumerate(prepared):
+            self._normalise(channel[framing.target], index)
+        return prepared
+
+    def _normalise(self, voxels: Array, index: int) -> None:
+        if window := self._config.windows[index]:
+            apply_window(voxels, *window)
+        elif self._config.normalisation == "tissue":
+            standardise(voxels, *self._levels[index])
+        else:
+            standardise(voxels, *whole_image_levels(voxels))
 
 
 def _conformed_channels(image: Image, config: PreprocessingConfig) -> list[Array]:

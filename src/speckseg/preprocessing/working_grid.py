@@ -57,6 +57,17 @@ class WorkingGrid:
         """How many working voxels one of the image's comes to."""
         return math.prod(self.shape) / math.prod(self.source_shape)
 
+    def finer(self, zoom: float) -> WorkingGrid:
+        """With up to `zoom` times the resolution, as far as the image has it."""
+        depth, height, width = (
+            np.clip(self.source_shape, self.shape, np.multiply(self.shape, zoom)).astype(int).tolist()
+        )
+        return WorkingGrid(self.box, (depth, height, width), self.slice_axis)
+
+    def in_box(self, upright_points: Array) -> Array:
+        """The (points, 3) counted from the box's corner, with the slice axis first."""
+        return np.asarray((upright_points - [side.start for side in self.box])[:, self.axes])
+
     def classes(self, upright: Array) -> Array:
         return resize_classes(upright[self.box].transpose(self.axes), self.shape)
 

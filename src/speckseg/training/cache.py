@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from speckseg.config.preprocessing import PreprocessingConfig
 from speckseg.core import distributed
-from speckseg.core.arrays import Array
+from speckseg.core.arrays import Array, Shape
 from speckseg.core.boxes import bounding_box
 from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.parallel import successes
@@ -27,18 +27,21 @@ from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.data.labels.meaning import IGNORED, Labels
 from speckseg.preprocessing.prepared_image import PreparedImage
+from speckseg.preprocessing.working_grid import WorkingGrid
 
 _CACHE_VERSION = 3
 _SETTINGS = {"channels", "windows", "normalisation", "surround", "crop", "stray_deviations"}
 _BLOCK_BYTES = 2**22
 _POINTS_PER_LESION = 64
-_PARTS = ("image.npy", "classes.npy", "index.safetensors")
+_PARTS = ("index.safetensors", "image.npy", "classes.npy")
+_DETAIL_PARTS = ("detail.npy", "detail-classes.npy")
 
 
 @dataclass(frozen=True, eq=False)
 class CachedCase:
-    image_file: Path
-    classes_file: Path
+    files: Sequence[Path]
+    """The image and the class map on the working grid, and then on a finer one if close-ups need it."""
+    shape: Shape
     lesion_points: Array
     """(lesions, points, 3): random voxels of each lesion, spread evenly over its slices."""
     content_box: Array
@@ -47,22 +50,34 @@ class CachedCase:
 
     def open(self) -> tuple[Array, Array]:
         """The image and the class map, as memory maps."""
-        return np.asarray(np.load(self.image_file, "r")), np.asarray(np.load(self.classes_file, "r"))
+        return _mapped(*self.files[:2])
+
+    def open_detail(self) -> tuple[Array, Array]:
+        """The same on the finest grid that is kept."""
+        return _mapped(*self.files[-2:])
 
     def target_depths(self) -> list[int]:
         return [depth for depth, plane in enumerate(self.open()[1]) if ((plane > 0) & (plane != IGNORED)).any()]
 
 
-def cache_case(case: Case, facts: CaseFacts, labels: Labels, config: PreprocessingConfig) -> CachedCase:
+def _mapped(image_file: Path, classes_file: Path) -> tuple[Array, Array]:
+    return np.asarray(np.load(image_file, "r")), np.asarray(np.load(classes_file, "r"))
+
+
+def cache_case(
+    case: Case, facts: CaseFacts, labels: Labels, config: PreprocessingConfig, zoom: float = 1
+) -> CachedCase:
     """Entries are named by content and settings, so a changed file or plan never meets an old entry."""
     working = facts.working_grid(config)
-    settings = [_CACHE_VERSION, repr(working), facts.grid.spacing, config.model_dump(mode="json", include=_SETTINGS)]
+    grids = list(dict.fromkeys([working, working.finer(zoom)]))
+    settings = [_CACHE_VERSION, repr(grids), facts.grid.spacing, config.model_dump(mode="json", include=_SETTINGS)]
     digest = hashlib.sha256(
         json.dumps([facts.content_hash, facts.classes_hash, len(labels.classes), settings]).encode()
     )
-    files = [cache_folder("cases") / f"{digest.hexdigest()[:32]}.{part}" for part in _PARTS]
-    index = _intact_index(files) or _preprocess(case, labels, config, files)
-    return CachedCase(files[0], files[1], index["points"], index["box"], int(index["erased"][0]))
+    parts = _PARTS + _DETAIL_PARTS if len(grids) > 1 else _PARTS
+    files = [cache_folder("cases") / f"{digest.hexdigest()[:32]}.{part}" for part in parts]
+    index = _intact_index(files) or _preprocess(case, labels, config, grids[-1], files)
+    return CachedCase(files[1:], working.shape, index["points"], index["box"], int(index["erased"][0]))
 
 
 def _intact_index(files: list[Path]) -> dict[str, Array] | None:
@@ -70,8 +85,8 @@ def _intact_index(files: list[Path]) -> dict[str, Array] | None:
     try:
         for file in files:
             os.utime(file)
-        index = load_file(files[2])
-        return index if index["checksum"][0] == _checksum(files[:2], index) else None
+        index = load_file(files[0])
+        return index if index["checksum"][0] == _checksum(files[1:], index) else None
     except FileNotFoundError, SafetensorError, KeyError:
         return None
 
@@ -85,7 +100,9 @@ def _checksum(arrays: list[Path], index: dict[str, Array]) -> int:
     return checksum
 
 
-def _preprocess(case: Case, labels: Labels, config: PreprocessingConfig, files: list[Path]) -> dict[str, Array]:
+def _preprocess(
+    case: Case, labels: Labels, config: PreprocessingConfig, finest: WorkingGrid, files: list[Path]
+) -> dict[str, Array]:
     """Write the entry, and return its index."""
     image = read_case_image(case)
     prepared = PreparedImage(image, config)
@@ -101,11 +118,14 @@ def _preprocess(case: Case, labels: Labels, config: PreprocessingConfig, files: 
         "box": np.array([[side.start for side in box], [side.stop for side in box]]),
         "erased": np.array([len(lesions) - len(points)]),
     }
-    for file, array in zip(files, (voxels, classes), strict=False):
+    arrays = [voxels, classes]
+    if finest != prepared.grid:
+        arrays += [prepared.voxels(finest.shape).astype(np.float16), finest.classes(upright_classes)]
+    for file, array in zip(files[1:], arrays, strict=True):
         with atomic(file) as partial:
             np.save(partial, array)
-    index["checksum"] = np.array([_checksum(files[:2], index)], np.int64)
-    with atomic(files[2]) as partial:
+    index["checksum"] = np.array([_checksum(files[1:], index)], np.int64)
+    with atomic(files[0]) as partial:
         save_file(index, partial)
     return index
 
@@ -118,12 +138,13 @@ def _spread_points(points: Array, random: np.random.Generator) -> Array:
     return np.asarray(points[firsts[slices] + random.integers(counts[slices])])
 
 
-def cache_training_cases(audit: Audit, config: PreprocessingConfig) -> list[CachedCase]:
+def cache_training_cases(audit: Audit, config: PreprocessingConfig, zoom: float = 1) -> list[CachedCase]:
+    """`zoom` is how many times finer than the working grid the close-ups may be."""
     problems: list[str] = []
 
     def cache(cases: Sequence[Case]) -> list[CachedCase]:
         done = successes(
-            lambda case: cache_case(case, audit.facts[case.name], audit.labels, config),
+            lambda case: cache_case(case, audit.facts[case.name], audit.labels, config, zoom),
             track(cases, "Preprocessing"),
             problems,
         )

@@ -1,7 +1,8 @@
 """One update of the weights."""
 
 import functools
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -12,14 +13,17 @@ from speckseg.core import distributed
 from speckseg.core.arrays import Array
 from speckseg.model.runtimes.torch_runtime import TorchRuntime
 from speckseg.training.initialisation.freezing import freeze_first_layers
+from speckseg.training.losses.close_up import close_up_loss
 from speckseg.training.losses.lesion_dice import lesion_dice
 from speckseg.training.losses.segmentation import total_loss
+from speckseg.training.losses.terms import class_probabilities
 from speckseg.training.optimisers.learning_rate import rate_factor
 from speckseg.training.optimisers.registry import make_optimiser
-from speckseg.training.samplers.batches import Batch
+from speckseg.training.samplers.batches import Batch, Prompted
 
 _SIDE_STEP_PX = 32
 _GROWING_SHARE = 0.8
+_CLOSE_UP_WEIGHT = 0.5
 
 
 class Learner:
@@ -30,6 +34,7 @@ class Learner:
         self.optimiser = make_optimiser(self.network, plan.training, runtime.bfloat16)
         self._config = plan.training
         self._seed = seed
+        self._logits = torch.empty(0)
         self._shared = self.network
         if distributed.process_count() > 1:
             with distributed.together():
@@ -44,27 +49,68 @@ class Learner:
         with distributed.together() if distributed.process_count() > 1 else nullcontext():
             return torch.stack([self._update(batch, scale * grown) for scale in self._config.scales]).mean(0)
 
+    def foreground(self, batch: Batch) -> Array:
+        """(batch, *space): the probability of any lesion that the network gave as it learnt this, the latest batch."""
+        foreground = class_probabilities(self._logits).sum(1, keepdim=True)
+        return torch.nn.functional.interpolate(foreground, batch.targets.shape[2:])[:, 0].cpu().numpy()
+
     def _seed_dropout(self, step: int) -> None:
         seed = int(np.random.SeedSequence([self._seed, step, distributed.rank()]).generate_state(1)[0])
         generator = torch.cuda if self.runtime.device.type == "cuda" else torch.default_generator
         generator.manual_seed(seed)
 
     def _update(self, batch: Batch, scale: float) -> torch.Tensor:
+        self.optimiser.zero_grad()
+        is_shared = isinstance(self._shared, DistributedDataParallel)
+        with self._shared.no_sync() if is_shared and batch.close_ups else nullcontext():
+            loss, self._logits = self._loss(batch, scale, pool=self._config.dice_over == "batch")
+            loss.backward()
+        if batch.close_ups:
+            with _fixed_statistics(self.network):
+                (_CLOSE_UP_WEIGHT * self._loss(batch.close_ups, 1, pool=True)[0]).backward()
+        if self._config.clip_value:
+            torch.nn.utils.clip_grad_value_(self.network.parameters(), self._config.clip_value)
+        self.optimiser.step()
+        return torch.stack([loss.detach(), self._logits.amax()])
+
+    def _loss(self, batch: Batch, scale: float, pool: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        """With the detached logits."""
         config = self._config
         scaled = functools.partial(_scaled, scale=scale, device=self.runtime.device)
-        self.optimiser.zero_grad()
         targets = scaled(batch.targets)
         weights = None if batch.weights is None else scaled(batch.weights)
-        outputs = self.runtime.forward(scaled(batch.images), self._shared)
-        pool = config.dice_over == "batch"
-        loss = total_loss(config.loss, outputs, targets, weights, pool, config.output_weights, config.entropy_weight)
+        prompts = [batch.prompted.prompts] if batch.prompted else []
+        outputs = list(self.runtime.forward(scaled(batch.images), self._shared, *prompts))
+        loss = self._prompted_loss(outputs.pop(), batch.prompted, weights) if batch.prompted else torch.zeros(())
+        if batch.placements:
+            loss = loss * _CLOSE_UP_WEIGHT
+        loss = loss + total_loss(
+            config.loss, outputs, targets, weights, pool, config.output_weights, config.entropy_weight
+        )
         if batch.regions is not None:
             loss = loss + config.lesion_dice_weight * lesion_dice(outputs[0], targets, weights, scaled(batch.regions))
-        loss.backward()
-        if config.clip_value:
-            torch.nn.utils.clip_grad_value_(self.network.parameters(), config.clip_value)
-        self.optimiser.step()
-        return torch.stack([loss.detach(), outputs[0].detach().amax()])
+        return loss, outputs[0].detach()
+
+    def _prompted_loss(self, answers: torch.Tensor, prompted: Prompted, weights: torch.Tensor | None) -> torch.Tensor:
+        outlines, is_lesion, is_judged = (
+            _scaled(array, 1, self.runtime.device)
+            for array in (prompted.outlines, prompted.is_lesion, prompted.is_judged)
+        )
+        weights = torch.ones_like(outlines) if weights is None else weights[-len(outlines) :]
+        return close_up_loss(answers, outlines, weights, is_lesion, is_judged)
+
+
+@contextmanager
+def _fixed_statistics(network: torch.nn.Module) -> Iterator[None]:
+    """Batch norms use the first pass's running statistics, as they will in prediction, and leave them alone."""
+    norms = [layer for layer in network.modules() if hasattr(layer, "running_mean") and layer.training]
+    for norm in norms:
+        norm.training = False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.training = True
 
 
 def size_factor(share_done: float, first_scale: float) -> float:

@@ -19,7 +19,7 @@ from speckseg.data.audit.dataset import Audit
 from speckseg.detection.operating_point import OperatingPoint
 from speckseg.model.card import ModelCard
 from speckseg.model.folder import CHECKPOINT_FILE, PREDICTIONS_FOLDER, RUN_FOLDER
-from speckseg.model.runtimes.selection import batch_size, network_to_name, open_runtime
+from speckseg.model.runtimes.selection import batch_size, network_to_name, open_runtimes
 from speckseg.model.runtimes.torch_runtime import TorchRuntime
 from speckseg.model.saving import export_model, publish_model, saving_estimate_s
 from speckseg.model.training_range import TrainingRange
@@ -80,7 +80,7 @@ def _trainer(audit: Audit, card: ModelCard, settings: RunSettings, validator: Va
     is_resumed = state.step > 0
     network = first_network(card, settings.encoder_weights, settings.start_from, is_resumed)
     runtime = TorchRuntime(network, settings.device, plan.preprocessing.network_dims, batch_size(plan, settings.device))
-    cases = cache_training_cases(audit, plan.preprocessing)
+    cases = cache_training_cases(audit, plan.preprocessing, plan.close_up.max_zoom if plan.close_up.enabled else 1)
     learner = Learner(runtime, plan, settings.seed)
     closing_s = saving_estimate_s(network, plan) + REPORT_S
     if is_resumed:
@@ -141,8 +141,8 @@ def _save(
         if validator.case_count:
             # The operating point must suit the graph and precision that users run, which differ from torch's.
             network_name = network_to_name(settings.device, card.network)
-            runtime = open_runtime(scratch, card, settings.device, network_name, "auto")
-            validation = validator.finish(runtime, _validation_deadline(trainer, settings.budget_s))
+            runtimes = open_runtimes(scratch, card, settings.device, network_name, "auto")
+            validation = validator.finish(*runtimes, _validation_deadline(trainer, settings.budget_s))
             card = card.model_copy(update=validation.card_values)
         publish_model(scratch, folder, card)
     return validation

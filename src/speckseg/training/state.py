@@ -13,6 +13,16 @@ class HistoryPoint:
     validation_dice: float | None
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """A candidate that the first pass got wrong or was unsure of, on the working grid of a training case."""
+
+    case: int
+    click: list[float]
+    centre: list[float]
+    extent: list[float]
+
+
 class TrainingState(BaseModel):
     data_digest: str
     batch_size: int
@@ -23,3 +33,5 @@ class TrainingState(BaseModel):
     reserve_s: float = 0
     """How much of that is kept for saving, validating and reporting after the last step."""
     history: list[HistoryPoint] = []
+    doubts: list[Doubt] = []
+    """The latest first."""

@@ -14,12 +14,15 @@ from speckseg.core.parallel import ordered_map
 from speckseg.core.progress import log
 from speckseg.training.learner import Learner, is_out_of_memory
 from speckseg.training.samplers.batches import Batch, Batches
+from speckseg.training.samplers.doubts import find_doubts
 from speckseg.training.schedule import Schedule
 from speckseg.training.speed.fast_layers import fast_layers
 from speckseg.training.speed.process_settings import fast_process_settings
 from speckseg.training.state import HistoryPoint, TrainingState
 
 _HISTORY_POINTS = 100
+_KEPT_DOUBTS = 256
+_STEPS_BETWEEN_DOUBTS = 2  # A GPU must catch up for them.
 _SUSPICIOUS_EMPTY_STEPS = 200
 
 
@@ -115,7 +118,9 @@ class Trainer:
         while True:
             try:
                 for batch in self._coming_batches():
-                    yield self.learner.learn(batch, state.step, state.share_done)
+                    outcome = self.learner.learn(batch, state.step, state.share_done)
+                    self._collect_doubts(batch)
+                    yield outcome
             except (MemoryError, RuntimeError) as error:
                 if not is_out_of_memory(error):
                     raise
@@ -128,9 +133,19 @@ class Trainer:
             state.batch_size = max(2, state.batch_size // 2)
             log.warning("The memory ran out, so batches now hold %d patches.", state.batch_size)
 
+    def _collect_doubts(self, batch: Batch) -> None:
+        if not batch.placements or self.state.step % _STEPS_BETWEEN_DOUBTS:
+            return
+        labelled = (
+            batch.targets.sum(axis=1) if batch.weights is None else batch.targets.sum(axis=1) + 1 - batch.weights[:, 0]
+        )
+        found = find_doubts(self.learner.foreground(batch), labelled, batch.placements)
+        self.batches.doubts = self.state.doubts = [*found, *self.state.doubts][:_KEPT_DOUBTS]
+
     def _coming_batches(self) -> Iterator[Batch]:
         """A GPU is fed by threads that work ahead. On the CPU they would only take cores from the network."""
         self.batches.batch_size = self.state.batch_size
+        self.batches.doubts = self.state.doubts
         steps = itertools.count(self.state.step)
         if self.learner.runtime.device.type == "cpu":
             return map(self.batches.batch, steps)

@@ -35,6 +35,7 @@ from speckseg.model.runtimes.interface import Runtime
 
 _MAX_CHECKED_CASES = 8
 _CROSS_FITS = 5
+_CLOSE_UP_SLOWING = 1.5  # The checks leave that stage out, since an early network has too many candidates.
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +107,14 @@ class Validator:
                 if self.case_s is None and sum(durations_s) > limit_s:
                     break
         self._checked = self._checked[: len(durations_s)]
-        self.case_s = fmean(durations_s[1:] or durations_s)
+        self.case_s = fmean(durations_s[1:] or durations_s) * (
+            _CLOSE_UP_SLOWING if self._card.plan.close_up.enabled else 1
+        )
         return fmean(dice) if dice else None
 
-    def finish(self, runtime: Runtime, deadline: float) -> Validation:
+    def finish(self, runtime: Runtime, close_up: Runtime | None, deadline: float) -> Validation:
         """Score every case with the stored model's runtime, or as many as fit before the deadline."""
-        model = Model(self._card, runtime)
+        model = Model(self._card, runtime, close_up)
         writer = self._writer(self._folder, self._cases)
         sweeps: dict[str, list[Sweep]] = {}
         waiting: list[tuple[Case, Callable[[], ProbabilityMaps]]] = []

@@ -2,18 +2,20 @@
 
 import math
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from speckseg.config.plan import Plan
 from speckseg.core.errors import unknown_name
 from speckseg.core.progress import log
 from speckseg.model.card import ModelCard
-from speckseg.model.folder import EIGHT_BIT_FILE, ONNX_FILE, WEIGHTS_FILE
+from speckseg.model.folder import CLOSE_UP_FILE, EIGHT_BIT_FILES, ONNX_FILE, WEIGHTS_FILE
 from speckseg.model.integrity import checked_file
 from speckseg.model.runtimes.interface import Runtime
 from speckseg.model.runtimes.onnx_runtime import OnnxRuntime
 from speckseg.model.runtimes.openvino_runtime import OpenVinoRuntime, has_bfloat16
 from speckseg.model.runtimes.pooled import Pooled
+from speckseg.preprocessing.prompts import PROMPT_CHANNELS
 
 _PRECISIONS = ("auto", "float32")
 _CPU_BATCH_VOXELS = 2**16
@@ -26,29 +28,52 @@ def batch_size(plan: Plan, device: str) -> int:
     return 1 if plan.preprocessing.view == "frames" else max(1, voxels // math.prod(plan.preprocessing.patch))
 
 
+def input_shapes(plan: Plan) -> dict[str, tuple[int, ...]]:
+    """The (channels, *space) that each of a model's stages takes, by the name of its graph."""
+    channels = plan.preprocessing.network_channels
+    shapes = {ONNX_FILE: (channels, *plan.preprocessing.network_sides)}
+    if plan.close_up.enabled:
+        shapes[CLOSE_UP_FILE] = (channels + PROMPT_CHANNELS, *plan.close_up_sides)
+    return shapes
+
+
 def network_to_name(device: str, network: str) -> str | None:
     """For a caller that trusts `network`: a GPU needs it named, and a CPU runs the stored graph faster."""
     return None if device == "cpu" else network
 
 
-def open_runtime(folder: Path, card: ModelCard, device: str, network: str | None, precision: str) -> Runtime:
+def open_runtimes(
+    folder: Path, card: ModelCard, device: str, network: str | None, precision: str
+) -> tuple[Runtime, Runtime | None]:
+    """The first pass's, and then the close-up stage's if there is one."""
+    opened = partial(open_runtime, folder, card, device, network, precision)
+    return opened(ONNX_FILE), opened(CLOSE_UP_FILE) if card.plan.close_up.enabled else None
+
+
+def open_runtime(
+    folder: Path, card: ModelCard, device: str, network: str | None, precision: str, graph_file: str = ONNX_FILE
+) -> Runtime:
     if precision not in _PRECISIONS:
         raise unknown_name("precision", precision, _PRECISIONS)
     if not network and card.plan.network.is_custom and device != "cpu":
         log.warning("This model is of a custom network, and runs on the CPU unless --network names that.")
         device = "cpu"
-    size = batch_size(card.plan, device)
+    is_close_up = graph_file == CLOSE_UP_FILE
+    # Only the slices of a slab model's close-up come several at a time.
+    size = 1 if is_close_up and card.plan.preprocessing.view != "slabs" else batch_size(card.plan, device)
     if device == "cpu" and not network:
         if precision == "auto" and card.plan.network.eight_bit:
-            return OnnxRuntime(checked_file(folder, EIGHT_BIT_FILE, card), size)
-        graph = checked_file(folder, ONNX_FILE, card)
+            return OnnxRuntime(checked_file(folder, EIGHT_BIT_FILES[graph_file], card), size)
+        graph = checked_file(folder, graph_file, card)
         if precision == "auto" and card.bears_bfloat16 and has_bfloat16():
             with suppress(OSError, RuntimeError):  # ONNX Runtime knows more operators, and names a damaged file.
                 return OpenVinoRuntime(graph, size)
         return OnnxRuntime(graph, size)
     from speckseg.model.runtimes.torch_runtime import TorchRuntime, load_network
+    from speckseg.networks.close_up import CloseUpNetwork
 
     plan = card.plan.with_settings(network=network or card.plan.network.name)
     module = load_network(card.model_copy(update={"plan": plan}), checked_file(folder, WEIGHTS_FILE, card))
+    module = CloseUpNetwork(module).eval() if is_close_up else module
     runtime = TorchRuntime(module, device, plan.preprocessing.network_dims, size, float32=precision == "float32")
     return runtime if device == "cpu" else Pooled(runtime)

@@ -13,6 +13,7 @@ from speckseg.config.plan import Plan
 from speckseg.core.arrays import Array
 from speckseg.model.card import ModelCard
 from speckseg.model.folder import damaged
+from speckseg.networks.close_up import Promptable
 from speckseg.networks.ensemble import Ensemble
 
 # Inputs this small shrink to maps one or two voxels wide, on which oneDNN's bfloat16 weight gradients are wrong.
@@ -24,7 +25,7 @@ def gpu_count() -> int:
 
 
 def build_network(plan: Plan, classes: int, pretrained: bool, encoder_weights: Path | None = None) -> nn.Module:
-    return networks.create(
+    network = networks.create(
         plan.network.name,
         plan.preprocessing.network_channels,
         classes,
@@ -34,6 +35,9 @@ def build_network(plan: Plan, classes: int, pretrained: bool, encoder_weights: P
         dims=plan.preprocessing.network_dims,
         **plan.network.options,
     )
+    if plan.close_up.enabled and isinstance(network, Promptable):
+        network.add_prompt_decoder()
+    return network
 
 
 def load_network(card: ModelCard, weights: Path) -> nn.Module:
@@ -67,13 +71,16 @@ class TorchRuntime:
         self._layout = torch.channels_last if dims == 2 else torch.channels_last_3d
         self.network: nn.Module = network.to(self.device, memory_format=self._layout)  # type: ignore[call-overload]
 
-    def forward(self, patches: Array | Tensor, wrapper: nn.Module | None = None) -> tuple[Tensor, ...]:
+    def forward(self, patches: Array | Tensor, wrapper: nn.Module | None = None, *prompts: Array) -> tuple[Tensor, ...]:
         """The float32 logits, then any side outputs. A `wrapper` of the network is called in its place."""
-        inputs = torch.as_tensor(patches).to(self.device, memory_format=self._layout, non_blocking=True)
+        inputs, *further = (
+            torch.as_tensor(maps).to(self.device, memory_format=self._layout, non_blocking=True)
+            for maps in (patches, *prompts)
+        )
         is_tiny = min(inputs.shape[2:]) <= _TINY_SIDE[inputs.ndim - 2]
         unsafe = is_tiny and self.network.training and self.device.type == "cpu"
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16 and not unsafe):
-            outputs = (self.network if wrapper is None else wrapper)(inputs)
+            outputs = (self.network if wrapper is None else wrapper)(inputs, *further)
         return tuple(logits.float().contiguous() for logits in ([outputs] if isinstance(outputs, Tensor) else outputs))
 
     def __call__(self, patches: Array) -> Array:

@@ -112,7 +112,7 @@ def _choose_spacing(draft: Draft) -> None:
     if data.dims == 2:
         spacing[0] = 1
     depth_step = draft.choose("spacing", tuple(float(f"{step:.4g}") for step in spacing), reason)[0]
-    draft.choose("spacing_tolerance", (1,1,1), "")
+    draft.choose("spacing_tolerance", (1, 1, 1), "")
     if draft.view == "slabs":
         reach = 2 if 2 * depth_step <= data.small_diameter / 2 else 1
         draft.choose("slab_offsets", (-reach, 0, reach), "A slice either side, within reach of a small lesion.")

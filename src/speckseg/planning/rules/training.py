@@ -43,6 +43,9 @@ def _choose_batches(draft: Draft) -> None:
     if draft.has_long_budget:
         batch_voxels *= 4
     fewest = 2 if draft.view == "patches" else 8
+    if draft.values["close_up"] and draft.view not in WHOLE_VIEWS:  # Close-ups fill a quarter of the same batch.
+        batch_voxels = batch_voxels * 3 // 4
+        fewest = min(fewest, 6)
     batch_size = int(np.clip(round(batch_voxels / math.prod(patch)), fewest, 32))
     draft.choose("batch_size", batch_size, "Small batches give the most steps in the time.")
     draft.choose("sampling", "lesions", "Each diseased case is seen equally often, as is each of its lesions.")

@@ -24,7 +24,9 @@ def random_plane_map(config: AugmentationConfig, random: np.random.Generator) ->
     return np.asarray(rotation * scales)
 
 
-def warp_planes(planes: Array, matrix: Array, origin: Array, shape: tuple[int, ...], interpolation: str = "linear") -> Array:
+def warp_planes(
+    planes: Array, matrix: Array, origin: Array, shape: tuple[int, ...], interpolation: str = "linear"
+) -> Array:
     """Sample (..., rows, columns) at `matrix @ (row, column) + origin`. Outside lies 0."""
     by_x_and_y = np.column_stack([matrix[::-1, ::-1], origin[::-1]])
     sources = np.ascontiguousarray(planes, np.float32).reshape(-1, *planes.shape[-2:])

@@ -3,27 +3,40 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from speckseg.config.plan import Plan
 from speckseg.core import distributed
 from speckseg.core.arrays import Array
-from speckseg.training.augmentation.samples import Stack
+from speckseg.training.augmentation.degrading import degrade_frames
+from speckseg.training.augmentation.samples import Patch, Placement, Stack
 from speckseg.training.augmentation.transforms import PATCH_TRANSFORMS, STACK_TRANSFORMS
 from speckseg.training.cache import CachedCase
 from speckseg.training.losses.lesion_dice import lesion_regions
 from speckseg.training.samplers.by_epochs import EpochSampler
 from speckseg.training.samplers.by_lesions import LesionSampler
+from speckseg.training.samplers.close_ups import CloseUpSampler
 from speckseg.training.samplers.cutting import cut_patch
-from speckseg.training.samplers.interface import Place, Sampler
+from speckseg.training.samplers.interface import Sampler
+from speckseg.training.state import Doubt
 
 _SAMPLERS: dict[str, Callable[[Sequence[CachedCase], Plan, int], Sampler]] = {
     "lesions": LesionSampler,
     "epochs": EpochSampler,
 }
 _OPEN_CASES = 80  # Each holds two files open, and macOS allows a process 256.
+
+
+@dataclass(frozen=True, eq=False)
+class Prompted:
+    """What the prompt decoder is given and is to answer, for each close-up."""
+
+    prompts: Array
+    outlines: Array
+    is_lesion: Array
+    is_judged: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +49,23 @@ class Batch:
     """(batch, 1, *space): 0 on ignored voxels. None if there are none."""
     regions: Array | None = None
     """Like the targets: the number of the nearest lesion, if the loss asks for it."""
+    placements: Sequence[tuple[int, Placement]] = ()
+    """For the first images, which are the first pass's: the number of the case, and the place in it."""
+    prompted: Prompted | None = None
+    """For the last images, which are close-ups."""
+    close_ups: Batch | None = None
+    """They come apart if they have another size."""
 
 
 class Batches:
-    """A batch depends on the seed and the step alone, so batches can be made in any order and on any thread."""
+    """A batch depends on the seed, the step and the doubts alone, so any thread can make it."""
 
     def __init__(self, cases: Sequence[CachedCase], plan: Plan, class_count: int, seed: int) -> None:
         self.batch_size = plan.training.batch_size
         """Of all processes together. Each draws its part."""
+        self.doubts: Sequence[Doubt] = ()
+        self._case_numbers = {case: number for number, case in enumerate(cases)}
+        self._close_ups = CloseUpSampler(cases, plan, class_count)
         self._plan = plan
         self._class_count = class_count
         self._seed = seed
@@ -55,24 +77,51 @@ class Batches:
     def batch(self, step: int) -> Batch:
         random = np.random.default_rng([self._seed, step, self._rank])
         count = math.ceil(self.batch_size / self._process_count)
-        patches = [self._patch(place, random) for place in self._sampler.places(step, count, random)]
-        shape = (count, -1, *self._plan.preprocessing.network_sides)
-        images, covers = (np.stack(parts).reshape(shape) for parts in zip(*patches, strict=True))
-        stack = Stack(images, covers)
+        patches = []
+        placements = []
+        for case, point in self._sampler.places(step, count, random):
+            patch = cut_patch(*self._open(case), point, self._plan, self._class_count, random)
+            patches.append(self._augmented(patch, random))
+            placements.append((self._case_numbers[case], patch.placement()))
+        stack = _stacked(patches, self._plan.preprocessing.network_sides)
         for transform in STACK_TRANSFORMS:
             transform(stack, self._plan, random)
-        targets, ignored = np.split(covers, [-1], axis=1)
-        weights = 1 - ignored if ignored.any() else None
-        regions = lesion_regions(targets) if self._plan.training.lesion_dice_weight else None
-        return Batch(images, targets, weights, regions)
+        if not self._plan.close_up.enabled:
+            return self._batch_of(stack)
+        close_ups, prompted = self._draw_close_ups(max(1, round(count * self._plan.close_up.share)), random)
+        training = self._plan.training
+        is_resized = training.first_scale < 1 or training.scales != (1,)
+        if is_resized or close_ups.images.shape[2:] != stack.images.shape[2:]:
+            apart = replace(self._batch_of(close_ups), prompted=prompted)
+            return replace(self._batch_of(stack), placements=placements, close_ups=apart)
+        both = Stack(np.concatenate([stack.images, close_ups.images]), np.concatenate([stack.covers, close_ups.covers]))
+        return replace(self._batch_of(both), placements=placements, prompted=prompted)
 
     def close_cases(self) -> None:
         """Their mapped pages count as memory in use. They open again when needed."""
         self._open.cache_clear()
 
-    def _patch(self, place: Place, random: np.random.Generator) -> tuple[Array, Array]:
-        case, point = place
-        patch = cut_patch(*self._open(case), point, self._plan, self._class_count, random)
+    def _augmented(self, patch: Patch, random: np.random.Generator) -> Patch:
         for transform in PATCH_TRANSFORMS:
             transform(patch, self._plan, random)
-        return patch.oriented()
+        return patch
+
+    def _draw_close_ups(self, count: int, random: np.random.Generator) -> tuple[Stack, Prompted]:
+        drawn = [self._close_ups.draw(self.doubts, random) for _ in range(count)]
+        stack = _stacked([self._augmented(each.patch, random) for each in drawn], self._plan.close_up_sides)
+        degrade_frames(stack, self._plan, random)
+        covers, outlines, prompts = np.split(stack.covers, [self._class_count + 1, self._class_count + 2], axis=1)
+        is_lesion, is_judged = np.array([(each.is_lesion, each.is_judged) for each in drawn], np.float32).T
+        return Stack(stack.images, covers), Prompted(prompts, outlines, is_lesion, is_judged)
+
+    def _batch_of(self, stack: Stack) -> Batch:
+        targets, ignored = np.split(stack.covers, [-1], axis=1)
+        weights = 1 - ignored if ignored.any() else None
+        regions = lesion_regions(targets) if self._plan.training.lesion_dice_weight else None
+        return Batch(stack.images, targets, weights, regions)
+
+
+def _stacked(patches: Sequence[Patch], sides: tuple[int, ...]) -> Stack:
+    images, covers = zip(*(patch.oriented() for patch in patches), strict=True)
+    shape = (len(patches), -1, *sides)
+    return Stack(np.stack(images).reshape(shape), np.stack(covers).reshape(shape))

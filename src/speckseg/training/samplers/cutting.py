@@ -31,12 +31,17 @@ def cut_patch(
     centre = _random_centre(point.take(axes), patch_sides, case_sides, matrix, plan.augmentation.shift, random)
     (rows, columns), origin = _source_window(centre[1:], patch_sides[1:], case_sides[1:], matrix)
     depths = round(centre[0] - (patch_sides[0] - 1) / 2) + np.arange(patch_sides[0])
+    to_case = np.zeros((3, 4))
+    to_case[0] = 1, 0, 0, depths[0]
+    to_case[1:, 1:] = np.column_stack([matrix, origin + np.array([rows.start, columns.start])])
     is_outside = (depths < 0) | (depths >= case_sides[0])
     depths = np.clip(depths, 0, case_sides[0] - 1)
     image_depths = depths if is_3d else slab_slices(int(depths[0]), case_sides[0], plan.preprocessing)
 
     plane_shape = tuple(patch_sides[1:].tolist())
-    warp = partial(warp_planes, matrix=matrix, origin=origin, shape=plane_shape, interpolation=plan.augmentation.interpolation)
+    warp = partial(
+        warp_planes, matrix=matrix, origin=origin, shape=plane_shape, interpolation=plan.augmentation.interpolation
+    )
     image = warp(voxels[:, image_depths, rows, columns])
     labelled = classes[depths, rows, columns]
     cover = np.zeros((class_count + 1, *patch_sides), np.float32)
@@ -46,7 +51,7 @@ def cut_patch(
     if is_outside.any():
         image[:, is_outside] = 0
         cover[:, is_outside] = 0
-    return Patch(image, cover, axes)
+    return Patch(image, cover, axes, to_case=to_case)
 
 
 def _random_centre(

@@ -1,0 +1,33 @@
+"""The close-up stage."""
+
+import math
+
+from speckseg.core.errors import InputError
+from speckseg.planning.draft import Draft
+
+_FRAME_PATCH = (1, 128, 128)
+_FRAME_ZOOM = 4.0
+_SIDE_STEPS = {2: 32, 3: 8}
+
+
+def plan_close_up(draft: Draft) -> None:
+    is_on = draft.choose("close_up", draft.is_speck, "With speck, each candidate is outlined and judged again.")
+    if is_on and draft.values["network"] != "speck":
+        raise InputError("Only the network speck has a close-up stage. Leave close_up out.")
+    step = _SIDE_STEPS[3 if draft.view == "patches" else 2]
+    sides = [
+        side if side == 1 and draft.view != "patches" else step * math.ceil(side / step)
+        for side in draft.values["patch"]
+    ]
+    if draft.view in ("frames", "slices"):
+        patch = draft.choose("close_up_patch", tuple(map(min, sides, _FRAME_PATCH)), "Room for one lesion.")
+        draft.choose("close_up_zoom", _FRAME_ZOOM, "The frames shrink, and their small lesions lose detail.")
+        draft.choose("close_up_share", 0.6, "A fifth of the training time.")
+    else:
+        patch = draft.choose("close_up_patch", tuple(sides), "As the first pass's, so that they train in one batch.")
+        coarsening = draft.values["spacing"][2] / draft.data.spacing[draft.axes[2]]
+        draft.choose("close_up_zoom", float(min(4, max(1, round(coarsening)))), "Up to the files' own resolution.")
+        draft.choose("close_up_share", 0.3, "A quarter of the training time.")
+    if is_on and any(side % step for side in patch[0 if draft.view == "patches" else 1 :]):
+        raise InputError(f"The sides of close_up_patch must be multiples of {step}.")
+    draft.choose("close_up_weight", 0.5, "The two stages count alike.")
