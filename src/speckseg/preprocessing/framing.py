@@ -37,7 +37,9 @@ class Framing:
         sides = np.array(plan.close_up.patch)
         is_zoomed = sides > 1
         room = float((sides / (extent * steps))[is_zoomed].min())
-        zoom = min(plan.close_up.max_zoom, max(room / ROOMY_FIELD, min(1, room / TIGHT_FIELD)))
+        whole_image_zoom = float((sides / working_shape)[is_zoomed].min())
+        least_zoom = min(1, max(room / TIGHT_FIELD, whole_image_zoom))
+        zoom = min(plan.close_up.max_zoom, max(room / ROOMY_FIELD, least_zoom))
         field = np.maximum(1, np.round(sides / (zoom * steps)))
         if not is_zoomed[0]:
             spare_slices = _SPARE_SLICES + max(map(abs, plan.preprocessing.slab_offsets))

@@ -16,8 +16,8 @@ from speckseg.model.folder import damaged
 from speckseg.networks.close_up import Promptable
 from speckseg.networks.ensemble import Ensemble
 
-# Inputs this small shrink to maps one or two voxels wide, on which oneDNN's bfloat16 weight gradients are wrong.
-_TINY_SIDE = {2: 32, 3: 16}
+# 2D inputs this small shrink to maps one or two pixels wide, on which oneDNN's bfloat16 weight gradients are wrong.
+_TINY_SIDE_PX = 32
 
 
 def gpu_count() -> int:
@@ -77,7 +77,7 @@ class TorchRuntime:
             torch.as_tensor(maps).to(self.device, memory_format=self._layout, non_blocking=True)
             for maps in (patches, *prompts)
         )
-        is_tiny = min(inputs.shape[2:]) <= _TINY_SIDE[inputs.ndim - 2]
+        is_tiny = inputs.ndim == 4 and min(inputs.shape[2:]) <= _TINY_SIDE_PX
         unsafe = is_tiny and self.network.training and self.device.type == "cpu"
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16 and not unsafe):
             outputs = (self.network if wrapper is None else wrapper)(inputs, *further)

@@ -71,7 +71,7 @@ def _planar_view(draft: Draft) -> tuple[View, str]:
 
 
 def _volume_view(draft: Draft) -> tuple[View, str]:
-    if 3 not in draft.network.builders or draft.overrides.get("encoder") or draft.overrides.get("pretrained"):
+    if not draft.is_speck or draft.overrides.get("encoder") or draft.overrides.get("pretrained"):
         return "slabs", "The chosen network or encoder works on slices."
     if _has_thick_slices(draft.data):
         return "slabs", "The slices are thick, so most detail lies within them."

@@ -56,6 +56,10 @@ class CloseUpSampler:
         return self._cut(Doubt(number, point, point, self._lesion(random).extent), random, is_lesion=False)
 
     def _lesion(self, random: np.random.Generator) -> Doubt:
+        """The smaller of two, since small lesions gain most from a close-up."""
+        return min(self._any_lesion(random), self._any_lesion(random), key=lambda lesion: max(lesion.extent))
+
+    def _any_lesion(self, random: np.random.Generator) -> Doubt:
         number = self._diseased[int(random.integers(len(self._diseased)))]
         points = random.choice(self._cases[number].lesion_points)
         centre, extent = centre_and_extent(points)

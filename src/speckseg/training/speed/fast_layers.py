@@ -5,7 +5,7 @@ to 3 wide (the weight's). Elsewhere it is 10 to 20 times slower, so both gradien
 """
 
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,7 @@ from torch.nn import functional
 from torch.nn.grad import conv2d_weight
 
 _FAST_WIDTH = 3
+_THIN_VOXELS = 2
 
 
 class _Depthwise(torch.autograd.Function):
@@ -50,14 +51,28 @@ class _Depthwise(torch.autograd.Function):
 @contextmanager
 def fast_layers(network: nn.Module) -> Iterator[None]:
     """Within the block, the network's slow layers compute the same values in a faster way."""
-    layers = [layer for layer in network.modules() if _is_slow_depthwise(layer)]
-    for layer in layers:
-        layer.forward = types.MethodType(_depthwise, layer)
+    forwards: dict[nn.Module, Callable[..., Tensor]] = {}
+    for layer in network.modules():
+        if _is_slow_depthwise(layer):
+            forwards[layer] = _depthwise
+        elif type(layer) is nn.Conv3d and layer.weight.device.type == "cpu":
+            forwards[layer] = _thin_in_float32
+    for layer, forward in forwards.items():
+        layer.forward = types.MethodType(forward, layer)
     try:
         yield
     finally:
-        for layer in layers:
+        for layer in forwards:
             del layer.forward
+
+
+def _thin_in_float32(layer: nn.Conv3d, features: Tensor) -> Tensor:
+    """On thin maps oneDNN's bfloat16 weight gradients are wrong. All the other layers can then stay in bfloat16."""
+    if min(features.shape[2:]) > _THIN_VOXELS:
+        return nn.Conv3d.forward(layer, features)
+    with torch.autocast("cpu", enabled=False):
+        output = nn.Conv3d.forward(layer, features.float())
+    return output.to(features.dtype)
 
 
 def _is_slow_depthwise(layer: nn.Module) -> bool:
