@@ -10,8 +10,10 @@ from speckseg.core.arrays import Array
 from speckseg.preprocessing.normalisation import MAX_DEVIATIONS
 from speckseg.training.augmentation.samples import Patch
 
-_KNOTS = np.array([-2 * MAX_DEVIATIONS, -2, -1, 0, 1, 2, 2 * MAX_DEVIATIONS])  # In deviations of the tissue.
-_LOG_SLOPE_DEVIATION = 0.35
+_KNOTS = np.array([-2 * MAX_DEVIATIONS, -1.5, -0.75, 0, 0.75, 1.5, 2 * MAX_DEVIATIONS])  # In deviations of the tissue.
+# Standardising fixes the middle of the range. Its ends, where most lesions lie, vary far more.
+_LEAST_SLOPES = np.array([0.3, 0.3, 0.6, 0.6, 0.15, 0.15])
+_STEEPEST_SLOPE = 1.7
 _BIAS_DEVIATION = 0.06
 _NO_SIGNAL_DEVIATIONS = -4
 _MAX_SHARPENING = 2.0
@@ -32,7 +34,7 @@ def vary_scanner(patch: Patch, plan: Plan, random: np.random.Generator) -> None:
 
 def _bend_contrast(channel: Array, random: np.random.Generator) -> None:
     """A random rising curve, so that lesions and healthy tissues stand out from each other by other amounts."""
-    slopes = np.exp(random.normal(0, _LOG_SLOPE_DEVIATION, len(_KNOTS) - 1))
+    slopes = random.uniform(_LEAST_SLOPES, _STEEPEST_SLOPE)
     levels = np.append(0, np.cumsum(slopes * np.diff(_KNOTS)))
     channel[:] = np.interp(channel, _KNOTS, levels - levels[_KNOTS == 0])
 

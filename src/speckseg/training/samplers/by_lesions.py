@@ -21,7 +21,9 @@ class LesionSampler:
         for _ in range(with_lesion):
             # By case first, so that the pieces of one ragged tumour do not crowd out the other cases.
             case = self._diseased[int(random.integers(len(self._diseased)))]
-            points = case.lesion_points[random.integers(len(case.lesion_points))]
+            # One patch shows a small lesion whole, and only a part of a long one.
+            lengths = np.ptp(case.lesion_points, axis=1).max(axis=1) + 1
+            points = random.choice(case.lesion_points, p=lengths / lengths.sum())
             yield case, points[random.integers(len(points))]
         for _ in range(count - with_lesion):
             case = self._cases[int(random.integers(len(self._cases)))]
