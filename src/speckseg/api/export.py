@@ -15,18 +15,18 @@ from speckseg.inference.description import describe
 from speckseg.model.card import ModelCard, read_card
 from speckseg.model.folder import CARD_FILE, ONNX_FILE
 from speckseg.model.runtimes.interface import probabilities_of
-from speckseg.model.runtimes.selection import open_runtime
+from speckseg.model.runtimes.selection import input_shapes, open_runtime
 
 DESCRIPTION_FILE = "processing.json"
 _TOLERANCE = 1e-3
 
 
 def export(model: PathLike, output: PathLike, *, network: str | None = None, overwrite: bool = False) -> dict[str, Any]:
-    """Write a model's ONNX graph, with a description of the steps before and after it.
+    """Write a model's ONNX graphs, with a description of the steps before and after them.
 
     Args:
         model: The model's folder.
-        output: The folder for network.onnx and processing.json.
+        output: The folder for network.onnx, close-up.onnx and processing.json.
         network: Names a custom network, so that the graph can be checked against it.
         overwrite: Replaces files that speckseg did not write, or that have changed since.
 
@@ -41,26 +41,28 @@ def export(model: PathLike, output: PathLike, *, network: str | None = None, ove
     card = read_card(source)
     if (folder / CARD_FILE).exists():
         raise InputError(f"{folder}: its {ONNX_FILE} is a model's, and stays. Choose another folder.")
-    description = describe(card) | {"largest_difference_from_torch": _difference(source, card, network)}
+    graphs = input_shapes(card.plan)
+    differences = [_difference(source, card, network, name) for name in graphs]
+    largest = max((each for each in differences if each is not None), default=None)
+    description = describe(card) | {"largest_difference_from_torch": largest}
     with OutputFolder(folder, overwrite).staged(file_digest(source / ONNX_FILE), last=ONNX_FILE) as scratch:
         write_json(scratch / DESCRIPTION_FILE, description)
-        shutil.copyfile(source / ONNX_FILE, scratch / ONNX_FILE)
+        for name in graphs:
+            shutil.copyfile(source / name, scratch / name)
     return description
 
 
-def _difference(folder: Path, card: ModelCard, network: str | None) -> float | None:
+def _difference(folder: Path, card: ModelCard, network: str | None, graph_file: str) -> float | None:
     plan = card.plan
-    patches = np.random.default_rng(0).normal(
-        size=(2, plan.preprocessing.network_channels, *plan.preprocessing.network_sides)
-    )
-    exported = open_runtime(folder, card, "cpu", None, "float32")(patches.astype(np.float32))
+    patches = np.random.default_rng(0).standard_normal((2, *input_shapes(plan)[graph_file]), np.float32)
+    exported = open_runtime(folder, card, "cpu", None, "float32", graph_file)(patches)
     if plan.network.is_custom and not network:
         log.warning("The export runs, but only --network can check it against your custom network in torch.")
         return None
-    expected = open_runtime(folder, card, "cpu", network or plan.network.name, "float32")(patches.astype(np.float32))
+    expected = open_runtime(folder, card, "cpu", network or plan.network.name, "float32", graph_file)(patches)
     # Noise is background to most models, where probabilities would agree whatever the weights.
     relative = np.abs(exported - expected).max() / max(1.0, np.abs(expected).max())
     difference = float(np.abs(probabilities_of(exported) - probabilities_of(expected)).max())
     if not max(relative, difference) <= _TOLERANCE:
-        raise InputError(f"{folder / ONNX_FILE}: it does not compute what the weights do. Copy the model folder again.")
+        raise InputError(f"{folder / graph_file}: it does not compute what the weights do. Copy the model folder again.")
     return difference

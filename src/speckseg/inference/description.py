@@ -2,16 +2,20 @@
 
 from typing import Any
 
+from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, CORE_SHARE, PEAK_SHARE
 from speckseg.inference.test_time_augmentation import FAINTEST, SUSPICIOUS, WIDEST_SHARE
 from speckseg.inference.tiling import BELL_WIDTH, OVERLAP
 from speckseg.model.card import ModelCard
+from speckseg.preprocessing.framing import ROOMY_FIELD, TIGHT_FIELD
+from speckseg.preprocessing.prompts import CLICK_RADIUS_SHARE
 from speckseg.preprocessing.normalisation import MAX_DEVIATIONS
 from speckseg.preprocessing.tissue import AIR_HU, DARK_SHARE, SOLID_SIDE_PX
 
 _SETTINGS = {
-    *("view", "slice_axis", "slab_offsets", "spacing", "patch", "flip_axes"),
+    *("view", "slice_axis", "slab_offsets", "spacing", "spacing_tolerance", "patch", "flip_axes"),
     *("windows", "normalisation", "surround", "crop", "stray_deviations"),
     *("second_look_zoom", "second_look_doubt"),
+    *("close_up", "close_up_patch", "close_up_zoom", "close_up_weight"),
 }
 _RESAMPLING = "Average over each new voxel where the image shrinks, and interpolate linearly where it grows."
 _BLANK = "padding, which has one value over a whole face of the image"
@@ -32,7 +36,7 @@ def describe(card: ModelCard) -> dict[str, Any]:
     plan = card.plan
     space = list(plan.preprocessing.network_sides)
     return {
-        "format_version": 2,
+        "format_version": 3,
         "input": {"name": "image", "type": "float32", "shape": ["batch", plan.preprocessing.network_channels, *space]},
         "output": {"name": "logits", "type": "float32", "shape": ["batch", len(card.labels.classes), *space]},
         "channels": list(card.channels),
@@ -68,7 +72,8 @@ def _steps_before(card: ModelCard) -> list[str]:
         "all its neighbours but one.",
         "Resize each frame or slice to the last two sides of 'patch'. " + _RESAMPLING
         if plan.preprocessing.resizes_whole
-        else "Resample to 'spacing', rounding each side to whole voxels, with edges meeting edges. " + _RESAMPLING,
+        else "Resample each axis to the spacing nearest its own that is within the factor 'spacing_tolerance' of "
+        "'spacing', rounding each side to whole voxels, with edges meeting edges. " + _RESAMPLING,
         "A channel with a window (low, high): clip to it, subtract its middle, and divide by a quarter of its width.",
         f"{_STANDARDISING[plan.preprocessing.normalisation]} Clip to {MAX_DEVIATIONS} either side of 0.",
     ]
@@ -76,6 +81,35 @@ def _steps_before(card: ModelCard) -> list[str]:
         steps.append(f"Pad evenly with 0 to 'patch', and cut tiles of that size that overlap by {OVERLAP:.0%} or more.")
     if plan.preprocessing.view == "slabs":
         steps.append("For each slice, stack those at 'slab_offsets' within each channel. The end slices repeat.")
+    return steps
+
+
+def _close_up_steps(card: ModelCard) -> list[str]:
+    steps = [
+        f"Each connected component in which the classes together reach {CANDIDATE_THRESHOLD}, and the same class is "
+        "the likeliest, is a candidate. Its click is the voxel nearest the centre of those that reach "
+        f"{PEAK_SHARE} times its highest probability.",
+        "Let 'room' be the least ratio of 'close_up_patch' to the candidate's box, and 'whole' that to the image, "
+        "both in resampled voxels and over the network's axes. The zoom is min('close_up_zoom', max(room / "
+        f"{ROOMY_FIELD}, min(1, max(room / {TIGHT_FIELD}, whole)))).",
+        "Cut 'close_up_patch' / zoom resampled voxels around the middle of that box from the image at its own "
+        "resolution. Resize and normalise that as above, with 0 beyond the image.",
+        "Run close-up.onnx on it, with four further channels. The first is 1 / (1 + (d / r)^2), where d is the "
+        f"distance from the click and r is {CLICK_RADIUS_SHARE} of the width. The others, which hold clicks outside "
+        "the lesion, a box and an earlier mask, are 0. Its outputs are the classes' logits, the outline's and the "
+        "verdict's.",
+        "Let p be the candidate's probabilities, w 'close_up_weight', and v = w min(1, zoom)^2. Its score is the "
+        f"sigmoid of w times the verdict's logit plus 1 - w times the logit of the mean of those p that reach "
+        f"{CORE_SHARE} times the highest. Replace p by min(score, (1 - v) p / max(p) + v o), where o is the greater "
+        "of the outline's sigmoid and the classes' total probability, resized to the image.",
+    ]
+    if card.plan.preprocessing.image_dims == 3:
+        steps.append("A candidate whose zoom is under 1 keeps its probabilities.")
+    if card.plan.preprocessing.image_dims > card.plan.preprocessing.network_dims:
+        steps.append(
+            "A 2D network takes a close-up slice by slice, over the candidate's slices and those within reach. In d, "
+            "a slice counts as the first 'spacing' over the last. The verdict is that of the click's slice."
+        )
     return steps
 
 
@@ -100,6 +134,7 @@ def _steps_after(card: ModelCard) -> list[str]:
         *steps,
         "Resize the probabilities to the image's grid, or to the box if it was cropped. Outside that they are 0. "
         + _RESAMPLING,
+        *(_close_up_steps(card) if card.plan.close_up.enabled and card.plan.close_up.weight else ()),
         "Where the classes together reach the likeliest one's threshold, write its value. Elsewhere write 0.",
         "Erase each connected component that is smaller than its class's 'min_voxels', counted in resampled voxels.",
         "With a 'calibration' (a, b, c), a component's confidence is the sigmoid of a + b logit(its mean probability) "

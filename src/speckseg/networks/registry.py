@@ -37,8 +37,8 @@ NETWORKS = {
         encoder="efficientnet_b0.ra_in1k",
         learning_rate=3e-3,
         encoder_learning_rate=1e-3,
-        options={"coarse_head": False},
-        ignored_in_3d=("coarse_head",),
+        options={"coarse_head": False, "detail_head": False},
+        ignored_in_3d=("coarse_head", "detail_head"),
     ),
     "cfanet": NetworkSpec(
         builders={2: "cfanet:CFANet"},

@@ -1,10 +1,10 @@
-"""speck: a light decoder on a pretrained encoder, with its output at half the input's resolution."""
+"""speck: a light decoder on a pretrained encoder."""
 
 import itertools
 
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import conv_norm_relu, rescale, start_as_background
+from speckseg.networks.blocks import conv_norm_relu, doubled, rescale, start_as_background
 from speckseg.networks.close_up import Promptable
 from speckseg.networks.encoder import Encoder, EncoderSource
 
@@ -17,8 +17,11 @@ class Speck(Promptable):
     dims = 2
     level_widths = _WIDTHS[:-1]
 
-    def __init__(self, source: EncoderSource, classes: int, coarse_head: bool) -> None:
-        """With `coarse_head`, the output corrects a map at an eighth of the resolution, which has a separate loss."""
+    def __init__(self, source: EncoderSource, classes: int, coarse_head: bool, detail_head: bool) -> None:
+        """The output has half the input's resolution, unless a `detail_head` corrects it pixel by pixel.
+
+        With `coarse_head`, it corrects a map at an eighth of the resolution, which has a separate loss.
+        """
         super().__init__()
         self.encoder = Encoder(source, _STRIDES)
         self.skips = nn.ModuleList(
@@ -28,14 +31,35 @@ class Speck(Promptable):
         self.refine = conv_norm_relu(_WIDTHS[0], _WIDTHS[0])
         self.head = nn.Conv2d(_WIDTHS[0], classes, 1)
         self.coarse_head = nn.Conv2d(_WIDTHS[_COARSE_LEVEL], classes, 3, padding=1) if coarse_head else None
+        self.detail_head = _DetailHead(source.in_channels, classes) if detail_head else None
         start_as_background(self.coarse_head or self.head)
 
     def decode(self, image: Tensor) -> tuple[tuple[Tensor, ...], list[Tensor]]:
         levels = [skip(level) for skip, level in zip(self.skips, self.encoder(image), strict=True)]
         for number in reversed(range(len(self.steps))):
             levels[number] = rescale(self.steps[number](levels[number + 1]), 2) + levels[number]
-        fine = self.head(self.refine(levels[0])).float()
-        if self.coarse_head is None:
-            return (rescale(fine, 2),), levels[:-1]
-        coarse = rescale(self.coarse_head(levels[_COARSE_LEVEL]).float(), _STRIDES[_COARSE_LEVEL] // _STRIDES[0])
-        return (rescale(coarse + fine, 2), rescale(coarse, 2)), levels[:-1]
+        refined = self.refine(levels[0])
+        logits = self.head(refined).float()
+        side_outputs = []
+        if self.coarse_head is not None:
+            coarse = rescale(self.coarse_head(levels[_COARSE_LEVEL]).float(), _STRIDES[_COARSE_LEVEL] // _STRIDES[0])
+            logits = coarse + logits
+            side_outputs.append(rescale(coarse, 2))
+        logits = rescale(logits, 2)
+        if self.detail_head is not None:
+            logits = logits + self.detail_head(image, refined).float()
+        return (logits, *side_outputs), levels[:-1]
+
+
+class _DetailHead(nn.Module):
+    """Sets each pixel against what the decoder expects there, as a threshold does."""
+
+    def __init__(self, in_channels: int, classes: int) -> None:
+        super().__init__()
+        self.pixels = nn.Conv2d(in_channels, _WIDTHS[0], 3, padding=1)
+        self.context = nn.Conv2d(_WIDTHS[0], _WIDTHS[0], 1, bias=False)
+        self.head = nn.Conv2d(_WIDTHS[0], classes, 1, bias=False)
+
+    def forward(self, image: Tensor, features: Tensor) -> Tensor:
+        correction: Tensor = self.head((self.pixels(image) + doubled(self.context(features))).relu_())
+        return correction

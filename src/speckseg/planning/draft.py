@@ -17,6 +17,7 @@ _LARGE_ENCODER_MIN_LESION_PX = 16
 _LONG_BUDGET_CPU_MINUTES = 120
 _WHOLE_VOLUME_VOXELS = 64**3
 _COMPACT_LESION_VOXELS = 12
+_TINY_LESION_VOXELS = 4
 
 
 class Draft:
@@ -85,6 +86,11 @@ class Draft:
     @property
     def has_compact_lesions(self) -> bool:
         return bool(self.data.typical_diameter <= _COMPACT_LESION_VOXELS * self.data.spacing.min())
+
+    @property
+    def has_tiny_lesions(self) -> bool:
+        """Whether single voxels decide the small lesions' outlines."""
+        return bool(self.data.small_diameter < _TINY_LESION_VOXELS * self.data.spacing[-self.data.dims :].min())
 
     @property
     def patch_holds_scan(self) -> bool:

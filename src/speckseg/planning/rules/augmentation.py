@@ -2,13 +2,13 @@
 
 from speckseg.planning.draft import Draft
 
+_EXACT = "The values of single voxels decide, and they are calibrated, so they stay as they are."
+
 
 def plan_augmentation(draft: Draft) -> None:
     one_sided_axes = draft.data.one_sided_axes()
     _choose_geometry(draft, one_sided_axes)
     _choose_intensities(draft)
-    draft.choose("scanner_share", 0.0, "")
-    draft.choose("interpolation", "linear", "")
     if not draft.is_speck_on_frames:
         draft.choose("paste_share", 0.0, "Used by speck on whole frames.")
     elif one_sided_axes:
@@ -34,7 +34,18 @@ def _choose_geometry(draft: Draft, one_sided_axes: list[int]) -> None:
 
 
 def _choose_intensities(draft: Draft) -> None:
-    if draft.view == "frames":
+    is_exact = draft.is_speck and draft.has_tiny_lesions and all(draft.values["windows"])
+    if is_exact:
+        draft.choose("interpolation", "nearest", _EXACT)
+    else:
+        draft.choose("interpolation", "linear", "Edges stay smooth.")
+    if draft.is_speck and draft.data.dims == 3:
+        draft.choose("scanner_share", 0.5, "Scanners differ in all but calibrated values.")
+    else:
+        draft.choose("scanner_share", 0.0, "Used by speck on volumes.")
+    if is_exact:
+        draft.choose("intensity_jitter", 0.0, _EXACT)
+    elif draft.view == "frames":
         draft.choose("intensity_jitter", 0.5 if draft.is_speck else 0.25, "Cameras differ.")
     else:
         draft.choose("intensity_jitter", 0.15, "Cameras and scanners differ.")

@@ -2,10 +2,11 @@
 
 import math
 
+from speckseg.config.preprocessing import WHOLE_VIEWS
 from speckseg.core.errors import InputError
 from speckseg.planning.draft import Draft
 
-_FRAME_PATCH = (1, 128, 128)
+_FRAME_SIDE_PX = 128
 _FRAME_ZOOM = 4.0
 _SIDE_STEPS = {2: 32, 3: 8}
 
@@ -15,16 +16,16 @@ def plan_close_up(draft: Draft) -> None:
     if is_on and draft.values["network"] != "speck":
         raise InputError("Only the network speck has a close-up stage. Leave close_up out.")
     step = _SIDE_STEPS[3 if draft.view == "patches" else 2]
-    sides = [
-        side if side == 1 and draft.view != "patches" else step * math.ceil(side / step)
-        for side in draft.values["patch"]
-    ]
-    if draft.view in ("frames", "slices"):
-        patch = draft.choose("close_up_patch", tuple(map(min, sides, _FRAME_PATCH)), "Room for one lesion.")
+    depth, height, width = (step * math.ceil(side / step) for side in draft.values["patch"])
+    depth = depth if draft.view == "patches" else 1
+    if draft.view in WHOLE_VIEWS:
+        sides = 1, min(height, _FRAME_SIDE_PX), min(width, _FRAME_SIDE_PX)
+        patch = draft.choose("close_up_patch", sides, "Room for one lesion.")
         draft.choose("close_up_zoom", _FRAME_ZOOM, "The frames shrink, and their small lesions lose detail.")
         draft.choose("close_up_share", 0.6, "A fifth of the training time.")
     else:
-        patch = draft.choose("close_up_patch", tuple(sides), "As the first pass's, so that they train in one batch.")
+        sides = depth, height, width
+        patch = draft.choose("close_up_patch", sides, "As the first pass's, so that they train in one batch.")
         coarsening = draft.values["spacing"][2] / draft.data.spacing[draft.axes[2]]
         draft.choose("close_up_zoom", float(min(4, max(1, round(coarsening)))), "Up to the files' own resolution.")
         draft.choose("close_up_share", 0.3, "A quarter of the training time.")

@@ -23,6 +23,9 @@ def _choose_options(draft: Draft) -> None:
     if draft.is_speck_on_frames:
         reason = "A coarse map finds the lesion, and the fine levels only outline it."
         options = draft.choose("network_options", {"coarse_head": True}, reason)
+    elif draft.is_speck and draft.view != "patches":
+        reason = "Lesions of a few pixels need a path at full resolution."
+        options = draft.choose("network_options", {"detail_head": True}, reason)
     else:
         options = draft.choose("network_options", {}, "The network's defaults.")
     draft.values["network_options"] = network_options(draft.values["network"], options)

@@ -18,6 +18,7 @@ _MIN_STRAY_DEVIATIONS = 6.0
 _SHRUNK_FRAME_STRAY_DEVIATIONS = 1.0
 _MIN_FRAME_LESION_PX = 8
 _THICK_SLICE_RATIO = 2.5
+_MAX_SPACING_TOLERANCE = 3
 _MIN_WORKING_LESION_VOXELS = {2: 5, 3: 10}
 _MAX_COARSENING = {2: 4, 3: 2}
 
@@ -112,12 +113,22 @@ def _choose_spacing(draft: Draft) -> None:
     if data.dims == 2:
         spacing[0] = 1
     depth_step = draft.choose("spacing", tuple(float(f"{step:.4g}") for step in spacing), reason)[0]
-    draft.choose("spacing_tolerance", (1, 1, 1), "")
+    draft.choose("spacing_tolerance", *_spacing_tolerance(draft))
     if draft.view == "slabs":
         reach = 2 if 2 * depth_step <= data.small_diameter / 2 else 1
         draft.choose("slab_offsets", (-reach, 0, reach), "A slice either side, within reach of a small lesion.")
     else:
         draft.choose("slab_offsets", (0,), "Only slabs see other slices as channels.")
+
+
+def _spacing_tolerance(draft: Draft) -> tuple[tuple[float, ...], str]:
+    spacing = np.array(draft.values["spacing"])
+    if "spacing" in draft.overrides or not (draft.is_speck and draft.data.dims == 3 and draft.has_tiny_lesions):
+        return (1.0, 1.0, 1.0), "Every case is brought to that spacing."
+    ratios = np.array([case.grid.spacing for case in draft.data.cases])[:, draft.axes] / spacing
+    widest = np.maximum(ratios, 1 / ratios).max(axis=0).clip(1, _MAX_SPACING_TOLERANCE)
+    reason = "Resampling would blur or erase the smallest lesions, so scans like the training cases keep their grids."
+    return tuple((np.ceil(widest.round(3) * 10) / 10).tolist()), reason
 
 
 def _patch(draft: Draft) -> tuple[tuple[int, ...], str]:

@@ -14,15 +14,16 @@ from speckseg.model.integrity import checked_file
 
 
 def take_weights(network: nn.Module, model: Path) -> None:
-    """Layers whose shape follows the number of classes start anew if that has changed."""
+    """Layers whose shape follows the number of classes start anew if that has changed, as does a new close-up stage."""
     try:
         stored = load_file(checked_file(model, WEIGHTS_FILE, read_card(model)))
     except (OSError, SafetensorError) as error:
         raise damaged(model / WEIGHTS_FILE, first_line(error)) from error
     fresh = network.state_dict()
-    if stored.keys() != fresh.keys():
+    if not all(name.startswith("prompt_decoder.") for name in stored.keys() ^ fresh.keys()):
         raise damaged(model / WEIGHTS_FILE, "its layers are not this network's")
-    fitting = {name: tensor for name, tensor in stored.items() if tensor.shape == fresh[name].shape}
+    shared = stored.keys() & fresh.keys()
+    fitting = {name: stored[name] for name in shared if stored[name].shape == fresh[name].shape}
     network.load_state_dict(fresh | fitting)
-    if len(fitting) < len(fresh):
-        log.info("The classes differ from those of %s, so %d tensors start anew.", model, len(fresh) - len(fitting))
+    if len(fitting) < len(shared):
+        log.info("The classes differ from those of %s, so %d tensors start anew.", model, len(shared) - len(fitting))
