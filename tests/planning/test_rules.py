@@ -58,21 +58,15 @@ def plan(volumes):
 
 SHAPE = (96, 96)
 
-FRAME_SETTINGS = (
-    "first_scale",
-    "paste_share",
-    "lesion_dice_weight",
-    "second_look_zoom",
-    "second_look_doubt",
-    "degraded_share",
-)
+FRAME_SETTINGS = ("first_scale", "paste_share", "lesion_dice_weight", "degraded_share")
 
 
 def test_the_frame_settings_serve_speck_on_frames_and_leave_the_papers_recipes_alone(tmp_path, volumes):
     data = write_frames(tmp_path, 5, shape=(400, 400), radii=(30, 40))
     speck, paper = (speckseg.inspect(data, recipe=recipe)["plan"] for recipe in ("auto", "caranet"))
-    assert [speck[name] for name in FRAME_SETTINGS] == [0.4, 0.5, 1, 1.4, 0.1, 0.45]
-    assert [paper[name] for name in FRAME_SETTINGS] == [1, 0, 0, 1, 1, 0]
+    assert [speck[name] for name in FRAME_SETTINGS] == [0.4, 0.5, 1, 0.45]
+    assert [paper[name] for name in FRAME_SETTINGS] == [1, 0, 0, 0]
+    assert (speck["close_up"], paper["close_up"]) == (True, False)
     for name in FRAME_SETTINGS:
         with pytest.raises(InputError, match=f"{name}.* need"):
             speckseg.inspect(volumes, config={name: speck[name]})

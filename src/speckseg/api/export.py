@@ -64,5 +64,7 @@ def _difference(folder: Path, card: ModelCard, network: str | None, graph_file: 
     relative = np.abs(exported - expected).max() / max(1.0, np.abs(expected).max())
     difference = float(np.abs(probabilities_of(exported) - probabilities_of(expected)).max())
     if not max(relative, difference) <= _TOLERANCE:
-        raise InputError(f"{folder / graph_file}: it does not compute what the weights do. Copy the model folder again.")
+        raise InputError(
+            f"{folder / graph_file}: it does not compute what the weights do. Copy the model folder again."
+        )
     return difference

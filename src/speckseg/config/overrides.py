@@ -37,7 +37,11 @@ def _checked(name: str, value: object) -> tuple[str, Any]:
         raise unknown_name("setting", name, SETTINGS)
     if name in _CHOICES and isinstance(value, str) and not is_custom_network(value):
         value = value.lower()
-    if name in ("patch", "close_up_patch", "spacing", "spacing_tolerance") and isinstance(value, list | tuple) and len(value) == 2:
+    if (
+        name in ("patch", "close_up_patch", "spacing", "spacing_tolerance")
+        and isinstance(value, list | tuple)
+        and len(value) == 2
+    ):
         value = (1, *value)
     try:
         return name, TypeAdapter(FIELDS[name].rebuild_annotation()).validate_python(value)

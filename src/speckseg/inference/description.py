@@ -7,8 +7,8 @@ from speckseg.inference.test_time_augmentation import FAINTEST, SUSPICIOUS, WIDE
 from speckseg.inference.tiling import BELL_WIDTH, OVERLAP
 from speckseg.model.card import ModelCard
 from speckseg.preprocessing.framing import ROOMY_FIELD, TIGHT_FIELD
-from speckseg.preprocessing.prompts import CLICK_RADIUS_SHARE
 from speckseg.preprocessing.normalisation import MAX_DEVIATIONS
+from speckseg.preprocessing.prompts import CLICK_RADIUS_SHARE
 from speckseg.preprocessing.tissue import AIR_HU, DARK_SHARE, SOLID_SIDE_PX
 
 _SETTINGS = {
