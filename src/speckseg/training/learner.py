@@ -61,34 +61,34 @@ class Learner:
 
     def _update(self, batch: Batch, scale: float) -> torch.Tensor:
         self.optimiser.zero_grad()
-        is_shared = isinstance(self._shared, DistributedDataParallel)
-        with self._shared.no_sync() if is_shared and batch.close_ups else nullcontext():
+        shared = self._shared
+        with shared.no_sync() if isinstance(shared, DistributedDataParallel) and batch.close_ups else nullcontext():
             loss, self._logits = self._loss(batch, scale, pool=self._config.dice_over == "batch")
             loss.backward()
         if batch.close_ups:
             with _fixed_statistics(self.network):
-                (_CLOSE_UP_WEIGHT * self._loss(batch.close_ups, 1, pool=True)[0]).backward()
+                further_loss, _ = self._loss(batch.close_ups, scale=1, pool=True, weight=_CLOSE_UP_WEIGHT)
+                further_loss.backward()
         if self._config.clip_value:
             torch.nn.utils.clip_grad_value_(self.network.parameters(), self._config.clip_value)
         self.optimiser.step()
         return torch.stack([loss.detach(), self._logits.amax()])
 
-    def _loss(self, batch: Batch, scale: float, pool: bool) -> tuple[torch.Tensor, torch.Tensor]:
-        """With the detached logits."""
+    def _loss(self, batch: Batch, scale: float, pool: bool, weight: float = 1) -> tuple[torch.Tensor, torch.Tensor]:
+        """With the detached logits. `weight` is that of the first pass's own terms."""
         config = self._config
         scaled = functools.partial(_scaled, scale=scale, device=self.runtime.device)
         targets = scaled(batch.targets)
         weights = None if batch.weights is None else scaled(batch.weights)
         prompts = [batch.prompted.prompts] if batch.prompted else []
         outputs = list(self.runtime.forward(scaled(batch.images), self._shared, *prompts))
-        loss = self._prompted_loss(outputs.pop(), batch.prompted, weights) if batch.prompted else torch.zeros(())
-        if batch.placements:
-            loss = loss * _CLOSE_UP_WEIGHT
-        loss = loss + total_loss(
-            config.loss, outputs, targets, weights, pool, config.output_weights, config.entropy_weight
-        )
+        answers = outputs.pop() if batch.prompted else None
+        loss = total_loss(config.loss, outputs, targets, weights, pool, config.output_weights, config.entropy_weight)
         if batch.regions is not None:
             loss = loss + config.lesion_dice_weight * lesion_dice(outputs[0], targets, weights, scaled(batch.regions))
+        loss = weight * loss
+        if batch.prompted and answers is not None:
+            loss = loss + _CLOSE_UP_WEIGHT * self._prompted_loss(answers, batch.prompted, weights)
         return loss, outputs[0].detach()
 
     def _prompted_loss(self, answers: torch.Tensor, prompted: Prompted, weights: torch.Tensor | None) -> torch.Tensor:

@@ -136,9 +136,9 @@ class Trainer:
     def _collect_doubts(self, batch: Batch) -> None:
         if not batch.placements or self.state.step % _STEPS_BETWEEN_DOUBTS:
             return
-        labelled = (
-            batch.targets.sum(axis=1) if batch.weights is None else batch.targets.sum(axis=1) + 1 - batch.weights[:, 0]
-        )
+        labelled = batch.targets.sum(axis=1)
+        if batch.weights is not None:
+            labelled += 1 - batch.weights[:, 0]
         found = find_doubts(self.learner.foreground(batch), labelled, batch.placements)
         self.batches.doubts = self.state.doubts = [*found, *self.state.doubts][:_KEPT_DOUBTS]
 

@@ -16,13 +16,13 @@ _LEAST_SLOPES = np.array([0.3, 0.3, 0.6, 0.6, 0.15, 0.15])
 _STEEPEST_SLOPE = 1.7
 _BIAS_DEVIATION = 0.06
 _NO_SIGNAL_DEVIATIONS = -4
-_MAX_SHARPENING = 2.0
+_MAX_SHARPENING = 4.0
 _MAX_SLICE_THICKENING = 3.0
 _MAX_NOISE_DEVIATIONS = 0.35
 
 
 def vary_scanner(patch: Patch, plan: Plan, random: np.random.Generator) -> None:
-    """Each of four changes comes to `scanner_share` of the patches."""
+    """Each of five changes comes to `scanner_share` of the patches."""
     share = plan.augmentation.scanner_share
     if not share:
         return
@@ -45,13 +45,14 @@ def _add_bias_field(channel: Array, random: np.random.Generator) -> None:
     channel += field * np.maximum(channel - _NO_SIGNAL_DEVIATIONS, 0)
 
 
-def _change_resolution(channel: Array, random: np.random.Generator) -> None:
-    """Sharper, or coarser along one axis, as thick slices are."""
-    if random.random() < 0.5:
-        amount = np.float32(random.uniform(0, _MAX_SHARPENING))
-        for plane in channel:
-            plane += amount * (plane - cv2.GaussianBlur(plane, (5, 5), 1))
-        return
+def _sharpen(channel: Array, random: np.random.Generator) -> None:
+    amount = np.float32(random.uniform(0, _MAX_SHARPENING))
+    for plane in channel:
+        plane += amount * (plane - cv2.GaussianBlur(plane, (5, 5), 1))
+
+
+def _coarsen(channel: Array, random: np.random.Generator) -> None:
+    """Along one axis, as thick slices do."""
     size = channel.shape[:0:-1]
     coarse_size = list(size)
     axis = int(random.integers(2))
@@ -66,8 +67,9 @@ def _add_noise(channel: Array, random: np.random.Generator) -> None:
 
 
 _CHANGES: tuple[Callable[[Array, np.random.Generator], None], ...] = (
-    _bend_contrast,
     _add_bias_field,
-    _change_resolution,
+    _coarsen,
+    _sharpen,
+    _bend_contrast,
     _add_noise,
 )
