@@ -1,5 +1,7 @@
 """Which network is trained."""
 
+from typing import Annotated, Literal
+
 from pydantic import Field
 
 from speckseg.config.section import Section
@@ -12,6 +14,8 @@ class NetworkConfig(Section):
     encoder: str | None
     pretrained: bool
     options: dict[str, NetworkOption] = Field(default_factory=dict, alias="network_options")
+    threshold_prior: tuple[tuple[Annotated[int, Field(ge=0)], float, Literal[-1, 1]] | tuple[()], ...] = ()
+    """For each class, nothing or the threshold that speck starts as: its channel, its level, and 1 for "above"."""
     eight_bit: bool = False
     """Whether a CPU predicts with 8-bit weights in the dense layers."""
 

@@ -89,6 +89,8 @@ class Plan(BaseModel):
             raise ValueError("2D images have no slice_axis but 0")
         if len(preprocessing.windows) != preprocessing.channels:
             raise ValueError(f"windows needs {preprocessing.channels} entries, one for each channel")
+        if any(step and step[0] >= preprocessing.channels for step in self.network.threshold_prior):
+            raise ValueError("threshold_prior names a channel that there is not")
         if any(window and window[0] >= window[-1] for window in preprocessing.windows):
             raise ValueError("a window runs from low to high")
         return self

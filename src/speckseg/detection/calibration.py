@@ -30,10 +30,11 @@ def fit_point(cases: Sequence[Sweep], tiniest_voxels: float) -> OperatingPoint:
     if sum(case.lesions > 0 for case in cases) < _FEWEST_CASES:
         return OperatingPoint()
     threshold = _Threshold(cases, _best_level(cases))
-    # Another camera lowers every confidence. Only healthy cases are worth that risk.
+    # Another camera lowers every confidence. Only healthy cases are worth the risk of a strict limit.
     counts = [case.lesions for case in cases]
-    by_confidence = 0 in counts and sum(counts) >= _FEWEST_LESIONS_FOR_MIN_CONFIDENCE
-    confidences = _MIN_CONFIDENCES if by_confidence else _MIN_CONFIDENCES[:1]
+    confidences = _MIN_CONFIDENCES if 0 in counts else _MIN_CONFIDENCES[:2]
+    if sum(counts) < _FEWEST_LESIONS_FOR_MIN_CONFIDENCE:
+        confidences = _MIN_CONFIDENCES[:1]
     limited = [
         threshold.point(min_voxels=share * tiniest_voxels, min_confidence=confidence)
         for share, confidence in itertools.product(_MIN_SIZE_SHARES, confidences)

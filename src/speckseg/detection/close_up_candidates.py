@@ -6,6 +6,8 @@ from speckseg.core.arrays import Array
 from speckseg.detection.operating_point import logistic, logit
 
 CANDIDATE_THRESHOLD = 0.1
+LEAST_PEAK = 0.25
+"""Fainter candidates are many, and a look hardly ever confirms one."""
 PEAK_SHARE = 0.9
 CORE_SHARE = 0.5
 

@@ -7,7 +7,7 @@ import numpy as np
 from speckseg.config.plan import Plan
 from speckseg.core.arrays import Array
 from speckseg.core.components import Components
-from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, click_on, joined
+from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, LEAST_PEAK, click_on, joined
 from speckseg.detection.operating_point import logistic
 from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.model.runtimes.interface import Runtime, probabilities_of
@@ -78,6 +78,8 @@ class CloseUps:
         return revised
 
     def _judged(self, points: Array, first: Array) -> Array:
+        if first.max() < LEAST_PEAK:
+            return first
         framing = self.framing(*centre_and_extent(points))
         if framing.zoom < 1 and self.plan.preprocessing.image_dims == 3:
             return first  # So large a finding is often many lesions that touch, and one click cannot judge them.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, CORE_SHARE, PEAK_SHARE
+from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, CORE_SHARE, LEAST_PEAK, PEAK_SHARE
 from speckseg.inference.test_time_augmentation import FAINTEST, SUSPICIOUS, WIDEST_SHARE
 from speckseg.inference.tiling import BELL_WIDTH, OVERLAP
 from speckseg.model.card import ModelCard
@@ -87,7 +87,7 @@ def _steps_before(card: ModelCard) -> list[str]:
 def _close_up_steps(card: ModelCard) -> list[str]:
     steps = [
         f"Each connected component in which the classes together reach {CANDIDATE_THRESHOLD}, and the same class is "
-        "the likeliest, is a candidate. Its click is the voxel nearest the centre of those that reach "
+        f"the likeliest, is a candidate if it reaches {LEAST_PEAK} anywhere. Its click is the voxel nearest the centre of those that reach "
         f"{PEAK_SHARE} times its highest probability.",
         "Let 'room' be the least ratio of 'close_up_patch' to the candidate's box, and 'whole' that to the image, "
         "both in resampled voxels and over the network's axes. The zoom is min('close_up_zoom', max(room / "

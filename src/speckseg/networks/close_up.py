@@ -18,22 +18,33 @@ class Promptable(AnySize):
     """Of the levels that `decode` gives."""
     dims: int
     prompt_decoder: PromptDecoder
+    threshold_prior: nn.Module | None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.threshold_prior = None
 
     def decode(self, image: Tensor) -> tuple[tuple[Tensor, ...], list[Tensor]]:
         """What `segment` gives, and the decoder's features from half the resolution down."""
         raise NotImplementedError
 
+    def logits_and_levels(self, image: Tensor) -> tuple[tuple[Tensor, ...], list[Tensor]]:
+        (logits, *side_outputs), levels = self.decode(image)
+        if self.threshold_prior is not None:
+            logits = logits + self.threshold_prior(image)
+        return (logits, *side_outputs), levels
+
     def add_prompt_decoder(self) -> None:
         self.prompt_decoder = PromptDecoder(self.level_widths, self.dims)
 
     def segment(self, image: Tensor) -> tuple[Tensor, ...]:
-        return self.decode(image)[0]
+        return self.logits_and_levels(image)[0]
 
     def forward(self, image: Tensor, prompts: Tensor | None = None) -> Outputs:
         """Prompts belong to the last images of the batch. The prompt decoder's answers then follow the logits."""
         if prompts is None:
             return super().forward(image)
-        outputs, levels = self.decode(image)
+        outputs, levels = self.logits_and_levels(image)
         prompted = slice(-len(prompts), None)
         return *outputs, self.prompt_decoder(outputs[0][prompted], [level[prompted] for level in levels], prompts)
 
@@ -85,6 +96,6 @@ class CloseUpNetwork(nn.Module):
         by_member = []
         for member in self.members:
             assert isinstance(member, Promptable)
-            (logits, *_), levels = member.decode(image)
+            (logits, *_), levels = member.logits_and_levels(image)
             by_member.append(torch.cat([logits.float(), member.prompt_decoder(logits, levels, prompts)], 1))
         return torch.stack(by_member).mean(0)

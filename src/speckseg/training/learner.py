@@ -24,6 +24,8 @@ from speckseg.training.samplers.batches import Batch, Prompted
 _SIDE_STEP_PX = 32
 _GROWING_SHARE = 0.8
 _CLOSE_UP_WEIGHT = 0.5
+# Within the first pass's batch there are only one or two close-ups, whose noisy gradients must not drown the rest.
+_SHARED_PROMPT_WEIGHT = 0.1
 
 
 class Learner:
@@ -67,15 +69,15 @@ class Learner:
             loss.backward()
         if batch.close_ups:
             with _fixed_statistics(self.network):
-                further_loss, _ = self._loss(batch.close_ups, scale=1, pool=True, weight=_CLOSE_UP_WEIGHT)
-                further_loss.backward()
+                further_loss, _ = self._loss(batch.close_ups, scale=1, pool=True)
+                (_CLOSE_UP_WEIGHT * further_loss).backward()
         if self._config.clip_value:
             torch.nn.utils.clip_grad_value_(self.network.parameters(), self._config.clip_value)
         self.optimiser.step()
         return torch.stack([loss.detach(), self._logits.amax()])
 
-    def _loss(self, batch: Batch, scale: float, pool: bool, weight: float = 1) -> tuple[torch.Tensor, torch.Tensor]:
-        """With the detached logits. `weight` is that of the first pass's own terms."""
+    def _loss(self, batch: Batch, scale: float, pool: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        """With the detached logits."""
         config = self._config
         scaled = functools.partial(_scaled, scale=scale, device=self.runtime.device)
         targets = scaled(batch.targets)
@@ -86,9 +88,9 @@ class Learner:
         loss = total_loss(config.loss, outputs, targets, weights, pool, config.output_weights, config.entropy_weight)
         if batch.regions is not None:
             loss = loss + config.lesion_dice_weight * lesion_dice(outputs[0], targets, weights, scaled(batch.regions))
-        loss = weight * loss
         if batch.prompted and answers is not None:
-            loss = loss + _CLOSE_UP_WEIGHT * self._prompted_loss(answers, batch.prompted, weights)
+            weight = _SHARED_PROMPT_WEIGHT if batch.placements else 1
+            loss = loss + weight * self._prompted_loss(answers, batch.prompted, weights)
         return loss, outputs[0].detach()
 
     def _prompted_loss(self, answers: torch.Tensor, prompted: Prompted, weights: torch.Tensor | None) -> torch.Tensor:

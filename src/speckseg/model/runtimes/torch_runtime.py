@@ -15,6 +15,7 @@ from speckseg.model.card import ModelCard
 from speckseg.model.folder import damaged
 from speckseg.networks.close_up import Promptable
 from speckseg.networks.ensemble import Ensemble
+from speckseg.networks.threshold_prior import ThresholdPrior
 
 # 2D inputs this small shrink to maps one or two pixels wide, on which oneDNN's bfloat16 weight gradients are wrong.
 _TINY_SIDE_PX = 32
@@ -37,6 +38,8 @@ def build_network(plan: Plan, classes: int, pretrained: bool, encoder_weights: P
     )
     if plan.close_up.enabled and isinstance(network, Promptable):
         network.add_prompt_decoder()
+    if any(plan.network.threshold_prior) and isinstance(network, Promptable):
+        network.threshold_prior = ThresholdPrior(plan, classes)
     return network
 
 

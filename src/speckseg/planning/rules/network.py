@@ -2,12 +2,16 @@
 
 from speckseg.config.network import NetworkOption
 from speckseg.core.errors import InputError
+from speckseg.data.audit.threshold_fit import fit_level, raw
 from speckseg.networks.registry import network_options
 from speckseg.planning.draft import LARGE_ENCODER, LARGE_ENCODER_CPU_MINUTES, Draft
+
+_GOOD_THRESHOLD_DICE = 0.4
 
 
 def plan_network(draft: Draft) -> None:
     _choose_options(draft)
+    _choose_threshold_prior(draft)
     if draft.view != "patches" and draft.network.encoder:
         _choose_encoder(draft)
     else:
@@ -29,6 +33,26 @@ def _choose_options(draft: Draft) -> None:
     else:
         options = draft.choose("network_options", {}, "The network's defaults.")
     draft.values["network_options"] = network_options(draft.values["network"], options)
+
+
+def _choose_threshold_prior(draft: Draft) -> None:
+    steps = tuple(_good_threshold(draft, number) for number in draft.data.class_numbers) if draft.is_speck else ()
+    if any(steps):
+        draft.choose(
+            "threshold_prior", steps, "A fixed level finds much of the lesions, so the network starts as that."
+        )
+    else:
+        draft.choose("threshold_prior", (), "Used by speck where a level of calibrated values finds the lesions.")
+
+
+def _good_threshold(draft: Draft, number: int) -> tuple[int, float, int] | tuple[()]:
+    windows = draft.values["windows"][: draft.data.channels]
+    fits = {index: fit_level(draft.data.sketches, number, index, raw) for index, window in enumerate(windows) if window}
+    good = [(fit.dice, index, fit) for index, fit in fits.items() if fit and fit.dice >= _GOOD_THRESHOLD_DICE]
+    if not good:
+        return ()
+    _, channel, fit = max(good)
+    return channel, float(f"{fit.level:.4g}"), 1 if fit.is_above else -1
 
 
 def _choose_encoder(draft: Draft) -> None:

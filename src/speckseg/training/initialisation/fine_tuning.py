@@ -20,7 +20,7 @@ def take_weights(network: nn.Module, model: Path) -> None:
     except (OSError, SafetensorError) as error:
         raise damaged(model / WEIGHTS_FILE, first_line(error)) from error
     fresh = network.state_dict()
-    if not all(name.startswith("prompt_decoder.") for name in stored.keys() ^ fresh.keys()):
+    if not all(name.startswith(("prompt_decoder.", "threshold_prior.")) for name in stored.keys() ^ fresh.keys()):
         raise damaged(model / WEIGHTS_FILE, "its layers are not this network's")
     shared = stored.keys() & fresh.keys()
     fitting = {name: stored[name] for name in shared if stored[name].shape == fresh[name].shape}

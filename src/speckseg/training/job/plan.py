@@ -23,7 +23,16 @@ _RATES = frozenset({"learning_rate", "encoder_learning_rate"})
 _BOUND_TO_WEIGHTS = ("network", "encoder", "view", "slab_offsets")
 _INHERITED = (
     *_BOUND_TO_WEIGHTS,
-    *("pretrained", "network_options", "slice_axis", "spacing", "spacing_tolerance", "patch", "normalisation"),
+    *(
+        "pretrained",
+        "network_options",
+        "threshold_prior",
+        "slice_axis",
+        "spacing",
+        "spacing_tolerance",
+        "patch",
+        "normalisation",
+    ),
 )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from speckseg.core.arrays import Array
 from speckseg.core.components import find_components
-from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, click_on, first_score
+from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, LEAST_PEAK, click_on, first_score
 from speckseg.preprocessing.framing import centre_and_extent
 from speckseg.training.augmentation.samples import Placement
 from speckseg.training.state import Doubt
@@ -30,7 +30,7 @@ def find_doubts(foreground: Array, labelled: Array, placements: Sequence[tuple[i
             points = candidates.points[is_its]
             first = probabilities.take(candidates.flat_indices[is_its])
             on_lesion = truth.take(candidates.flat_indices[is_its]) > 0.5
-            if on_lesion.any() and first_score(first) >= _SURE_SCORE:
+            if first.max() < LEAST_PEAK or (on_lesion.any() and first_score(first) >= _SURE_SCORE):
                 continue
             click = click_on(points, first * on_lesion if on_lesion.any() else first)
             centre, extent = centre_and_extent(placement.in_case(points))
