@@ -11,7 +11,7 @@ from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, LEAST_PE
 from speckseg.detection.operating_point import logistic
 from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.model.runtimes.interface import Runtime, probabilities_of
-from speckseg.preprocessing.framing import Framing, centre_and_extent, slice_step
+from speckseg.preprocessing.framing import ROOMY_FIELD, Framing, centre_and_extent, slice_step
 from speckseg.preprocessing.prepared_image import PreparedImage
 from speckseg.preprocessing.prompts import Prompts
 from speckseg.preprocessing.working_grid import slab_slices
@@ -81,7 +81,7 @@ class CloseUps:
         if first.max() < LEAST_PEAK:
             return first
         framing = self.framing(*centre_and_extent(points))
-        if framing.zoom < 1 and self.plan.preprocessing.image_dims == 3:
+        if framing.room < ROOMY_FIELD and self.plan.preprocessing.image_dims == 3:
             return first  # So large a finding is often many lesions that touch, and one click cannot judge them.
         click = framing.place(click_on(points, first))
         look = self.look(framing, Prompts(inside=click[None]))

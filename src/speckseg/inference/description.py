@@ -104,7 +104,7 @@ def _close_up_steps(card: ModelCard) -> list[str]:
         "of the outline's sigmoid and the classes' total probability, resized to the image.",
     ]
     if card.plan.preprocessing.image_dims == 3:
-        steps.append("A candidate whose zoom is under 1 keeps its probabilities.")
+        steps.append(f"A candidate whose room is under {ROOMY_FIELD} keeps its probabilities.")
     if card.plan.preprocessing.image_dims > card.plan.preprocessing.network_dims:
         steps.append(
             "A 2D network takes a close-up slice by slice, over the candidate's slices and those within reach. In d, "

@@ -33,7 +33,8 @@ class ThresholdPrior(nn.Module):
         self.heights = nn.Parameter(torch.ones(classes))
 
     def forward(self, image: Tensor) -> Tensor:
-        # In bfloat16 the level would be too coarse.
-        with torch.autocast(image.device.type, enabled=False):
-            beyond = image.float().movedim(1, -1) @ self.slopes.T + self.shifts
-            return (_LOGIT_REACH * self.heights * (_STEEPNESS * beyond).tanh()).movedim(-1, 1)
+        by_voxel = [1] * (image.ndim - 2)
+        # No matrix product, which autocast would round to bfloat16: the level would be too coarse.
+        beyond = (image.unsqueeze(1) * self.slopes.view(*self.slopes.shape, *by_voxel)).sum(2)
+        steps = (_STEEPNESS * (beyond + self.shifts.view(-1, *by_voxel))).tanh()
+        return _LOGIT_REACH * self.heights.view(-1, *by_voxel) * steps

@@ -29,6 +29,8 @@ class Framing:
     """Of the close-up. A 2D network takes its slices one by one."""
     zoom: float
     """The close-up's resolution, as a multiple of the working grid's."""
+    room: float
+    """How many times the lesion would fit across the close-up, at a zoom of 1."""
 
     @classmethod
     def around(cls, centre: Array, extent: Array, shape: Shape, working_shape: Shape, plan: Plan) -> Self:
@@ -54,7 +56,7 @@ class Framing:
         target_low = np.clip(np.round((low - first) * sides / field), 0, sides - 1)
         target_high = np.clip(np.round((high - first) * sides / field), target_low + 1, sides)
         depth, height, width = sides.tolist()
-        return cls(box_between(low, high), box_between(target_low, target_high), (depth, height, width), zoom)
+        return cls(box_between(low, high), box_between(target_low, target_high), (depth, height, width), zoom, room)
 
     @property
     def corner(self) -> Array:

@@ -11,7 +11,6 @@ _LESION_SHARE = 0.6
 _SPARSE_LESION_SHARE = 0.4
 _SPARSE_COVER = 0.025
 _ENTROPY_BALANCE = 0.2
-_MAX_ENTROPY_WEIGHT = 50
 _FIRST_FRAME_SIDE_PX = 128
 _MAX_LARGE_ENCODER_RATE = 2e-4
 _MIN_LARGE_ENCODER_RATE = 1e-4
@@ -29,6 +28,8 @@ def _choose_loss(draft: Draft) -> None:
     draft.choose("output_weights", draft.network.output_weights, "The network's default.")
     if draft.view in WHOLE_VIEWS:
         draft.choose("dice_over", "sample", "A frame with a small lesion counts as much as one with a large one.")
+    elif draft.is_speck and draft.data.dims == 3:
+        draft.choose("dice_over", "sample", "A patch with a small lesion counts as much as one with a large one.")
     else:
         draft.choose("dice_over", "batch", "Many patches hold no lesion, and Dice says little of those alone.")
     if draft.is_speck_on_frames:
@@ -43,10 +44,12 @@ def _choose_batches(draft: Draft) -> None:
     if draft.has_long_budget:
         batch_voxels *= 4
     fewest = 2 if draft.view == "patches" else 8
+    most = 32
     if draft.values["close_up"] and draft.view not in WHOLE_VIEWS:  # Close-ups fill a quarter of the same batch.
         batch_voxels = batch_voxels * 3 // 4
         fewest = min(fewest, 6)
-    batch_size = int(np.clip(round(batch_voxels / math.prod(patch)), fewest, 32))
+        most = 32 if draft.has_long_budget else 10
+    batch_size = int(np.clip(round(batch_voxels / math.prod(patch)), fewest, most))
     draft.choose("batch_size", batch_size, "Small batches give the most steps in the time.")
     draft.choose("sampling", "lesions", "Each diseased case is seen equally often, as is each of its lesions.")
     draft.choose("scales", (1.0,), "Zoom varies the size at less cost.")
@@ -65,10 +68,17 @@ def _choose_balance(draft: Draft) -> None:
     draft.choose("lesion_share", _SPARSE_LESION_SHARE if is_sparse else _LESION_SHARE, reason)
     # Only speck starts as background. From a half-lit start, the weight drives a network to mark nothing.
     if is_sparse and draft.values["loss"] == "dice-ce" and draft.is_speck:
-        weight = float(round(min(_MAX_ENTROPY_WEIGHT, _ENTROPY_BALANCE / cover)))
+        weight = float(round(min(_most_entropy_weight(draft), _ENTROPY_BALANCE / cover)))
         draft.choose("entropy_weight", weight, f"Lesions cover about {cover:.2%} of a batch, so their mean is faint.")
     else:
         draft.choose("entropy_weight", 1.0, "The loss as it is usually weighted.")
+
+
+def _most_entropy_weight(draft: Draft) -> int:
+    """The cross-entropy serves large lesions, and in volumes those can be thousands of times the size of small ones."""
+    if any(draft.values["threshold_prior"]):
+        return 2
+    return 50 if draft.data.dims == 2 else 8
 
 
 def _lesion_cover(draft: Draft) -> float:
