@@ -111,13 +111,15 @@ def test_the_python_examples_and_settings_work(desk, monkeypatch, volume_model, 
     train = speckseg.train
     monkeypatch.setitem(vars(speckseg), "train", lambda data, output, budget: train(data, output, steps=1, **TINY))
     monkeypatch.setattr("logging.basicConfig", lambda **_: None)
-    whole_set, one_case = blocks(ROOT / "docs/python.md", "python")
+    whole_set, one_case, outlining = blocks(ROOT / "docs/python.md", "python")
     exec(whole_set, names := {})
     assert names["scores"]["cases"] == 6
     shutil.copytree(volume_model, "model", dirs_exist_ok=True)
     shutil.copy(volumes / "images/secret00.nii.gz", "scan.nii.gz")
     exec(one_case, names)
     assert speckseg.read_image("scan_mask.nii.gz").array.any()
+    exec(outlining, names)
+    assert names["better"].mask[14, 12, 8]
     exec(blocks(ROOT / "docs/networks.md", "python")[0], names)
     assert names["logits"].shape == (1, 1, 100, 130)
     for page, key, value in (("training", "view", "tiles"), ("networks", "loss", "structure-plain-ce")):

@@ -7,7 +7,13 @@ from speckseg.core.components import find_components
 from speckseg.training.samplers.doubts import find_doubts
 
 SHAPE = (120, 150)
-PLAIN = {"paste_share": 0, "degraded_share": 0, "patch": (1, 64, 96), "close_up_patch": (1, 64, 64)}
+PLAIN = {
+    "paste_share": 0,
+    "degraded_share": 0,
+    "patch": (1, 64, 96),
+    "close_up_patch": (1, 64, 64),
+    "close_up_share": 0.6,
+}
 
 
 @pytest.fixture(scope="module")

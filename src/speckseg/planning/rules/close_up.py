@@ -8,6 +8,8 @@ from speckseg.planning.draft import Draft
 
 _FRAME_SIDE_PX = 128
 _FRAME_ZOOM = 4.0
+_FRAME_PIXEL_SHARE = 0.2
+_MOST_FRAME_SHARE = 0.6
 _SIDE_STEPS = {2: 32, 3: 8}
 
 
@@ -22,7 +24,10 @@ def plan_close_up(draft: Draft) -> None:
         sides = 1, min(height, _FRAME_SIDE_PX), min(width, _FRAME_SIDE_PX)
         patch = draft.choose("close_up_patch", sides, "Room for one lesion.")
         draft.choose("close_up_zoom", _FRAME_ZOOM, "The frames shrink, and their small lesions lose detail.")
-        draft.choose("close_up_share", 0.6, "A fifth of the training time.")
+        share = min(_MOST_FRAME_SHARE, _FRAME_PIXEL_SHARE * math.prod(draft.values["patch"]) / math.prod(patch))
+        draft.choose(
+            "close_up_share", max(0.01, round(share, 2)), "They hold up to a fifth as many pixels as the frames."
+        )
     else:
         sides = depth, height, width
         patch = draft.choose("close_up_patch", sides, "As the first pass's, so that they train in one batch.")
