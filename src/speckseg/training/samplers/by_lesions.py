@@ -1,4 +1,4 @@
-"""Draw a diseased case, and then one of its lesions, whatever its size."""
+"""Draw a diseased case, and then one of its lesions, by its length rather than its volume."""
 
 from collections.abc import Iterator, Sequence
 
