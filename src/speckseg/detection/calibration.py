@@ -16,6 +16,7 @@ _DICE_THRESHOLDS = slice(THRESHOLDS.index(0.1), THRESHOLDS.index(0.95) + 1)
 _MIN_SIZE_SHARES = (0, 1 / 64, 1 / 32, 1 / 16)
 _MIN_CONFIDENCES = (0, 0.1, 0.25, 0.5)
 _FEWEST_LESIONS_FOR_MIN_CONFIDENCE = 30  # Fewer do not show how faint a true lesion can be.
+_FEWEST_LESIONS_WITHOUT_HEALTHY_CASES = 100
 _UNCALIBRATED = np.array([0.0, 1.0, 0.0])
 _CURVE_POINTS = 60
 
@@ -30,17 +31,20 @@ def fit_point(cases: Sequence[Sweep], tiniest_voxels: float) -> OperatingPoint:
     if sum(case.lesions > 0 for case in cases) < _FEWEST_CASES:
         return OperatingPoint()
     threshold = _Threshold(cases, _best_level(cases))
-    # Another camera lowers every confidence. Only healthy cases are worth the risk of a strict limit.
-    counts = [case.lesions for case in cases]
-    confidences = _MIN_CONFIDENCES if 0 in counts else _MIN_CONFIDENCES[:2]
-    if sum(counts) < _FEWEST_LESIONS_FOR_MIN_CONFIDENCE:
-        confidences = _MIN_CONFIDENCES[:1]
+    confidences = _allowed_confidences([case.lesions for case in cases])
     limited = [
         threshold.point(min_voxels=share * tiniest_voxels, min_confidence=confidence)
         for share, confidence in itertools.product(_MIN_SIZE_SHARES, confidences)
     ]
     harmless = [point for point in limited if point.sensitivity == limited[0].sensitivity]
     return min(harmless, key=lambda point: point.false_alarms_per_case or 0)
+
+
+def _allowed_confidences(lesion_counts: Sequence[int]) -> Sequence[float]:
+    """Another camera lowers every confidence. Only healthy cases are worth the risk of a strict limit."""
+    if 0 in lesion_counts and sum(lesion_counts) >= _FEWEST_LESIONS_FOR_MIN_CONFIDENCE:
+        return _MIN_CONFIDENCES
+    return _MIN_CONFIDENCES[:2] if sum(lesion_counts) >= _FEWEST_LESIONS_WITHOUT_HEALTHY_CASES else _MIN_CONFIDENCES[:1]
 
 
 def fit_curve(cases: Sequence[Sweep], chosen: OperatingPoint) -> tuple[OperatingPoint, ...]:
