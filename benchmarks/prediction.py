@@ -64,7 +64,9 @@ def row(work, baseline, theirs_s, ours_s):
 
 def eager_and_ours_s(name, card, folder):
     network, frame = speckseg.networks.create(name, pretrained=False).eval(), torch.randn(1, 3, 352, 352)
-    card = card.model_copy(update={"plan": card.plan.with_settings(patch=(1, 352, 352), eight_bit=False, close_up=False)})
+    card = card.model_copy(
+        update={"plan": card.plan.with_settings(patch=(1, 352, 352), eight_bit=False, close_up=False)}
+    )
     save_model(folder, network, card)
     runtime = open_runtime(folder, read_card(folder), "cpu", None, "auto")
     with torch.inference_mode():

@@ -61,7 +61,7 @@ def pictures(tmp_path_factory):
 @pytest.fixture(scope="session")
 def frame_model(pictures, tmp_path_factory):
     folder = tmp_path_factory.mktemp("frame_model")
-    speckseg.train(pictures, folder, steps=120, **TINY)
+    speckseg.train(pictures, folder, steps=120, config={"batch_size": 12}, **TINY)
     return folder
 
 

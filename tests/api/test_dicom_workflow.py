@@ -171,7 +171,7 @@ def test_single_slices_with_png_masks_stay_with_their_patient(tmp_path):
     for source in ("data", "data/list.csv"):
         cases = find_dataset(tmp_path / source).cases
         assert len({(case.name[-1], case.group) for case in cases}) == len({case.group for case in cases}) == 5
-    model = speckseg.train(tmp_path / "data", tmp_path / "model", steps=60, **TINY)
+    model = speckseg.train(tmp_path / "data", tmp_path / "model", steps=60, config={"batch_size": 8}, **TINY)
     assert json.loads((tmp_path / "model/run/summary.json").read_text())["patients"] == 1
     scores = []
     for form in ("same", "dicom-seg"):

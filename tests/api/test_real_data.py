@@ -12,7 +12,7 @@ import speckseg
         ("hippocampus", None, 260, "patches", 2),
         ("brats", 1, 24, "slabs", 1),
         ("idrid", None, 54, "tiles", 1),
-        ("polyp/train", None, 1450, "frames", 1),
+        ("polyp/test/CVC-ColonDB", None, 380, "frames", 1),
     ],
 )
 def test_each_set_is_read_as_it_lies(real_data, name, label, cases, view, classes):

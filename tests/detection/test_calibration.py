@@ -162,7 +162,7 @@ def test_a_swamped_case_counts_as_missed_and_the_report_says_so(pictures, tmp_pa
     monkeypatch.setattr(f"speckseg.detection.sweep.{limit}", 0)
     monkeypatch.setattr("speckseg.detection.sweep._MOST_TRUTH_RATIO", 0)
     monkeypatch.setattr(OnnxRuntime, "__call__", lambda self, patches: np.full_like(patches[:, :1], 9))
-    speckseg.train(pictures, tmp_path, steps=2, **TINY)
+    speckseg.train(pictures, tmp_path, steps=2, config={"close_up": False}, **TINY)
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert summary["metrics"]["dice"]["mean"] == 0
     assert any("scored as if it had found nothing" in note for note in summary["notes"])
@@ -265,7 +265,8 @@ def test_training_fits_a_point_and_scores_no_case_with_its_own_fit(tmp_path, mon
 
     sizes, fit = [], validation.fit_points
     monkeypatch.setattr(validation, "fit_points", lambda cases, *rest: sizes.append(len(cases)) or fit(cases, *rest))
-    model = speckseg.train(write_frames(tmp_path / "data", 10), tmp_path / "model", steps=40, folds=2, **TINY)
+    data = write_frames(tmp_path / "data", 10)
+    model = speckseg.train(data, tmp_path / "model", steps=40, folds=2, config={"batch_size": 8}, **TINY)
     assert sizes == [4] * 5 + [5] + [4] * 5 + [5, 10]
     (point,) = model.card.operating_points
     assert point.calibration

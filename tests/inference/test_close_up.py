@@ -10,7 +10,7 @@ from speckseg.model.card import read_card
 SHAPE = (60, 50, 40)
 TRUE, FALSE, FAINT = (ball(SHAPE, centre, 4) for centre in ((10, 10, 8), (45, 38, 20), (28, 20, 32)))
 VIEWS = {
-    "patches": {"patch": (16, 16, 16), "close_up_patch": (16, 16, 16)},
+    "patches": {"patch": (16, 16, 16), "close_up_patch": (24, 24, 24)},
     "slabs": {"patch": (1, 32, 32), "close_up_patch": (1, 32, 32), "slab_offsets": (-1, 0, 1)},
 }
 

@@ -67,7 +67,7 @@ def test_a_graph_is_compiled_once_and_nothing_is_written_beside_the_model(volume
     model = shutil.copytree(volume_model, tmp_path / "model", ignore=shutil.ignore_patterns("run"))
     monkeypatch.setenv("SPECKSEG_CACHE", str(tmp_path / "cache"))
     first = predicted()
-    (blob,) = (tmp_path / "cache").rglob("*.blob")
+    blob, _ = (tmp_path / "cache").rglob("*.blob")  # One for each stage.
     inode = blob.stat().st_ino
     assert np.array_equal(predicted(), first)
     assert blob.stat().st_ino == inode
@@ -75,7 +75,7 @@ def test_a_graph_is_compiled_once_and_nothing_is_written_beside_the_model(volume
     assert np.array_equal(predicted(), first)
     monkeypatch.setenv("SPECKSEG_CACHE", str(model / "model.json/no folder"))
     assert np.array_equal(predicted(), first)
-    assert len(list(model.iterdir())) == 3
+    assert len(list(model.iterdir())) == 4
 
 
 def test_calls_that_wait_for_a_gpu_share_a_batch():

@@ -109,3 +109,15 @@ def test_a_format_5_model_predicts_as_it_did(network):
     stored = speckseg.read_image(folder / "probabilities.png").array
     assert stored.max() > 200
     assert np.abs(255 * model.predict(folder / "framed.png").probabilities[0] - stored).max() < 1
+
+
+@pytest.mark.parametrize("network", [None, "speck"])
+def test_a_format_6_model_predicts_and_outlines_as_it_did(network):
+    folder = STORED / "format-6"
+    model = speckseg.load(folder / "model", "cpu", network, precision="float32")
+    image = FIRST / "data/images/disc.png"
+    results = {"probabilities": model.predict(image), "outline": model.outline(image, box=[(4, 4), (59, 75)])}
+    for name, result in results.items():
+        stored = speckseg.read_image(folder / f"{name}.png").array
+        assert stored.max() > 200
+        assert np.abs(255 * result.probabilities[0] - stored).max() < 1

@@ -8,7 +8,7 @@ from samples import two_layers
 import speckseg
 from speckseg import InputError
 from speckseg.model.card import read_card
-from speckseg.model.runtimes.selection import open_runtime
+from speckseg.model.runtimes.selection import open_runtimes
 from speckseg.studies import network_run
 from speckseg.studies.study_file import SHIPPED_FOLDER, read_study
 
@@ -44,10 +44,10 @@ def public_data(tmp_path_factory):
 @pytest.fixture
 def without_exports_and_pages(monkeypatch):
     """They take most of a one-step run's time, and other tests cover them for every network."""
-    monkeypatch.setattr("speckseg.model.saving._export", lambda network, plan, path: path.touch())
+    monkeypatch.setattr("speckseg.model.saving._export", lambda network, shape, path: path.touch())
     monkeypatch.setattr(
-        "speckseg.training.run.open_runtime",
-        lambda home, card, *_: open_runtime(home, card, "cpu", card.network, "auto"),
+        "speckseg.training.run.open_runtimes",
+        lambda home, card, *_: open_runtimes(home, card, "cpu", card.network, "auto"),
     )
     monkeypatch.setattr("speckseg.api.train.load", lambda *_: None)
     monkeypatch.setattr(network_run, "load", lambda home, *_: speckseg.load(home, "cpu", read_card(home).network))
@@ -85,6 +85,7 @@ def test_every_shipped_study_runs_to_its_table(path, public_data, tmp_path, with
     assert any("ETIS" in note for note in summary["notes"]) == ("ETIS" in path.read_text())
 
 
+@pytest.mark.usefixtures("without_exports_and_pages")
 def test_a_study_resumes_and_never_mixes_settings(cli, volumes, tmp_path, monkeypatch):
     study, out, trained, train = tmp_path / "study.toml", tmp_path / "out", [], network_run.train
     study.write_text(STUDY.format(path=volumes))

@@ -29,11 +29,11 @@ def test_a_damaged_cache_entry_is_made_again(volumes, tmp_path, monkeypatch, par
 
 def test_the_cache_follows_the_files_content(volumes, tmp_path):
     data = shutil.copytree(volumes, tmp_path / "data")
-    before = {case.image_file for case in batches_for(data)[1]}
+    before = {case.files[0] for case in batches_for(data)[1]}
     image = speckseg.read_image(data / "masks/secret00.nii.gz")
     write_image(replace(image, array=np.roll(image.array, 1, 0)), data / "masks/secret00.nii.gz")
     after = batches_for(data)[1]
-    assert len({case.image_file for case in after} - before) == 1
+    assert len({case.files[0] for case in after} - before) == 1
     assert isinstance(after[0].open()[0].base, np.memmap)
 
 

@@ -59,7 +59,7 @@ def test_each_process_draws_its_own_half(pictures, monkeypatch, sampling):
     for rank in "01":
         monkeypatch.setenv("WORLD_SIZE", "2")
         monkeypatch.setenv("RANK", rank)
-        still = {"recipe": "cfanet", "patch": (1, 64, 64)} if sampling == "epochs" else {}
+        still = {"recipe": "cfanet", "patch": (1, 64, 64)} if sampling == "epochs" else {"close_up": False}
         halves.append(batches_for(pictures, batch_size=8, **still)[0].batch(1).images)
     assert len(np.unique(np.concatenate(halves), axis=0)) == 8
 

@@ -7,9 +7,6 @@ from samples import AFFINE, TINY, picture, save, volume
 
 import speckseg
 from speckseg import Image, InputError
-from speckseg.inference.model import Model
-from speckseg.model.card import read_card
-from speckseg.model.runtimes.torch_runtime import TorchRuntime, load_network
 
 
 def test_both_kinds_of_model_learn(frame_model, volume_model):
@@ -18,13 +15,9 @@ def test_both_kinds_of_model_learn(frame_model, volume_model):
 
 
 def test_the_shared_files_hold_no_name_or_path(frame_model, pictures):
-    assert {path.name for path in frame_model.iterdir()} == {
-        "model.json",
-        "weights.safetensors",
-        "network.onnx",
-        "run",
-    }
-    for name in ("model.json", "weights.safetensors", "network.onnx"):
+    shared = {"model.json", "weights.safetensors", "network.onnx", "close-up.onnx"}
+    assert {path.name for path in frame_model.iterdir()} == shared | {"run"}
+    for name in shared:
         content = (frame_model / name).read_bytes()
         assert not any(private in content for private in (b"secret", pictures.name.encode(), b"site-packages", b".py"))
 
@@ -42,7 +35,7 @@ def test_the_stored_split_is_a_data_set(frame_model, tmp_path):
 
 def test_steps_and_seed_repeat_exactly(pictures, tmp_path):
     def weights(name, seed):
-        speckseg.train(pictures, tmp_path / name, steps=6, seed=seed, **TINY)
+        speckseg.train(pictures, tmp_path / name, steps=6, seed=seed, config={"batch_size": 4}, **TINY)
         return (tmp_path / name / "weights.safetensors").read_bytes()
 
     assert weights("a", 1) == weights("b", 1) != weights("c", 2)
@@ -55,11 +48,10 @@ def test_every_network_trains_on_slabs_and_exports_faithfully(volumes, tmp_path,
     config = {"patch": [40, 72]}
     speckseg.train(volumes, tmp_path, steps=3, network=network, encoder=encoder, pretrained=False, config=config)
     model = speckseg.load(tmp_path, precision="float32")
-    card, image = read_card(tmp_path), Image(volume(50)[0], AFFINE)
-    runtime = TorchRuntime(load_network(card, tmp_path / "weights.safetensors"), "cpu", 2)
-    runtime.bfloat16 = False
-    assert (card.plan.preprocessing.view, card.steps) == ("slabs", 3)
-    assert np.allclose(model.predict(image).probabilities, Model(card, runtime).predict(image).probabilities, atol=1e-3)
+    in_torch = speckseg.load(tmp_path, "cpu", network, "float32")
+    image = Image(volume(50)[0], AFFINE)
+    assert (model.card.plan.preprocessing.view, model.card.steps) == ("slabs", 3)
+    assert np.allclose(model.predict(image).probabilities, in_torch.predict(image).probabilities, atol=1e-3)
 
 
 def test_a_model_is_not_overwritten_unasked(pictures, frame_model):

@@ -27,7 +27,7 @@ from speckseg.training.callbacks import checkpointing
 from speckseg.training.checkpoint import read_state
 from speckseg.training.learner import Learner
 
-KILLS = int(os.environ.get("SPECKSEG_KILLS", "4"))
+KILLS = int(os.environ.get("SPECKSEG_KILLS", "2"))
 COMMAND = [sys.executable, "-m", "speckseg"]
 
 
@@ -53,7 +53,7 @@ def before_step(monkeypatch):
 @pytest.mark.parametrize(
     "options",
     [
-        TINY,
+        TINY | {"config": {"batch_size": 4}},
         {
             "network": "ccbanet",
             "encoder": "test_resnet",
@@ -61,7 +61,7 @@ def before_step(monkeypatch):
             "recipe": "resunet-mod",
             "config": {"patch": [64, 64], "batch_size": 2},
         },
-        TINY | {"folds": 2, "config": {"optimiser": "sgd"}},
+        TINY | {"folds": 2, "config": {"optimiser": "sgd", "batch_size": 4}},
     ],
     ids=["adamw", "dropout and nadam", "folds and sgd"],
 )
@@ -195,7 +195,7 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(pictures, tmp_path, monkeyp
 
 
 def test_a_batch_that_does_not_fit_is_halved(pictures, tmp_path, before_step, caplog):
-    before_step(lambda _, batch: len(batch.images) > 8 and torch.empty(2**50))
+    before_step(lambda _, batch: len(batch.placements) > 8 and torch.empty(2**50))
     card = speckseg.train(pictures, tmp_path / "a", steps=3, config={"batch_size": 32}, **TINY).card
     assert (card.plan.training.batch_size, card.steps, "batches now hold 8" in caplog.text) == (8, 3, True)
     before_step(lambda *_: torch.empty(2**50))

@@ -87,8 +87,8 @@ def _steps_before(card: ModelCard) -> list[str]:
 def _close_up_steps(card: ModelCard) -> list[str]:
     steps = [
         f"Each connected component in which the classes together reach {CANDIDATE_THRESHOLD}, and the same class is "
-        f"the likeliest, is a candidate if it reaches {LEAST_PEAK} anywhere. Its click is the voxel nearest the centre of those that reach "
-        f"{PEAK_SHARE} times its highest probability.",
+        f"the likeliest, is a candidate if it reaches {LEAST_PEAK} anywhere. Its click is the voxel nearest the "
+        f"centre of those that reach {PEAK_SHARE} times its highest probability.",
         "Let 'room' be the least ratio of 'close_up_patch' to the candidate's box, and 'whole' that to the image, "
         "both in resampled voxels and over the network's axes. The zoom is min('close_up_zoom', max(room / "
         f"{ROOMY_FIELD}, min(1, max(room / {TIGHT_FIELD}, whole)))).",

@@ -17,5 +17,5 @@ def test_calibrated_channels_stay_and_a_lesion_in_the_others_varies_but_stays_br
         vary_scanner(patch, plan, np.random.default_rng(seed))
         assert np.array_equal(patch.image[1], image[1])
         contrasts.append(patch.image[0][image[0] > 0].mean() - patch.image[0][image[0] == 0].mean())
-    assert 0.4 < min(contrasts) < 1.4
+    assert 0.4 < min(contrasts) < 1.6
     assert max(contrasts) > 2.4

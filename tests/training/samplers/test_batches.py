@@ -12,11 +12,19 @@ def test_a_speck_is_drawn_as_often_as_a_mass_and_lies_anywhere(tmp_path):
     mask = ball((600, 600), (150, 150), 25) | ball((600, 600), (450, 450), 2)
     save(tmp_path / "a.png", picture(0, (600, 600))[0])
     save(tmp_path / "a_mask.png", mask)
-    sampler, _ = batches_for(tmp_path, view="tiles", patch=(1, 96, 96), lesion_share=1, batch_size=20)
+    sampler, _ = batches_for(tmp_path, view="tiles", patch=(1, 96, 96), lesion_share=1, batch_size=20, close_up=False)
     targets = np.concatenate([sampler.batch(step).targets[:, 0] for step in range(15)])
     specks = targets[(targets.sum(axis=(1, 2)) < 30) & targets.any(axis=(1, 2))]
     assert 0.4 < len(specks) / len(targets) < 0.6
     assert np.std([np.argwhere(speck).mean(axis=0) for speck in specks], axis=0).min() > 18
+
+
+def test_a_speck_stays_common_where_close_ups_share_the_batch(tmp_path):
+    save(tmp_path / "a.png", picture(0, (600, 600))[0])
+    save(tmp_path / "a_mask.png", ball((600, 600), (150, 150), 25) | ball((600, 600), (450, 450), 2))
+    sampler, _ = batches_for(tmp_path, view="tiles", patch=(1, 96, 96), batch_size=20)
+    areas = np.concatenate([sampler.batch(step).targets.sum(axis=(1, 2, 3)) for step in range(10)])
+    assert np.mean(areas[areas > 0] < 30) > 0.15
 
 
 @pytest.mark.parametrize("overrides", [{"view": "patches", "patch": (16, 24, 32)}, {"view": "slabs", "slice_axis": 1}])

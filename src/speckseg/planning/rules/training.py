@@ -51,7 +51,7 @@ def _choose_batches(draft: Draft) -> None:
         most = 32 if draft.has_long_budget else 10
     batch_size = int(np.clip(round(batch_voxels / math.prod(patch)), fewest, most))
     draft.choose("batch_size", batch_size, "Small batches give the most steps in the time.")
-    draft.choose("sampling", "lesions", "Each diseased case is seen equally often, and its lesions by their lengths.")
+    draft.choose("sampling", "lesions", "Each diseased case is seen equally often, and small lesions are drawn too.")
     draft.choose("scales", (1.0,), "Zoom varies the size at less cost.")
     if draft.is_speck_on_frames:
         first_scale = round(min(1, _FIRST_FRAME_SIDE_PX / min(patch[1:])), 2)

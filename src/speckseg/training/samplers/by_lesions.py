@@ -1,4 +1,4 @@
-"""Draw a diseased case, and then one of its lesions, by its length rather than its volume."""
+"""Draw a diseased case, and then one of its lesions."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,6 +13,7 @@ class LesionSampler:
     def __init__(self, cases: Sequence[CachedCase], plan: Plan, seed: int) -> None:
         self._cases = cases
         self._diseased = [case for case in cases if len(case.lesion_points)]
+        self._by_length = plan.close_up.enabled
         self._lesion_share = plan.training.lesion_share
 
     def places(self, step: int, count: int, random: np.random.Generator) -> Iterator[Place]:
@@ -21,9 +22,9 @@ class LesionSampler:
         for _ in range(with_lesion):
             # By case first, so that the pieces of one ragged tumour do not crowd out the other cases.
             case = self._diseased[int(random.integers(len(self._diseased)))]
-            # One patch shows a small lesion whole, and only a part of a long one.
+            # One patch shows only a part of a long lesion. Close-ups favour the small ones, and make up for this.
             lengths = np.ptp(case.lesion_points, axis=1).max(axis=1) + 1
-            points = random.choice(case.lesion_points, p=lengths / lengths.sum())
+            points = random.choice(case.lesion_points, p=lengths / lengths.sum() if self._by_length else None)
             yield case, points[random.integers(len(points))]
         for _ in range(count - with_lesion):
             case = self._cases[int(random.integers(len(self._cases)))]
