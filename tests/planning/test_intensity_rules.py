@@ -96,3 +96,9 @@ def test_a_model_of_airless_ct_takes_a_crop_with_air():
     with_air = image.array.copy()
     with_air[:, :4] = -1000
     assert not doubts(Image(with_air, image.affine), card.plan, card.training_range)
+
+
+def test_only_a_level_that_spares_the_surround_starts_the_network():
+    ((channel, level, direction),) = planned(z_map).plan.network.threshold_prior
+    assert (channel, round(level), direction) == (0, -2, -1)
+    assert planned(scaled(adc, 1e-6)).plan.network.threshold_prior == planned(mr).plan.network.threshold_prior == ()

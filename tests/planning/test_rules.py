@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from samples import AFFINE, ball, picture, save, write_frames, write_volumes
+from samples import AFFINE, ball, picture, save, volume, write_frames, write_volumes
 from training_samples import cached_cases
 
 import speckseg
@@ -109,3 +109,13 @@ def test_dead_pixels_are_removed_only_from_frames_that_shrink(tmp_path):
     config = Plan.model_validate(shrunk).preprocessing
     expected, prepared = (PreparedImage(Image(pixels), config).voxels() for pixels in (clean, dead))
     assert np.abs(prepared - expected).max() < 0.05
+
+
+def test_thin_slices_among_thick_ones_keep_their_grid_if_lesions_span_few(tmp_path):
+    for number, thickness_mm in enumerate([6, 6, 6, 6, 2, 2]):
+        for part, array in zip(("images", "masks"), volume(number), strict=True):
+            write_image(Image(array, np.diag([1, 1, thickness_mm, 1])), tmp_path / part / f"{number}.nii")
+    audit = audit_dataset(tmp_path, None, None, [], None)
+    config = make_plan(audit.fingerprint, {"crop": False}, 1).preprocessing
+    assert config.spacing[0] == 6
+    assert {facts.working_grid(config).shape for facts in audit.facts.values()} == {(16, 24, 28)}

@@ -31,7 +31,7 @@ class Promptable(AnySize):
     def logits_and_levels(self, image: Tensor) -> tuple[tuple[Tensor, ...], list[Tensor]]:
         (logits, *side_outputs), levels = self.decode(image)
         if self.threshold_prior is not None:
-            logits = logits + self.threshold_prior(image)
+            logits = self.threshold_prior(image, logits)
         return (logits, *side_outputs), levels
 
     def add_prompt_decoder(self) -> None:

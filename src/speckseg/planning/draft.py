@@ -18,6 +18,7 @@ _LONG_BUDGET_CPU_MINUTES = 120
 _WHOLE_VOLUME_VOXELS = 64**3
 _COMPACT_LESION_VOXELS = 12
 _TINY_LESION_VOXELS = 4
+_TINY_LESION_SLICES = 3
 
 
 class Draft:
@@ -89,8 +90,9 @@ class Draft:
 
     @property
     def has_tiny_lesions(self) -> bool:
-        """Whether single voxels decide the small lesions' outlines."""
-        return bool(self.data.small_diameter < _TINY_LESION_VOXELS * self.data.spacing[-self.data.dims :].min())
+        """Whether single voxels decide the small lesions' outlines, within the slices or across them."""
+        across = self.data.small_diameter / self.data.spacing[-self.data.dims :]
+        return bool(across.max() < _TINY_LESION_VOXELS or across.min() < _TINY_LESION_SLICES)
 
     @property
     def patch_holds_scan(self) -> bool:

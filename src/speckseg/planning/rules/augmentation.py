@@ -34,7 +34,7 @@ def _choose_geometry(draft: Draft, one_sided_axes: list[int]) -> None:
 
 
 def _choose_intensities(draft: Draft) -> None:
-    is_exact = draft.is_speck and draft.has_tiny_lesions and all(draft.values["windows"])
+    is_exact = draft.has_tiny_lesions and any(draft.values["threshold_prior"])
     if is_exact:
         draft.choose("interpolation", "nearest", _EXACT)
     else:

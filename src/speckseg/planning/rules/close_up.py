@@ -36,4 +36,9 @@ def plan_close_up(draft: Draft) -> None:
         draft.choose("close_up_share", 0.3, "A quarter of the training time.")
     if is_on and any(side % step for side in patch[0 if draft.view == "patches" else 1 :]):
         raise InputError(f"The sides of close_up_patch must be multiples of {step}.")
-    draft.choose("close_up_weight", 0.5, "The two stages count alike.")
+    if any(draft.values["threshold_prior"]):
+        draft.choose(
+            "close_up_weight", 0.0, "A verdict would erase what the threshold finds, so it serves clicks only."
+        )
+    else:
+        draft.choose("close_up_weight", 0.5, "The two stages count alike.")

@@ -2,6 +2,7 @@
 
 from speckseg.config.network import NetworkOption
 from speckseg.core.errors import InputError
+from speckseg.data.audit.intensities import looks_like_ct
 from speckseg.data.audit.threshold_fit import fit_level, raw
 from speckseg.networks.registry import network_options
 from speckseg.planning.draft import LARGE_ENCODER, LARGE_ENCODER_CPU_MINUTES, Draft
@@ -52,6 +53,10 @@ def _good_threshold(draft: Draft, number: int) -> tuple[int, float, int] | tuple
     if not good:
         return ()
     _, channel, fit = max(good)
+    is_ct = looks_like_ct(draft.data.intensities[channel])
+    marks_surround = fit.level <= 0 if fit.is_above else fit.level >= 0 or is_ct
+    if marks_surround:  # The fit leaves padding and air out, and the network's step cannot.
+        return ()
     return channel, float(f"{fit.level:.4g}"), 1 if fit.is_above else -1
 
 
