@@ -17,8 +17,6 @@ def eight_bit_model(pictures, tmp_path_factory):
     folder = tmp_path_factory.mktemp("eight_bit_model")
     config = {"eight_bit": True, "frozen_stride": 4, "batch_size": 12}
     speckseg.train(pictures, folder, steps=60, config=config, **DENSE)
-        pictures, folder, steps=60, config={"eight_bit": True, "frozen_stride": 4, "batch_size": 12}, **DENSE
-    )
     return folder
 
 

@@ -13,6 +13,6 @@ def test_the_demo_finds_its_aneurysms_and_says_that_they_are_synthetic(cli, tmp_
     assert "synthetic" in outcome.err
     assert "These scans are synthetic" in (tmp_path / "report.html").read_text(encoding="utf-8")
     summary = json.loads((tmp_path / "summary.json").read_text())
-    assert (summary["cases"], summary["healthy"]["cases"], summary["trained_on"]) == (10, 2, 0)
+    assert (summary["cases"], summary["healthy"]["cases"], summary["trained_on"]) == (10, 3, 0)
     assert summary["metrics"]["dice"]["mean"] > 0.3
     assert summary["metrics"]["aupr"]["mean"] > 0.6

@@ -18,7 +18,7 @@ from speckseg.preprocessing.working_grid import slab_slices
 
 # Beyond these the first pass has flooded the image, and is left as it is.
 MOST_CANDIDATES = 2000
-MOST_CANDIDATE_VOXELS = 8_000_000
+MOST_CANDIDATE_VOXELS = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)

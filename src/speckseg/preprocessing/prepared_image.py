@@ -33,23 +33,23 @@ class PreparedImage:
         prepared = np.empty((len(self._channels), *shape), np.float32)
         for index, target in enumerate(prepared):
             resize(self._channels[index].transpose(self.grid.axes), shape, out=target)
-            self._normalise(target, index)
+            self._normalise(target, index, whole=target)
         return prepared
 
     def close_up(self, framing: Framing) -> Array:
         """Likewise, cut from the image at its full resolution."""
         prepared = np.stack([framing.fill(each.transpose(self.grid.axes)[framing.source]) for each in self._channels])
         for index, channel in enumerate(prepared):
-            self._normalise(channel[framing.target], index)
+            self._normalise(channel[framing.target], index, whole=self._channels[index])
         return prepared
 
-    def _normalise(self, voxels: Array, index: int) -> None:
+    def _normalise(self, voxels: Array, index: int, whole: Array) -> None:
         if window := self._config.windows[index]:
             apply_window(voxels, *window)
         elif self._config.normalisation == "tissue":
             standardise(voxels, *self._levels[index])
         else:
-            standardise(voxels, *whole_image_levels(voxels))
+            standardise(voxels, *whole_image_levels(whole))
 
 
 def _conformed_channels(image: Image, config: PreprocessingConfig) -> list[Array]:

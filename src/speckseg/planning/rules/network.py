@@ -44,6 +44,8 @@ def _choose_threshold_prior(draft: Draft) -> None:
         )
     else:
         draft.choose("threshold_prior", (), "Used by speck where a level of calibrated values finds the lesions.")
+    if any(draft.values["threshold_prior"]) and draft.values["network"] != "speck":
+        raise InputError("Only the network speck can start as a threshold. Leave threshold_prior out.")
 
 
 def _good_threshold(draft: Draft, number: int) -> tuple[int, float, int] | tuple[()]:

@@ -22,7 +22,8 @@ def take_weights(network: nn.Module, model: Path) -> None:
     fresh = network.state_dict()
     if not all(name.startswith(("prompt_decoder.", "threshold_prior.")) for name in stored.keys() ^ fresh.keys()):
         raise damaged(model / WEIGHTS_FILE, "its layers are not this network's")
-    shared = stored.keys() & fresh.keys()
+    # A threshold belongs to the values that it was fitted on.
+    shared = {name for name in stored.keys() & fresh.keys() if not name.startswith("threshold_prior.")}
     fitting = {name: stored[name] for name in shared if stored[name].shape == fresh[name].shape}
     network.load_state_dict(fresh | fitting)
     if len(fitting) < len(shared):

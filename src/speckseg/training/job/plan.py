@@ -26,7 +26,6 @@ _INHERITED = (
     *(
         "pretrained",
         "network_options",
-        "threshold_prior",
         "slice_axis",
         "spacing",
         "spacing_tolerance",

@@ -52,7 +52,8 @@ class CloseUpSampler:
             return self._cut(doubts[int(random.integers(len(doubts)))], random, is_lesion=False)
         # Anywhere, at the size of some lesion.
         number = int(random.integers(len(self._cases)))
-        point = random.integers(*self._cases[number].content_box).tolist()
+        low, high = self._cases[number].content_box
+        point = np.asarray(random.integers(low, high)).tolist()
         return self._cut(Doubt(number, point, point, self._lesion(random).extent), random, is_lesion=False)
 
     def _lesion(self, random: np.random.Generator) -> Doubt:
@@ -122,7 +123,7 @@ class CloseUpSampler:
 def _clicked_lesion(covers: Array, click: Array) -> Array:
     """From the classes' covers, that of the one lesion under the click. It is empty if there is none."""
     cover = covers[covers[:, *click].argmax()]
-    outline = np.zeros_like(cover)
+    outline = np.zeros(cover.shape, np.float32)
     if cover[tuple(click)] >= _LEAST_COVER:
         lesions = find_components(cover >= _LEAST_COVER)
         position = np.searchsorted(lesions.flat_indices, np.ravel_multi_index(tuple(click), cover.shape))
