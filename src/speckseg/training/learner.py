@@ -24,7 +24,9 @@ from speckseg.training.samplers.batches import Batch, Prompted
 _SIDE_STEP_PX = 32
 _GROWING_SHARE = 0.8
 _CLOSE_UP_WEIGHT = 0.5
-# Within the first pass's batch there are only one or two close-ups, whose noisy gradients must not drown the rest.
+# The gradient of a few close-ups is too noisy for the shared layers. The prompt decoder's optimiser ignores its scale.
+_FEW_CLOSE_UPS = 2
+_FEW_CLOSE_UPS_WEIGHT = 0.01
 _SHARED_PROMPT_WEIGHT = 0.1
 
 
@@ -70,7 +72,8 @@ class Learner:
         if batch.close_ups:
             with _fixed_statistics(self.network):
                 further_loss, _ = self._loss(batch.close_ups, scale=1, pool=True)
-                (_CLOSE_UP_WEIGHT * further_loss).backward()
+                weight = _CLOSE_UP_WEIGHT if len(batch.close_ups.images) > _FEW_CLOSE_UPS else _FEW_CLOSE_UPS_WEIGHT
+                (weight * further_loss).backward()
         if self._config.clip_value:
             torch.nn.utils.clip_grad_value_(self.network.parameters(), self._config.clip_value)
         self.optimiser.step()

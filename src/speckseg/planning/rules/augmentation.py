@@ -39,7 +39,9 @@ def _choose_intensities(draft: Draft) -> None:
         draft.choose("interpolation", "nearest", _EXACT)
     else:
         draft.choose("interpolation", "linear", "Edges stay smooth.")
-    if draft.is_speck and draft.data.dims == 3:
+    if draft.is_speck and draft.patch_holds_scan:
+        draft.choose("scanner_share", 0.0, "Where a patch holds the whole scan, it costs accuracy.")
+    elif draft.is_speck and draft.data.dims == 3:
         draft.choose("scanner_share", 0.5, "Scanners differ in all but calibrated values.")
     else:
         draft.choose("scanner_share", 0.0, "Used by speck on volumes.")

@@ -8,6 +8,7 @@ from speckseg.planning.draft import Draft
 
 _FRAME_SIDE_PX = 128
 _FRAME_ZOOM = 4.0
+_SMALL_SIDE_VOXELS = 32
 _FRAME_PIXEL_SHARE = 0.2
 _MOST_FRAME_SHARE = 0.6
 _SIDE_STEPS = {2: 32, 3: 8}
@@ -28,6 +29,11 @@ def plan_close_up(draft: Draft) -> None:
         draft.choose(
             "close_up_share", max(0.01, round(share, 2)), "They hold up to a fifth as many pixels as the frames."
         )
+    elif draft.patch_holds_scan:
+        sides = min(depth, _SMALL_SIDE_VOXELS), min(height, _SMALL_SIDE_VOXELS), min(width, _SMALL_SIDE_VOXELS)
+        patch = draft.choose("close_up_patch", sides, "Small, since the first pass sees each scan whole already.")
+        draft.choose("close_up_zoom", 1.0, "The scans keep their resolution.")
+        draft.choose("close_up_share", 0.3, "About one a step.")
     else:
         sides = depth, height, width
         patch = draft.choose("close_up_patch", sides, "As the first pass's, so that they train in one batch.")

@@ -28,7 +28,7 @@ def _choose_loss(draft: Draft) -> None:
     draft.choose("output_weights", draft.network.output_weights, "The network's default.")
     if draft.view in WHOLE_VIEWS:
         draft.choose("dice_over", "sample", "A frame with a small lesion counts as much as one with a large one.")
-    elif draft.is_speck and draft.data.dims == 3:
+    elif draft.is_speck and draft.data.dims == 3 and not draft.patch_holds_scan:
         draft.choose("dice_over", "sample", "A patch with a small lesion counts as much as one with a large one.")
     else:
         draft.choose("dice_over", "batch", "Many patches hold no lesion, and Dice says little of those alone.")
