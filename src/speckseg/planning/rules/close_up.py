@@ -46,5 +46,7 @@ def plan_close_up(draft: Draft) -> None:
         draft.choose(
             "close_up_weight", 0.0, "A verdict would erase what the threshold finds, so it serves clicks only."
         )
+    elif draft.view == "frames":
+        draft.choose("close_up_weight", 0.25, "With a greater say, it erases true lesions in another camera's frames.")
     else:
         draft.choose("close_up_weight", 0.5, "The two stages count alike.")
