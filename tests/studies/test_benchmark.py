@@ -69,7 +69,7 @@ def test_every_shipped_study_runs_to_its_table(path, public_data, tmp_path, with
         steps=1,
         encoder="test_resnet",
         pretrained=False,
-        config={"patch": [32, 32], "batch_size": 2, "scales": [1]},
+        config={"patch": [32, 32], "batch_size": 2, "scales": [1], "close_up": False},
     )
     assert not summary["failures"]
     assert [table["data"] for table in summary["tables"]] == list(study.data)
