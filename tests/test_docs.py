@@ -13,7 +13,7 @@ from public_layouts import write_polyp
 from samples import TINY, volume, write_clip, write_frames, write_volumes
 
 import speckseg
-from speckseg.cli.commands import app
+from speckseg.cli.root import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

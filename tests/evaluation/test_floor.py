@@ -2,7 +2,7 @@ import pytest
 from samples import write_volumes
 
 from speckseg.data.audit.dataset import audit_dataset
-from speckseg.data.cases import read_case_image
+from speckseg.data.channels import read_case_image
 from speckseg.evaluation.best_threshold import fit_best_threshold
 from speckseg.evaluation.floor import Floor, class_floors, score_threshold
 from speckseg.evaluation.pairs import Pair, PairLabels

@@ -4,7 +4,7 @@ import io
 import logging
 import sys
 
-from speckseg.cli.commands import app
+from speckseg.cli.root import app
 from speckseg.core import distributed
 from speckseg.core.errors import InputError
 

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -30,3 +30,15 @@ Fold = Annotated[int | None, Option(help="Take only this fold's cases.")]
 Split = Annotated[str | None, Option(help="Take only the train, val or test cases.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 SizeInterval = Annotated[float | None, Option(help="The width of the size curve's intervals, as a share of the image.")]
+MissingMasks = Annotated[
+    str | None, Option(help="What an image without a mask is: unlabelled (left out) or healthy (empty).")
+]
+Align = Annotated[
+    str | None, Option(help="Bring files onto one grid: grid (by their headers) or rigid (by registration).")
+]
+MinSize = Annotated[float, Option(help="Count only lesions this large (mm³, mm² in 2D, or pixels if uncalibrated).")]
+
+
+def passed_on(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Those of a command's parameters that its Python function takes."""
+    return {name: value for name, value in parameters.items() if name != "as_json"}

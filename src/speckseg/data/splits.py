@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from speckseg.core.errors import InputError, raise_problems, unknown_name
 from speckseg.core.parallel import ordered_map
-from speckseg.data.cases import Case, read_case_image
+from speckseg.data.cases import Case
+from speckseg.data.channels import read_case_image
 from speckseg.data.names import SPLIT_WORDS
 from speckseg.data.patients.duplicates import Thumbnail, copy_groups, duplicate_groups, thumbnail
 from speckseg.data.patients.groups import is_identified, joined, largest_group, with_blanks_filled, without_identifiers

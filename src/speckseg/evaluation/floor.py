@@ -11,7 +11,8 @@ import numpy as np
 
 from speckseg.core.parallel import ordered_map
 from speckseg.data.audit.dataset import Audit
-from speckseg.data.cases import Case, read_case_image
+from speckseg.data.cases import Case
+from speckseg.data.channels import read_case_image
 from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.meaning import IGNORED
 from speckseg.evaluation.best_threshold import fit_best_threshold

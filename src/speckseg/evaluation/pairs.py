@@ -11,7 +11,7 @@ from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
-from speckseg.data.cases import require_same_grid
+from speckseg.data.channels import require_same_grid
 from speckseg.data.labels.alignment import AnyMask, classes_on, common_grid
 from speckseg.data.labels.case_classes import joined_classes, read_masks
 from speckseg.data.labels.meaning import IGNORED, Labels

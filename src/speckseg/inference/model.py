@@ -15,7 +15,8 @@ from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.core.image import Image
 from speckseg.core.progress import log
-from speckseg.data.cases import Case, keep_layers, pick_channels, read_case_image, without_alpha
+from speckseg.data.cases import Case
+from speckseg.data.channels import keep_layers, pick_channels, read_case_image, without_alpha
 from speckseg.data.layouts.discovery import find_inputs
 from speckseg.detection.operating_point import OperatingPoint
 from speckseg.detection.probabilities import ProbabilityMaps
@@ -130,7 +131,8 @@ class Model:
         if isinstance(source, Image | np.ndarray):
             image = without_alpha(source if isinstance(source, Image) else Image(source))
             return keep_layers(image, self.card.layers), ()
-        case = replace(pick_channels(self._case(source), self.card.channels), layers=self.card.layers)
+        case = pick_channels(self._case(source), self.card.channels)
+        case = replace(case, layers=self.card.layers, align=case.align or self.card.align)
         return read_case_image(case), tuple(case.images.values())
 
     def _prepared(self, image: Image) -> PreparedImage:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from speckseg.config.plan import Plan
 from speckseg.core.errors import InputError, validation_text
 from speckseg.core.progress import log
+from speckseg.data.cases import Alignment
 from speckseg.data.labels.meaning import Labels
 from speckseg.detection.demands import describe_point, point_for
 from speckseg.detection.operating_point import OperatingPoint
@@ -31,6 +32,8 @@ class ModelCard(BaseModel):
     """The name of each input file."""
     layers: tuple[int, ...] = ()
     """The channels that are kept of a file that holds several. All, if empty."""
+    align: Alignment | None = None
+    """How a case's files are brought onto one grid."""
     operating_points: tuple[OperatingPoint, ...]
     """One for each class."""
     curves: tuple[tuple[OperatingPoint, ...], ...] = ()

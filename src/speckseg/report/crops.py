@@ -11,7 +11,7 @@ from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
-from speckseg.data.cases import without_alpha
+from speckseg.data.channels import without_alpha
 from speckseg.report.page import Crop
 
 TRUTH_COLOUR = "#5cf25c"

@@ -11,7 +11,8 @@ from speckseg.core.image import Image
 from speckseg.core.ownership import OutputFolder
 from speckseg.core.progress import track
 from speckseg.data.audit.dataset import Audit, audit_dataset
-from speckseg.data.cases import Case, pick_channels, read_case_image
+from speckseg.data.cases import Case
+from speckseg.data.channels import pick_channels, read_case_image
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.layouts.inputs import Inputs, gather_inputs
 from speckseg.data.layouts.predictions import PROBABILITIES_FOLDER

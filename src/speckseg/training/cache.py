@@ -22,7 +22,8 @@ from speckseg.core.progress import log, track
 from speckseg.core.storage import atomic, cache_folder, drop_stale
 from speckseg.data.audit.case_facts import CaseFacts
 from speckseg.data.audit.dataset import Audit
-from speckseg.data.cases import Case, read_case_image
+from speckseg.data.cases import Case
+from speckseg.data.channels import read_case_image
 from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.data.labels.meaning import IGNORED, Labels

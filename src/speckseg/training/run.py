@@ -163,6 +163,7 @@ def _card(audit: Audit, plan: Plan, settings: RunSettings) -> ModelCard:
         labels=audit.labels,
         channels=tuple(audit.channels),
         layers=audit.cases[0].layers,
+        align=audit.cases[0].align,
         operating_points=(OperatingPoint(),) * len(audit.labels.classes),
         training_range=TrainingRange.of(audit.fingerprint.cases),
         seed=settings.seed,

@@ -16,7 +16,8 @@ from speckseg.core.progress import track
 from speckseg.core.storage import scratch_folder
 from speckseg.data.audit.dataset import Audit
 from speckseg.data.audit.fingerprint import tiniest_working_voxels
-from speckseg.data.cases import Case, read_case_image
+from speckseg.data.cases import Case
+from speckseg.data.channels import read_case_image
 from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.detection.calibration import fit_curve, fit_points

@@ -2,7 +2,7 @@ import numpy as np
 from dicom_samples import AFFINE, SCAN, identity, save, slices, write_series
 
 from speckseg import Image, read_image
-from speckseg.data.cases import read_case_image
+from speckseg.data.channels import read_case_image
 from speckseg.data.layouts.discovery import find_dataset, find_inputs
 from speckseg.io.files import write_image
 

@@ -12,7 +12,8 @@ from speckseg.core.parallel import successes
 from speckseg.core.progress import log, track
 from speckseg.data.audit.case_facts import CaseFacts, measure_case
 from speckseg.data.audit.fingerprint import Fingerprint
-from speckseg.data.cases import Case, pick_channels, read_case_image
+from speckseg.data.cases import Case
+from speckseg.data.channels import pick_channels, read_case_image
 from speckseg.data.labels.case_classes import exif_notes, read_case_classes
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.labels.notes import mask_notes

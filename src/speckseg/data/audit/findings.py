@@ -9,7 +9,8 @@ import numpy as np
 from speckseg.core.parallel import successes
 from speckseg.core.progress import track
 from speckseg.data.audit.dataset import Audit
-from speckseg.data.cases import Case, read_case_image
+from speckseg.data.cases import Case
+from speckseg.data.channels import read_case_image
 from speckseg.data.patients.duplicates import Thumbnail, closest_relatives, thumbnail
 from speckseg.io.files import stem
 

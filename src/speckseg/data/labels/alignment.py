@@ -10,7 +10,7 @@ from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
-from speckseg.data.cases import require_same_grid
+from speckseg.data.channels import require_same_grid
 from speckseg.data.labels.meaning import IGNORED, Labels
 from speckseg.data.masks.store import MASK_STORE
 from speckseg.data.masks.values import Mask

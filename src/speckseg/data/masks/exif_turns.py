@@ -9,7 +9,7 @@ import numpy as np
 
 from speckseg.core.arrays import Array
 from speckseg.core.image import Image
-from speckseg.data.cases import without_alpha
+from speckseg.data.channels import without_alpha
 from speckseg.io.files import read_image, stored_orientation
 from speckseg.io.orientation import UPRIGHT, as_displayed, is_transposed
 

@@ -9,7 +9,8 @@ from scipy import ndimage
 from speckseg.core.arrays import Array
 from speckseg.core.progress import track
 from speckseg.data.audit.dataset import Audit
-from speckseg.data.cases import Case, read_case_image
+from speckseg.data.cases import Case
+from speckseg.data.channels import read_case_image
 from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.meaning import IGNORED
 from speckseg.studies.rivals.filter_bank import FilterBank

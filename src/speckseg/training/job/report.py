@@ -10,7 +10,7 @@ from speckseg.config.plan import Plan
 from speckseg.core.progress import log
 from speckseg.core.storage import write_csv
 from speckseg.data.audit.dataset import Audit
-from speckseg.data.cases import pick_channels
+from speckseg.data.channels import pick_channels
 from speckseg.data.layouts.table import write_table
 from speckseg.data.patients.groups import describe_groups
 from speckseg.detection.demands import describe_point
