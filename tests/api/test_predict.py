@@ -147,3 +147,13 @@ def test_a_channel_is_picked_inside_a_4d_file(tmp_path):
     model = speckseg.train(tmp_path, tmp_path / "model", steps=1, channel="T1GD")
     assert model.card.plan.preprocessing.channels == 1
     assert np.array_equal(model.predict(tmp_path / "imagesTr/c2.nii").image.array[..., 0], scan)
+
+
+def test_align_reaches_the_reader_and_ends_a_resume(volume_model, volumes, tmp_path, monkeypatch):
+    asked, predict = [], speckseg.Model.predict
+    monkeypatch.setattr(speckseg.Model, "predict", lambda self, case: asked.append(case.align) or predict(self, case))
+    for align in (None, "grid", "grid"):
+        speckseg.predict(volume_model, volumes / "images/secret00.nii.gz", tmp_path, align=align, resume=True)
+    assert asked == [None, "grid"]
+    with pytest.raises(InputError, match="Did you mean 'rigid'"):
+        speckseg.predict(volume_model, volumes, tmp_path, align="rigd")

@@ -13,7 +13,7 @@ from speckseg.core import distributed
 from speckseg.core.errors import InputError, raise_problems, unknown_name
 from speckseg.core.progress import log
 from speckseg.core.storage import exclusive
-from speckseg.data.cases import Case
+from speckseg.data.cases import Alignment, Case
 from speckseg.data.layouts.inputs import Inputs, gather_inputs
 from speckseg.data.layouts.predictions import PROBABILITIES_FOLDER
 from speckseg.inference.batch import predict_batch
@@ -50,6 +50,7 @@ def predict(
     report: bool = False,
     split: str | None = None,
     fold: int | None = None,
+    align: str | None = None,
     device: str = "auto",
     network: str | None = None,
     precision: str = "auto",
@@ -69,6 +70,7 @@ def predict(
         report: Writes report.html.
         split: Takes only the cases of this split.
         fold: Takes only the cases of this fold.
+        align: Brings a case's files onto one grid, by "grid" or "rigid". By default, as in training.
         device: As in `load`, as are `network` and `precision`.
         resume: Keeps what a stopped run has finished.
         overwrite: Replaces files that speckseg did not write, or that have changed since.
@@ -78,11 +80,15 @@ def predict(
     """
     if format not in get_args(MaskFormat):
         raise unknown_name("format", format, get_args(MaskFormat))
+    if align is not None and align not in get_args(Alignment):
+        raise unknown_name("alignment", align, get_args(Alignment))
     loaded = model if isinstance(model, Model) else load(model, device, network, precision)
     loaded = loaded.aimed_at(sensitivity, max_false_alarms)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
     options = WriterOptions(cast(MaskFormat, format), probabilities, precision, resume, overwrite)
     found = gather_inputs(sources, loaded.card.channels, loaded.card.plan.preprocessing.image_dims, split, fold)
+    if align:
+        found.cases = [replace(case, align=cast(Alignment, align)) for case in found.cases]
     if distributed.is_leader():
         _log_passed_over(found.passed_over)
     _require_predictable(found, sources, Path(output), format)

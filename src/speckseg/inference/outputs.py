@@ -14,7 +14,7 @@ from speckseg.core.errors import InputError
 from speckseg.core.ownership import OutputFolder
 from speckseg.core.progress import log
 from speckseg.core.storage import file_digest, link, scratch_folder
-from speckseg.data.cases import Case, safe_file_name
+from speckseg.data.cases import Alignment, Case, safe_file_name
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.layouts.predictions import MANIFEST_FILE, PROBABILITIES_FOLDER, probability_folder
 from speckseg.data.names import folded
@@ -69,9 +69,8 @@ class PredictionWriter:
         superseded = []
         for case in cases:
             name = self.file_names[case.name]
-            entry = PredictedCase(
-                case=case.name, source=link(case.first_image, self.folder), stamp=self._stamp(case.images.values())
-            )
+            stamp = self._stamp(case.images.values(), case.align)
+            entry = PredictedCase(case=case.name, source=link(case.first_image, self.folder), stamp=stamp)
             earlier = self.manifest.masks.get(name)
             if earlier and earlier.lesions is not None and self._is_resumed(name, earlier.stamp, entry.stamp):
                 continue
@@ -203,11 +202,11 @@ class PredictionWriter:
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).replace(home / name)
 
-    def _stamp(self, images: Iterable[Path]) -> str:
+    def _stamp(self, images: Iterable[Path], align: Alignment | None = None) -> str:
         # Copying can keep a file's size and time of writing, but not the time of its last change.
         states = [file.stat() for image in images for file in files_behind(image)]
         facts = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
-        return hashlib.sha256(f"{self._maker}{facts}".encode()).hexdigest()[:16]
+        return hashlib.sha256(f"{self._maker}{align or ''}{facts}".encode()).hexdigest()[:16]
 
 
 def case_files(folder: Path, labels: Labels, mask_name: str, map_name: str) -> list[Path]:

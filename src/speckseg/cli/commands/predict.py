@@ -26,6 +26,7 @@ def predict(
     report: Annotated[bool, Option("--report", help="Write report.html too.")] = False,
     split: options.Split = None,
     fold: options.Fold = None,
+    align: options.Align = None,
     device: options.Device = "auto",
     network: Annotated[str | None, Option(help="A custom network's module:callable, for a GPU.")] = None,
     precision: Annotated[str, Option(help="auto (8 bits or bfloat16 where that is safe) or float32.")] = "auto",
