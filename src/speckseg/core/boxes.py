@@ -16,6 +16,11 @@ def box_between(low: Array, high: Array) -> Box:
     return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
 
 
+def box_corners(box: Box) -> Array:
+    """The reverse of `box_between`: (2, axes)."""
+    return np.array([(side.start, side.stop) for side in box]).T
+
+
 def box_shape(box: Box) -> tuple[int, ...]:
     return tuple(side.stop - side.start for side in box)
 

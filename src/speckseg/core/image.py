@@ -109,6 +109,14 @@ class Image:
         points = indices[:, order]
         return np.where(np.isin(range(3), flipped), np.subtract(self.grid.shape, 1) - points, points)
 
+    def stored_indices(self, upright_points: Array) -> tuple[Array, ...]:
+        """The reverse of `upright_points`, as one array for each axis."""
+        if self.affine is None:
+            return tuple(upright_points[:, 1:].T)
+        order, flipped = self._orientation
+        points = np.where(np.isin(range(3), flipped), np.subtract(self.grid.shape, 1) - upright_points, upright_points)
+        return tuple(points.T[np.argsort(order)])
+
     def content_hash(self) -> str:
         """A digest of the voxel values, whatever the file's name, format and orientation."""
         voxels = np.moveaxis(self.upright(), 0, -1)

@@ -21,7 +21,8 @@ from speckseg.data.layouts.discovery import find_inputs
 from speckseg.detection.operating_point import OperatingPoint
 from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.inference.close_up import CloseUps
-from speckseg.inference.outlining import Points, outline_lesion, read_prompts
+from speckseg.inference.outlining.by_close_ups import outline_lesion
+from speckseg.inference.outlining.reading import Points, read_prompts
 from speckseg.inference.result import Result
 from speckseg.inference.test_time_augmentation import second_look
 from speckseg.inference.tiling import predict_slices
@@ -87,17 +88,25 @@ class Model:
         Raises:
             InputError: If the model has no close-up stage, the image does not suit it, or a prompt is impossible.
         """
-        if self._close_up is None:
-            raise InputError("This model has no close-up stage, which outlining needs. Train one with the defaults.")
         image, files = self._read(source)
         with _naming(files):
-            prepared = self._prepared(image)
-            prompts = read_prompts(image, prepared.grid, inside, outside, box, start)
-        framing, index, probabilities = outline_lesion(CloseUps(prepared, self.card.plan, self._close_up), prompts)
-        maps = ProbabilityMaps.of_part(index, probabilities, framing.corner, image.grid.shape, prepared.grid)
+            close_ups = self.close_ups(image)
+            if close_ups is None:
+                raise InputError("This model has no close-up stage, which outlining needs. Train a default one.")
+            prompts = read_prompts(image, close_ups.grid, inside, outside, box, start)
+        sketch = outline_lesion(close_ups, prompts)
+        maps = ProbabilityMaps.of_part(
+            sketch.class_index, sketch.probabilities, sketch.corner, image.grid.shape, close_ups.grid
+        )
         # The person has judged the lesion, so no limit on size or confidence may drop it.
         unlimited = (OperatingPoint(),) * len(self.card.operating_points)
         return Result(image, maps, self.card.model_copy(update={"operating_points": unlimited}), files)
+
+    def close_ups(self, image: Image) -> CloseUps | None:
+        """The close-up stage, ready to look at this image. None if the model has no such stage."""
+        if self._close_up is None:
+            return None
+        return CloseUps(self._prepared(self._read(image)[0]), self.card.plan, self._close_up)
 
     def aimed_at(self, sensitivity: float | None = None, max_false_alarms: float | None = None) -> Self:
         """The same network, at the operating point that met these demands on its validation cases.

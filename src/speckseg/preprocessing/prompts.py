@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from speckseg.core.arrays import Array, Shape
-from speckseg.core.boxes import Box
+from speckseg.core.boxes import Box, bounding_box, box_corners
 
 PROMPT_CHANNELS = 4
 CLICK_RADIUS_SHARE = 1 / 20
@@ -26,6 +26,15 @@ class Prompts:
     box: Box | None = None
     start: Array | None = None
     """An earlier mask."""
+
+    @property
+    def anchors(self) -> Array:
+        """(points, 3) that any view of the lesion must show."""
+        if self.box:
+            return np.concatenate([self.inside, box_corners(self.box) - [[0], [1]]])
+        if self.start is not None:
+            return np.concatenate([self.inside, box_corners(bounding_box(self.start)) - [[0], [1]]])
+        return self.inside
 
     def maps(self, shape: Shape, slice_step: float = 1) -> Array:
         """(4, *shape): the nearness to the two kinds of points, the box and the earlier mask.

@@ -68,6 +68,10 @@ class WorkingGrid:
         """The (points, 3) counted from the box's corner, with the slice axis first."""
         return np.asarray((upright_points - [side.start for side in self.box])[:, self.axes])
 
+    def upright_points(self, points: Array) -> Array:
+        """The reverse of `in_box`."""
+        return np.asarray(points[:, np.argsort(self.axes)] + [side.start for side in self.box])
+
     def classes(self, upright: Array) -> Array:
         return resize_classes(upright[self.box].transpose(self.axes), self.shape)
 

@@ -1,0 +1,1 @@
+"""Outline the one lesion that a person's prompts mean."""
