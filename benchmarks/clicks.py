@@ -2,8 +2,8 @@
 
     python benchmarks/clicks.py DATA [--model MODEL] [--split NAME] [--fold K] [--under SHARE]
 
-DATA may be a model's run/split.csv. The labeller clicks at a random inner point of the lesion, and then twice more, each
-time at a random inner point of the largest error. Apart from that, it draws the lesion's exact box.
+DATA may be a model's run/split.csv. The labeller clicks at a random inner point of the lesion, and then twice more,
+each time at a random inner point of the largest error. Apart from that, it draws the lesion's exact box.
 """
 
 import argparse
@@ -106,9 +106,8 @@ def main() -> None:
         outliner = Outliner(image, model)
         rows += [label_lesion(outliner, image.space_shape, truth, random) for truth in truths]
     one, two, three, box, seconds = np.mean(rows, axis=0)
-    print(
-        f"{len(rows)} lesions. Dice after 1, 2 and 3 clicks: {one:.3f}, {two:.3f}, {three:.3f}. From the box: {box:.3f}."
-    )
+    print(f"{len(rows)} lesions. Dice after 1, 2 and 3 clicks: {one:.3f}, {two:.3f}, {three:.3f}.")
+    print(f"Dice from the box: {box:.3f}.")
     print(f"The first click takes {1000 * seconds:.0f} ms of CPU.")
 
 
