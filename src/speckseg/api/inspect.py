@@ -16,7 +16,7 @@ from speckseg.core.progress import log, track
 from speckseg.core.storage import write_json
 from speckseg.data.audit.dataset import Audit, audit_dataset
 from speckseg.data.audit.findings import findings
-from speckseg.data.cases import Case
+from speckseg.data.cases import Case, as_alignment, as_missing_masks
 from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.data.labels.survey import LabelSpecs
@@ -35,6 +35,8 @@ def inspect(
     label: LabelSpecs = None,
     ignore_label: LabelSpecs = None,
     channel: str | Sequence[str] | None = None,
+    missing_masks: str | None = None,
+    align: str | None = None,
     fold: int | None = None,
     budget: str | float | None = None,
     network: str | None = None,
@@ -53,6 +55,8 @@ def inspect(
         label: The mask values or segments that form each class. By default they are told from the masks.
         ignore_label: The mask values that are neither lesion nor background.
         channel: The channels to use, if a case has several.
+        missing_masks: What an image without a mask is: "unlabelled" leaves it out, and "healthy" counts it as empty.
+        align: Brings a case's files onto one grid: "grid" by their headers, or "rigid" by registration.
         fold: The fold that validates.
         budget: The training time to plan for, in seconds or as text such as "10m".
         network: One that `network_costs` lists, or a custom network as module:callable.
@@ -75,7 +79,15 @@ def inspect(
         source = source_of("inspect", [Path(data)], Path(output))
         target.require_free((_AUDIT_FILE, REPORT_FILE), source)
     given_s = budget_seconds(budget)
-    audit = audit_dataset(Path(data), label, ignore_label, as_list(channel), fold)
+    audit = audit_dataset(
+        Path(data),
+        label,
+        ignore_label,
+        as_list(channel),
+        fold,
+        missing_masks=as_missing_masks(missing_masks),
+        align=as_alignment(align),
+    )
     measured = audit.fingerprint
     budget_s = given_s or default_budget_s(measured)
     plan = make_plan(measured, overrides, cpu_minutes(budget_s, resolve_device(device)))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from speckseg.api.options import Config, PathLike, as_list, plan_overrides, run_length
 from speckseg.core.errors import InputError
+from speckseg.data.cases import as_alignment, as_missing_masks
 from speckseg.data.labels.survey import LabelSpecs, listed_specs
 from speckseg.inference.model import Model, load
 from speckseg.model.card import MAX_MEMBERS
@@ -30,6 +31,8 @@ def train(
     label: LabelSpecs = None,
     ignore_label: LabelSpecs = None,
     channel: str | Sequence[str] | None = None,
+    missing_masks: str | None = None,
+    align: str | None = None,
     fold: int | None = None,
     folds: int | None = None,
     seed: int | None = None,
@@ -54,6 +57,8 @@ def train(
         label: The mask values or segments that form each class. By default they are told from the masks.
         ignore_label: The mask values that are neither lesion nor background.
         channel: The channels to use, if a case has several.
+        missing_masks: What an image without a mask is: "unlabelled" leaves it out, and "healthy" counts it as empty.
+        align: Brings a case's files onto one grid: "grid" by their headers, or "rigid" by registration.
         fold: The fold that validates.
         folds: Trains that many models and saves their ensemble or, with `fold`, trains that one of them.
         seed: Of the weights, the patches and their augmentation. 0 by default.
@@ -82,6 +87,8 @@ def train(
         label=listed_specs(label),
         ignore_label=listed_specs(ignore_label),
         channel=as_list(channel),
+        missing_masks=as_missing_masks(missing_masks),
+        align=as_alignment(align),
         fold=fold,
         folds=folds,
         seed=seed,

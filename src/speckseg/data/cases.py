@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from speckseg.core.errors import unknown_name
 
@@ -14,6 +14,7 @@ ONLY_CHANNEL = "image"
 MAX_CASES = 200_000
 
 Alignment = Literal["grid", "rigid"]
+MissingMasks = Literal["unlabelled", "healthy"]
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,22 @@ class Dataset:
         if in_one_file:
             return names, tuple(map(offered.index, picked))
         return picked or names, ()
+
+
+def as_alignment(text: str | None) -> Alignment | None:
+    """The value of --align, checked."""
+    return _chosen("--align", text, get_args(Alignment))
+
+
+def as_missing_masks(text: str | None) -> MissingMasks | None:
+    """The value of --missing-masks, checked."""
+    return _chosen("--missing-masks", text, get_args(MissingMasks))
+
+
+def _chosen[Choice: str](option: str, text: str | None, choices: Sequence[Choice]) -> Choice | None:
+    if text is not None and text not in choices:
+        raise unknown_name(f"value of {option}", text, choices)
+    return next((choice for choice in choices if choice == text), None)
 
 
 def safe_file_name(name: str) -> str:

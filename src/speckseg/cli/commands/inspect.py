@@ -15,6 +15,8 @@ def inspect(
     label: options.Label = None,
     ignore_label: options.IgnoreLabel = None,
     channel: options.Channel = None,
+    missing_masks: options.MissingMasks = None,
+    align: options.Align = None,
     fold: options.HeldOutFold = None,
     budget: options.Budget = None,
     network: options.Network = None,

@@ -23,6 +23,8 @@ def train(
     label: options.Label = None,
     ignore_label: options.IgnoreLabel = None,
     channel: options.Channel = None,
+    missing_masks: options.MissingMasks = None,
+    align: options.Align = None,
     fold: options.HeldOutFold = None,
     folds: Annotated[int | None, Option(help="Cross-validate in this many folds, and save their ensemble.")] = None,
     seed: Annotated[int | None, Option(help="0 unless given. It sets the weights and patches, not the split.")] = None,

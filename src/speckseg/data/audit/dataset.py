@@ -12,7 +12,7 @@ from speckseg.core.parallel import successes
 from speckseg.core.progress import log, track
 from speckseg.data.audit.case_facts import CaseFacts, measure_case
 from speckseg.data.audit.fingerprint import Fingerprint
-from speckseg.data.cases import Case
+from speckseg.data.cases import Alignment, Case, MissingMasks
 from speckseg.data.channels import pick_channels, read_case_image
 from speckseg.data.labels.case_classes import exif_notes, read_case_classes
 from speckseg.data.labels.meaning import Labels
@@ -20,6 +20,7 @@ from speckseg.data.labels.notes import mask_notes
 from speckseg.data.labels.survey import LabelSpecs, decide_labels, survey_masks
 from speckseg.data.layouts.discovery import find_dataset
 from speckseg.data.layouts.drafts import draft_notes
+from speckseg.data.masks.entries import healthy_mask
 from speckseg.data.splits import assign_splits, merge_given_folds, require_patients_apart, with_folds, with_groups
 
 
@@ -68,6 +69,8 @@ def audit_dataset(
     channel: Sequence[str],
     fold: int | None,
     folds: int | None = None,
+    missing_masks: MissingMasks | None = None,
+    align: Alignment | None = None,
 ) -> Audit:
     """Faulty cases are left out and listed in `problems`. An error is raised only if no plan could be made.
 
@@ -77,6 +80,7 @@ def audit_dataset(
     if dataset.unoutlined:
         log.info("Passing over %d series, as their studies' masks refer to others.", len(dataset.unoutlined))
         dataset.cases = [case for case in dataset.cases if case.name not in dataset.unoutlined]
+    dataset.cases = [replace(case, align=align) for case in dataset.cases]
     if folds:
         dataset.cases = merge_given_folds(dataset.cases, folds)
     held_out_folds = range(folds) if folds else [fold]
@@ -89,6 +93,10 @@ def audit_dataset(
         advice = "Put them in masks/ beside images/, name them NAME_mask, or list the pairs in a CSV."
         raise_problems([f"{source}: no masks to train on were found. {advice}", *problems])
     masks = [(path, case.first_image) for case in cases if case.mask for path in (case.mask, *case.further_masks)]
+    if missing_masks == "unlabelled":
+        cases = [case for case in cases if case.mask]
+    elif missing_masks == "healthy":
+        cases = [replace(case, mask=case.mask or healthy_mask(case.first_image)) for case in cases]
     survey = survey_masks([path for path, _ in masks], problems)
     try:
         labels = decide_labels(survey, label, ignore_label, dataset.class_names)

@@ -13,16 +13,18 @@ from speckseg.core.parallel import successes
 from speckseg.data.cases import Case
 from speckseg.data.labels.alignment import AnyMask, classes_on, read_any_mask
 from speckseg.data.labels.meaning import IGNORED, Labels
+from speckseg.data.masks.entries import is_healthy_mask
 from speckseg.data.masks.exif_turns import Placement, find_placement, judge_placements, orientation_of, turned_like
 from speckseg.data.masks.values import Mask
 from speckseg.io.orientation import UPRIGHT
+from speckseg.io.segments import Segmentation
 
 _MAX_SHARED_SHARE = 0.2
 """Separate lesions may touch. Two outlines that share more than this of the smaller one are of the same lesion."""
 
 
 def read_masks(paths: Iterable[Path], image_path: Path | None) -> list[AnyMask]:
-    masks = map(read_any_mask, paths)
+    masks = (Segmentation(path, (), None) if is_healthy_mask(path) else read_any_mask(path) for path in paths)
     return [
         replace(mask, image=turned_like(mask.image, image_path)) if isinstance(mask, Mask) else mask for mask in masks
     ]

@@ -26,7 +26,9 @@ def execute(
     if job and job.plan.network.is_custom and options.settings.get("network") != job.plan.network.name:
         raise InputError(f"{folder}: its training is of a custom network, which only --network imports. Name that.")
     asked = job.options if job else options
-    audit = audit_dataset(data, asked.label, asked.ignore_label, asked.channel, asked.fold, asked.folds)
+    audit = audit_dataset(
+        data, asked.label, asked.ignore_label, asked.channel, asked.fold, asked.folds, asked.missing_masks, asked.align
+    )
     raise_problems(audit.problems)
     if job and job.data_digest not in ("", audit.digest):
         if not overwrite:

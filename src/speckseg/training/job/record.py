@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from speckseg.config.plan import Plan
 from speckseg.core.errors import InputError
 from speckseg.core.storage import link, write_json
+from speckseg.data.cases import Alignment, MissingMasks
 from speckseg.model.folder import CARD_FILE, CHECKPOINT_FILE, MODEL_FILES, RUN_FOLDER, SPLIT_FILE
 from speckseg.training.job.earlier_results import earlier_results
 
@@ -24,6 +25,8 @@ class JobOptions(BaseModel):
     label: list[str] = []
     ignore_label: list[str] = []
     channel: list[str] = []
+    missing_masks: MissingMasks | None = None
+    align: Alignment | None = None
     fold: int | None = None
     folds: int | None = None
     seed: int | None = None
