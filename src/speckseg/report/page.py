@@ -69,6 +69,8 @@ class Page:
     tables: list[Table] = field(default_factory=list)
     links: list[tuple[str, str]] = field(default_factory=list)
     """Each one's text, and the relative path of its file."""
+    closing: list[tuple[str, str]] = field(default_factory=list)
+    """Paragraphs that end the page, each under its heading."""
 
 
 def write_page(folder: Path, page: Page) -> Path:
