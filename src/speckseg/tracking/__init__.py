@@ -1,0 +1,1 @@
+"""Lesions over time: between a patient's visits, and through a video."""
