@@ -50,7 +50,7 @@ def _inside(polygons: Sequence[Array], shape: Array) -> Array:
     for nudge in itertools.product(
         (-_ON_LINE_VOXELS, _ON_LINE_VOXELS), (-0.7 * _ON_LINE_VOXELS, 0.7 * _ON_LINE_VOXELS)
     ):
-        inside |= _odd_crossings(starts - low + nudge, ends - low + nudge, size)
+        inside |= odd_crossings(starts - low + nudge, ends - low + nudge, size)
     is_on_centre = np.abs(starts - starts.round()).max(axis=1) <= _ON_LINE_VOXELS
     corners = starts[is_on_centre].round().astype(int) - low
     corners = corners[((corners >= 0) & (corners < size)).all(axis=1)]
@@ -64,7 +64,7 @@ def _inside(polygons: Sequence[Array], shape: Array) -> Array:
     return np.asarray(np.array(np.nonzero(inside)) + low[:, None])
 
 
-def _odd_crossings(starts: Array, ends: Array, size: Array) -> Array:
+def odd_crossings(starts: Array, ends: Array, size: Array) -> Array:
     """The pixels that have an odd number of edges to their left."""
     end_rows = np.sort([starts[:, 0], ends[:, 0]], axis=0)
     first_rows, past_rows = np.clip(np.ceil(end_rows), 0, size[0]).astype(int)
