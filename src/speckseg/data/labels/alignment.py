@@ -10,16 +10,21 @@ from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
-from speckseg.data.channels import require_same_grid
+from speckseg.data.cases import Case
+from speckseg.data.channels import other_grid_text, read_channel
 from speckseg.data.labels.meaning import IGNORED, Labels
 from speckseg.data.masks.store import MASK_STORE
 from speckseg.data.masks.values import Mask
+from speckseg.data.other_grids import placed_by_headers, placed_channel
 from speckseg.io.failures import naming_file
 from speckseg.io.files import read_segments
 from speckseg.io.segments import Segment, Segmentation, joined, painted
 from speckseg.io.single_slices import as_planar_image_on
+from speckseg.preprocessing.regridding import regridded_classes
 
 type AnyMask = Mask | Segmentation
+
+_WAY_TO_ALIGN = "If they do, --align grid resamples the mask onto the image."
 
 
 def read_any_mask(path: Path) -> AnyMask:
@@ -42,11 +47,49 @@ def common_grid(masks: Sequence[AnyMask], image: Callable[[], Image | None], kno
     raise InputError(f"{masks[0].path}: contours need their image's grid. Give the data set with its images.")
 
 
-def classes_on(grid: Grid, grid_path: Path, mask: AnyMask, labels: Labels) -> Array:
-    """The upright class map. A mask that lies elsewhere is refused, and never resampled."""
+def classes_on(grid: Grid, grid_path: Path, mask: AnyMask, labels: Labels, case: Case | None = None) -> Array:
+    """The upright class map. A mask that lies elsewhere is refused, unless its case is to be aligned."""
+    try:
+        return _classes_in_place(grid, grid_path, mask, labels)
+    except InputError:
+        classes = _aligned_classes(grid, grid_path, mask, labels, case) if case and case.align else None
+        if classes is None:
+            raise
+        return classes
+
+
+def _aligned_classes(grid: Grid, grid_path: Path, mask: AnyMask, labels: Labels, case: Case) -> Array | None:
+    """A mask that was drawn on a further channel moves with it. None for contours that fit no channel."""
+    assert case.align
+    channels = {path: read_channel(path) for path in case.images.values()} if len(case.images) > 1 else {}
+    first_path = next((path for path, image in channels.items() if image.grid.matches(grid)), None)
+    for path, image in channels.items():
+        if first_path and path != first_path:
+            try:
+                classes = _classes_in_place(image.grid, path, mask, labels)
+            except InputError:
+                continue
+            matrix = placed_channel(image, path, channels[first_path], first_path, case.align)
+            return _regridded(classes, matrix, mask.path, grid, grid_path)
+    own_grid = mask.image.grid if isinstance(mask, Mask) else mask.grid
+    if own_grid is None:
+        return None
+    matrix = placed_by_headers(own_grid, mask.path, grid, grid_path)
+    return _regridded(_classes_in_place(own_grid, mask.path, mask, labels), matrix, mask.path, grid, grid_path)
+
+
+def _regridded(classes: Array, matrix: Array, path: Path, grid: Grid, grid_path: Path) -> Array:
+    regridded = regridded_classes(classes, matrix, grid.shape)
+    if classes.any() and not regridded.any():  # It would pass for a healthy case.
+        raise InputError(f"{path}: all that it marks lies outside {grid_path}. Check that the files belong together.")
+    return regridded
+
+
+def _classes_in_place(grid: Grid, grid_path: Path, mask: AnyMask, labels: Labels) -> Array:
     if isinstance(mask, Mask):
         mask = replace(mask, image=as_planar_image_on(mask.image, grid))
-        require_same_grid(mask.image.grid, mask.path, grid, grid_path)
+        if not mask.image.grid.matches(grid):
+            raise InputError(f"{other_grid_text(mask.image.grid, mask.path, grid, grid_path)} {_WAY_TO_ALIGN}")
         return labels.class_map(mask)
 
     def voxels(segment: Segment) -> Array:
@@ -54,9 +97,10 @@ def classes_on(grid: Grid, grid_path: Path, mask: AnyMask, labels: Labels) -> Ar
             return segment.voxels(grid)
         except InputError as error:
             note = f" Its grid is {mask.grid}." if mask.grid else ""
+            way_out = f" {_WAY_TO_ALIGN}" if mask.grid else ""
             raise InputError(
                 f"the segment '{segment.name}' does not fit {grid_path}: {error}.{note} The image's grid is {grid}. "
-                "Check that the files belong together."
+                f"Check that the files belong together.{way_out}"
             ) from None
 
     with naming_file(mask.path):
