@@ -11,6 +11,7 @@ from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
+from speckseg.data.cases import Case
 from speckseg.data.channels import require_same_grid
 from speckseg.data.labels.alignment import AnyMask, classes_on, common_grid
 from speckseg.data.labels.case_classes import joined_classes, read_masks
@@ -35,6 +36,8 @@ class Pair:
     """Files that hold more true lesions, beside those of `truth`."""
     in_pixels: bool = False
     """As in `Case`."""
+    aligned: Case | None = None
+    """The truth's case, if its masks are to be brought onto the prediction's grid."""
 
     @property
     def true_masks(self) -> tuple[Path, ...]:
@@ -62,7 +65,8 @@ def read_class_maps(pair: Pair, labels: PairLabels, resize: bool = False) -> Cla
     """With `resize`, a 2D prediction of another size is resized to the truth's, as PraNet does."""
     *truths, prediction = read_masks([*pair.true_masks, pair.prediction], pair.image)
     known = read_calibrated_grid(pair.image) if pair.image else None
-    grid = common_grid([*truths, prediction], lambda: read_image(pair.image) if pair.image else None, known)
+    meeting = [prediction] if pair.aligned else [*truths, prediction]
+    grid = common_grid(meeting, lambda: read_image(pair.image) if pair.image else None, known)
     if pair.in_pixels:
         grid = grid.uncalibrated()
     if resize and isinstance(prediction, Mask):
@@ -70,7 +74,7 @@ def read_class_maps(pair: Pair, labels: PairLabels, resize: bool = False) -> Cla
     if isinstance(prediction, Mask):
         prediction = replace(prediction, image=as_planar_image_on(prediction.image, grid))
     predicted = classes_on(grid, pair.truth, prediction, labels.prediction)
-    truth = joined_classes(grid, pair.prediction, truths, labels.truth)
+    truth = joined_classes(grid, pair.prediction, truths, labels.truth, pair.aligned)
     probability = None if pair.probabilities else _prediction_as_probability(prediction, predicted, labels.prediction)
     return ClassMaps(predicted, truth, grid, probability)
 

@@ -14,6 +14,7 @@ from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.core.parallel import successes
+from speckseg.data.cases import Case
 from speckseg.data.labels.alignment import common_grid
 from speckseg.data.labels.case_classes import joined_classes, read_masks
 from speckseg.data.labels.meaning import Labels
@@ -31,6 +32,8 @@ class Outline:
     """Drawn as one."""
     labels: Labels
     colour: str
+    aligned: Case | None = None
+    """As in `Pair`."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ def evaluated_scenes(models: Mapping[str, Sources]) -> tuple[dict[str, Scene], l
             Outline([models[name].pairs[case].prediction], models[name].labels.prediction, colour)
             for name, colour in colours.items()
         ]
-        scenes[case] = Scene(pair.image, [Outline(pair.true_masks, first.labels.truth, TRUTH_COLOUR), *predicted])
+        truth = Outline(pair.true_masks, first.labels.truth, TRUTH_COLOUR, pair.aligned)
+        scenes[case] = Scene(pair.image, [truth, *predicted])
     return scenes, [("truth", TRUTH_COLOUR), *colours.items()]
 
 
@@ -104,9 +108,10 @@ def _read_scene(scene: Scene) -> tuple[Array, Grid, list[Array]]:
     with suppress(InputError):
         image = read_image(scene.image) if scene.image else None
     masks = [read_masks(outline.masks, scene.image if image else None) for outline in scene.outlines]
-    grid = common_grid([mask for parts in masks for mask in parts], lambda: image, image.grid if image else None)
+    meeting = masks[1:] if scene.outlines[0].aligned else masks
+    grid = common_grid([mask for parts in meeting for mask in parts], lambda: image, image.grid if image else None)
     class_maps = [
-        joined_classes(grid, scene.outlines[0].masks[0], parts, outline.labels)
+        joined_classes(grid, scene.outlines[0].masks[0], parts, outline.labels, outline.aligned)
         for outline, parts in zip(scene.outlines, masks, strict=True)
     ]
     if image and image.grid.matches(grid):

@@ -170,7 +170,8 @@ def _write(case: Case, maps: ProbabilityMaps, card: ModelCard, writer: Predictio
     writer.write(case, Result(read_case_image(case), maps, card))
     mask = writer.folder / writer.file_names[case.name]
     files = (mask, case.mask, case.first_image, writer.probability_files(case))
-    return Pair(case.name, case.group or case.name, *files, further_masks=case.further_masks, in_pixels=case.in_pixels)
+    pair = Pair(case.name, case.group or case.name, *files, further_masks=case.further_masks, in_pixels=case.in_pixels)
+    return replace(pair, aligned=case) if case.align else pair
 
 
 def _swamping(sweeps: Sequence[Sweep], card: ModelCard) -> set[int]:

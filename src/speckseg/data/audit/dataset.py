@@ -109,7 +109,8 @@ def audit_dataset(
     cases = [case for case in cases if no_masks.isdisjoint((case.mask, *case.further_masks))]
 
     def measure(case: Case) -> CaseFacts:
-        image = read_case_image(pick_channels(case, channels))
+        case = pick_channels(case, channels)
+        image = read_case_image(case)
         return measure_case(image, read_case_classes(case, labels, image.grid), len(labels.classes))
 
     facts = {case.name: found for case, found in successes(measure, track(cases, "Measuring"), problems)}

@@ -30,11 +30,13 @@ def read_masks(paths: Iterable[Path], image_path: Path | None) -> list[AnyMask]:
     ]
 
 
-def joined_classes(grid: Grid, grid_path: Path, masks: Sequence[AnyMask], labels: Labels) -> Array:
+def joined_classes(
+    grid: Grid, grid_path: Path, masks: Sequence[AnyMask], labels: Labels, case: Case | None = None
+) -> Array:
     """The upright class map of files that each hold some of a case's lesions."""
-    classes = classes_on(grid, grid_path, masks[0], labels)
+    classes = classes_on(grid, grid_path, masks[0], labels, case)
     for position, mask in enumerate(masks[1:], 1):
-        further = classes_on(grid, grid_path, mask, labels)
+        further = classes_on(grid, grid_path, mask, labels, case)
         if _share_a_lesion(_is_lesion(classes), _is_lesion(further)):
             earlier = " or ".join(str(other.path) for other in masks[:position])
             raise InputError(
@@ -86,4 +88,4 @@ def read_case_classes(case: Case, labels: Labels, grid: Grid) -> Array:
             f"{case.first_image}: it has no mask. Add one (empty for a healthy case), or remove the image."
         )
     masks = read_masks([case.mask, *case.further_masks], case.first_image)
-    return joined_classes(grid, case.first_image, masks, labels)
+    return joined_classes(grid, case.first_image, masks, labels, case)
