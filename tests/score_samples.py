@@ -7,11 +7,12 @@ from scipy import ndimage
 from speckseg import Image
 from speckseg.evaluation.protocols import score_class
 from speckseg.evaluation.records import Masks, Rules, Subject
+from speckseg.evaluation.totals import Burden, CaseTotals
 
 
 def score(predicted, truth, spacing=(1, 1, 1), probability=None, **rules):
     grid = Image(truth.T, np.diag([*spacing[::-1], 1])).grid
-    return score_class(Subject("a", "a", "1"), Masks(predicted, truth, grid, probability), Rules(**rules))
+    return score_class(Subject("a", "a", "1"), Masks(predicted, truth, grid, probability), Rules(**rules))[:2]
 
 
 def metrics(*arguments, **options):
@@ -41,3 +42,17 @@ def write_masks(folder, masks, name="{}.png", value=255):
     for number, mask in enumerate(masks):
         save(folder / name.format(f"case{number}"), mask * np.uint8(value))
     return folder
+
+
+def case_totals(first, second, scores=None, repeats=1, unit="mm3", label="lesion"):
+    """One patient for each pair of loads, with `repeats` equal cases. A load above 0 is one lesion."""
+    return [
+        CaseTotals(
+            Subject(f"{number}-{visit}", str(number), label),
+            *(Burden(int(load > 0), float(load)) for load in loads),
+            unit,
+            None if scores is None else float(scores[number]),
+        )
+        for number, loads in enumerate(zip(first, second, strict=True))
+        for visit in range(repeats)
+    ]

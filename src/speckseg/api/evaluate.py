@@ -1,4 +1,4 @@
-"""evaluate: score masks from any source against the truth."""
+"""evaluate: score masks from any source against the truth, or measure how well two readers agree."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,6 +7,8 @@ from typing import Any
 
 from speckseg.api.options import PathLike
 from speckseg.api.pairing import pair_up
+from speckseg.api.reader_agreement import study_readers, write_reader_folder
+from speckseg.api.reader_pairing import pair_readers
 from speckseg.core.errors import InputError, raise_problems, unknown_name
 from speckseg.core.ownership import OutputFolder, source_of
 from speckseg.core.parallel import successes
@@ -19,6 +21,7 @@ from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather, score_pair
 from speckseg.evaluation.summary import Evaluation
+from speckseg.inference.case_confidences import with_confidences
 from speckseg.report.page import REPORT_FILE, write_page
 
 
@@ -27,6 +30,7 @@ def evaluate(
     truth: PathLike,
     output: PathLike | None = None,
     *,
+    readers: bool = False,
     protocol: str = "default",
     label: LabelSpecs = None,
     ignore_label: LabelSpecs = None,
@@ -45,6 +49,7 @@ def evaluate(
         predictions: A folder of masks or probability maps from any tool, or one such file.
         truth: A folder of masks, a data set's folder or its CSV, or one mask.
         output: The folder for the tables and the report. Without it, nothing is written.
+        readers: Takes `predictions` and `truth` for two readers' masks, and measures their agreement on equal terms.
         protocol: "default", or the rules of a paper or a challenge, such as "pranet" or "brats".
         label: The mask values or segments that form each class. By default, the model's or those in the masks.
         ignore_label: The mask values that are neither lesion nor background.
@@ -67,22 +72,32 @@ def evaluate(
         raise unknown_name("protocol", protocol, PROTOCOLS)
     if not all(0 <= value < 1e12 for value in (min_size, merge_distance, nsd_tolerance or 0, size_interval or 0)):
         raise InputError("Sizes, distances and intervals must be numbers from 0 up.")
+    if readers and (protocol != "default" or size_interval):
+        raise InputError("--protocol and --size-interval score against a truth. Leave them out with --readers.")
     inputs = [Path(predictions), Path(truth)]
     if output is not None:
         if Path(output, MANIFEST_FILE).exists():
             raise InputError(f"{output}: it holds {MANIFEST_FILE} and is no evaluation folder. Choose another folder.")
         target = OutputFolder(Path(output), overwrite, inputs)
-        source = source_of("evaluate", inputs, Path(output))
+        source = source_of("evaluate", sorted(inputs) if readers else inputs, Path(output))
         target.require_free((*EVALUATION_FILES, REPORT_FILE), source)
     ignore_label = ignore_label or PROTOCOLS[protocol].ignored_label
     rules = Rules(protocol, min_size, merge_distance, nsd_tolerance)
+    if readers:
+        masks, doubts = pair_readers((inputs[0], inputs[1]), label, ignore_label, split, fold)
+        study = study_readers(masks, rules, [*notes, *doubts], has_chosen_classes=bool(label))
+        if output is not None:
+            with target.staged(source, last=SUMMARY_FILE, obsolete=EVALUATION_FILES) as scratch:
+                write_reader_folder(scratch, study, masks)
+        return study.summary
     sources, trained_on, doubts = pair_up(Path(predictions), Path(truth), label, ignore_label, split, fold)
     log.info(sources.labels.truth.describe())
 
-    scored = _score(list(sources.pairs.values()), sources.labels, rules)
+    pairs = with_confidences(list(sources.pairs.values()), sources.labels.truth)
+    scored = _score(pairs, sources.labels, rules)
     if len({scores.unit for scores in scored}) > 1:
         doubts.append("Only some images are calibrated, so all are measured in pixels.")
-        scored = _score([replace(pair, in_pixels=True) for pair in sources.pairs.values()], sources.labels, rules)
+        scored = _score([replace(pair, in_pixels=True) for pair in pairs], sources.labels, rules)
     evaluation = gather(scored, rules, trained_on, size_interval)
     evaluation.notes.extend([*notes, *doubts])
     for note in evaluation.notes:

@@ -17,7 +17,7 @@ from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.meaning import IGNORED
 from speckseg.evaluation.best_threshold import fit_best_threshold
 from speckseg.evaluation.records import Subject
-from speckseg.evaluation.statistics import sign_flip_p_value
+from speckseg.evaluation.statistics import patient_count, sign_flip_p_value
 from speckseg.evaluation.summary import Evaluation
 
 type Verdict = Literal["wins", "loses", "within noise", "too few"]
@@ -60,7 +60,7 @@ class Floor:
 
     @property
     def patients(self) -> int:
-        return len({subject.group for subject in self.subjects})
+        return patient_count(self.subjects)
 
     @cached_property
     def verdict(self) -> Verdict:

@@ -1,4 +1,4 @@
-"""The evaluation folder: summary.json, cases.csv and lesions.csv."""
+"""The evaluation folder: summary.json, cases.csv, lesions.csv and totals.csv."""
 
 import csv
 import json
@@ -14,15 +14,21 @@ from speckseg.evaluation.pairs import Pair, PairLabels
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, Outcome, Rules, Subject
 from speckseg.evaluation.summary import FORMAT_VERSION, Evaluation
+from speckseg.evaluation.totals import CaseTotals
 
 SUMMARY_FILE = "summary.json"
 CASES_FILE = "cases.csv"
 LESIONS_FILE = "lesions.csv"
+TOTALS_FILE = "totals.csv"
 SOURCES_FILE = "sources.json"
-EVALUATION_FILES = (SUMMARY_FILE, CASES_FILE, LESIONS_FILE, SOURCES_FILE)
-_SUBJECT_COLUMNS = ("case", "group", "label")
-_CENTRE_COLUMNS = ("centre_x", "centre_y", "centre_z")
-_LESION_COLUMNS = ("outcome", "voxels", "diameter", "unit", "dice", "peak_probability", *_CENTRE_COLUMNS)
+EVALUATION_FILES = (SUMMARY_FILE, CASES_FILE, LESIONS_FILE, TOTALS_FILE, SOURCES_FILE)
+SUBJECT_COLUMNS = ("case", "group", "label")
+CENTRE_COLUMNS = ("centre_x", "centre_y", "centre_z")
+_LESION_COLUMNS = ("outcome", "voxels", "diameter", "unit", "dice", "peak_probability", *CENTRE_COLUMNS)
+_TOTALS_COLUMNS = (
+    *("predicted_lesions", "true_lesions", "predicted_load", "true_load", "load_unit"),
+    *("confidence", "peak_probability"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,24 +57,41 @@ def write_evaluation(folder: Path, evaluation: Evaluation, sources: Sources, hom
         | row.metrics
         for row in evaluation.rows
     )
-    write_csv(folder / CASES_FILE, (*_SUBJECT_COLUMNS, "slice", "size_ratio", *metrics, "trained_on"), case_rows)
-    lesion_rows = (
-        {name: getattr(lesion, name, None) for name in _LESION_COLUMNS}
-        | vars(lesion.subject)
-        | dict(zip(_CENTRE_COLUMNS, lesion.centre, strict=True))
-        | {"unit": evaluation.unit}
-        for lesion in evaluation.lesions
+    write_csv(folder / CASES_FILE, (*SUBJECT_COLUMNS, "slice", "size_ratio", *metrics, "trained_on"), case_rows)
+    lesion_rows = (lesion_cells(lesion, evaluation.unit) for lesion in evaluation.lesions)
+    write_csv(folder / LESIONS_FILE, (*SUBJECT_COLUMNS, *_LESION_COLUMNS), lesion_rows)
+    totals_rows = (
+        totals_cells(entry, "predicted", "true")
+        | {"confidence": entry.confidence, "peak_probability": entry.peak_probability}
+        for entry in evaluation.totals
     )
-    write_csv(folder / LESIONS_FILE, (*_SUBJECT_COLUMNS, *_LESION_COLUMNS), lesion_rows)
+    write_csv(folder / TOTALS_FILE, (*SUBJECT_COLUMNS, *_TOTALS_COLUMNS), totals_rows)
     write_json(folder / SUMMARY_FILE, evaluation.summary)
 
 
+def lesion_cells(lesion: LesionScore, unit: str) -> dict[str, object]:
+    measures = {name: getattr(lesion, name, None) for name in _LESION_COLUMNS}
+    return measures | vars(lesion.subject) | dict(zip(CENTRE_COLUMNS, lesion.centre, strict=True)) | {"unit": unit}
+
+
+def totals_cells(entry: CaseTotals, first_side: str, second_side: str) -> dict[str, object]:
+    return vars(entry.subject) | {
+        f"{first_side}_lesions": entry.first.lesions,
+        f"{second_side}_lesions": entry.second.lesions,
+        f"{first_side}_load": entry.first.load,
+        f"{second_side}_load": entry.second.load,
+        "load_unit": entry.load_unit,
+    }
+
+
 def read_evaluation(folder: Path) -> tuple[Evaluation, Sources]:
-    """The rows come back without their tallies, so AUPR and FROC stand in summary.json only."""
+    """The rows come back without tallies and totals, so what is made from those stands in summary.json only."""
     if not (folder / SUMMARY_FILE).is_file():
         raise InputError(f"{folder}: not an evaluation folder. Make one with 'speckseg evaluate PRED TRUTH -o DIR'.")
     try:
         summary = json.loads((folder / SUMMARY_FILE).read_text(encoding="utf-8"))
+        if "readers" in summary:
+            raise InputError(f"{folder}: it is of two readers. Only evaluations against a truth can be compared.")
         stored = json.loads((folder / SOURCES_FILE).read_text(encoding="utf-8"))
         if summary["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder}: it has a newer format than this speckseg reads. Upgrade speckseg.")
@@ -105,7 +128,7 @@ def _read_csv(path: Path) -> list[dict[str, Any]]:
 
 
 def _subject(cells: dict[str, str]) -> Subject:
-    return Subject(*(cells[name] for name in _SUBJECT_COLUMNS))
+    return Subject(*(cells[name] for name in SUBJECT_COLUMNS))
 
 
 def _case_row(cells: dict[str, str], metrics: tuple[str, ...]) -> CaseScore:
@@ -122,5 +145,5 @@ def _lesion_row(cells: dict[str, str]) -> LesionScore:
         voxels=int(cells["voxels"]),
         diameter=float(cells["diameter"]),
         dice=float(cells["dice"]) if cells["dice"] else None,
-        centre=tuple(float(cells[name]) for name in _CENTRE_COLUMNS),
+        centre=tuple(float(cells[name]) for name in CENTRE_COLUMNS),
     )

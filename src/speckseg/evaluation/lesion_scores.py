@@ -8,10 +8,12 @@ from speckseg.core.arrays import Array
 from speckseg.core.chunks import chunks
 from speckseg.core.components import Components, foreground_indices, join_nearby, label_voxels
 from speckseg.core.diameters import equivalent_diameters
+from speckseg.core.grid import Grid
 from speckseg.detection.matching import is_flood, overlap_links
 from speckseg.evaluation.matching import ANY_OVERLAP, Detection, Matching, brats_zones, centre_links
 from speckseg.evaluation.records import LesionScore, Masks, Outcome, Rules, Subject
 from speckseg.evaluation.sweeps import FROC_THRESHOLDS, as_probability
+from speckseg.evaluation.totals import Burden
 
 
 class Matcher:
@@ -21,7 +23,9 @@ class Matcher:
         self._grid = masks.grid
         self._rules = rules
         self._by_centre = detection.by_centre
-        self._zones, self._truth = brats_zones(self._components(masks.truth_indices), detection.dilations)
+        truth = self._components(masks.truth_indices)
+        self.true_burden = Burden.of(truth, self._grid, rules.min_size)
+        self._zones, self._truth = brats_zones(truth, detection.dilations)
         sizes = self._truth.voxels * self._grid.voxel_size
         if detection.dropped_up_to_mm3 is None:
             self._counted = sizes >= rules.min_size
@@ -59,7 +63,11 @@ class Matcher:
         return hits, false_alarms
 
     def _components(self, flat_indices: Array) -> Components:
-        return join_nearby(label_voxels(self._grid.shape, flat_indices), self._grid, self._rules.merge_distance)
+        return lesions_among(flat_indices, self._grid, self._rules)
+
+
+def lesions_among(flat_indices: Array, grid: Grid, rules: Rules) -> Components:
+    return join_nearby(label_voxels(grid.shape, flat_indices), grid, rules.merge_distance)
 
 
 def lesion_metrics(matching: Matching) -> dict[str, float]:

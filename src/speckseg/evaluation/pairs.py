@@ -38,6 +38,8 @@ class Pair:
     """As in `Case`."""
     aligned: Case | None = None
     """The truth's case, if its masks are to be brought onto the prediction's grid."""
+    confidences: tuple[float, ...] = ()
+    """For each class, the model's that the case holds it. None are known of other tools' masks."""
 
     @property
     def true_masks(self) -> tuple[Path, ...]:

@@ -14,7 +14,8 @@ from speckseg.evaluation.lesion_scores import Matcher, lesion_metrics, lesion_ro
 from speckseg.evaluation.matching import ANY_OVERLAP, Detection, Matching
 from speckseg.evaluation.polyp_metrics import polyp_scores
 from speckseg.evaluation.records import CaseScore, LesionScore, Masks, Rules, Subject
-from speckseg.evaluation.sweeps import pixel_tally
+from speckseg.evaluation.sweeps import as_probability, pixel_tally
+from speckseg.evaluation.totals import Burden, CaseTotals, load_unit
 
 _BRATS_WORST_MM = 374.0
 _BRATS_METRICS = ("dice", "hd95", "lesion_dice", "lesion_hd95", "lesion_recall", "false_positives_per_case")
@@ -42,7 +43,7 @@ class Protocol:
     """Whether a study writes probability maps for it."""
 
 
-def score_class(subject: Subject, masks: Masks, rules: Rules) -> tuple[list[CaseScore], list[LesionScore]]:
+def score_class(subject: Subject, masks: Masks, rules: Rules) -> tuple[list[CaseScore], list[LesionScore], CaseTotals]:
     protocol = PROTOCOLS[rules.protocol]
     matcher = Matcher(masks, rules, protocol.detection)
     swept = {}
@@ -58,7 +59,10 @@ def score_class(subject: Subject, masks: Masks, rules: Rules) -> tuple[list[Case
         metrics = {name: measured.metrics[name] for name in protocol.metrics if name in measured.metrics}
         size_ratio = len(part.truth_indices) / part.truth.size
         rows.append(CaseScore(subject, size_ratio, metrics, swept | measured.tallies, number))
-    return rows, lesion_rows(subject, matching, masks)
+    predicted = Burden.of(matching.predicted, masks.grid, rules.min_size)
+    peak = None if masks.probability is None else float(as_probability(masks.probability.max()))
+    totals = CaseTotals(subject, predicted, matcher.true_burden, load_unit(masks.grid), peak_probability=peak)
+    return rows, lesion_rows(subject, matching, masks), totals
 
 
 def _slices(masks: Masks) -> Iterator[tuple[int | None, Masks]]:
@@ -82,7 +86,7 @@ def _levels(masks: Masks) -> Array:
     return np.rint(masks.probability * 255).astype(np.uint8)
 
 
-def _voxel_metrics(masks: Masks, rules: Rules) -> dict[str, float]:
+def voxel_metrics(masks: Masks, rules: Rules) -> dict[str, float]:
     predicted, truth = masks.predicted_indices, masks.truth_indices
     if not len(truth):
         return {}
@@ -100,7 +104,7 @@ def _voxel_metrics(masks: Masks, rules: Rules) -> dict[str, float]:
 
 
 def _default(masks: Masks, matching: Matching, rules: Rules) -> Measures:
-    return Measures(_voxel_metrics(masks, rules) | lesion_metrics(matching))
+    return Measures(voxel_metrics(masks, rules) | lesion_metrics(matching))
 
 
 def _pranet(masks: Masks, matching: Matching, rules: Rules) -> Measures:
@@ -112,7 +116,7 @@ def _pranet(masks: Masks, matching: Matching, rules: Rules) -> Measures:
 
 
 def _cfanet(masks: Masks, matching: Matching, rules: Rules) -> Measures:
-    return Measures(_voxel_metrics(masks, rules))
+    return Measures(voxel_metrics(masks, rules))
 
 
 def _adam(masks: Masks, matching: Matching, rules: Rules) -> Measures:

@@ -1,7 +1,7 @@
 """Score many pairs of files."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from speckseg.evaluation.protocols import PROTOCOLS, score_class
 from speckseg.evaluation.records import CaseScore, LesionScore, Rules
 from speckseg.evaluation.summary import Evaluation
 from speckseg.evaluation.sweeps import max_e
+from speckseg.evaluation.totals import CaseTotals
 
 _SPECK_VOXELS = 10
 
@@ -20,19 +21,24 @@ class PairScores:
     unit: str
     rows: list[CaseScore]
     lesions: list[LesionScore]
+    totals: Sequence[CaseTotals] = ()
 
 
 def score_pair(pair: Pair, labels: PairLabels, rules: Rules) -> PairScores:
     rows = []
     lesions = []
+    totals: list[CaseTotals] = []
     unit = ""
     for subject, masks in read_pair(pair, labels, resize=PROTOCOLS[rules.protocol].resizes):
-        class_rows, class_lesions = score_class(subject, masks, rules)
+        class_rows, class_lesions, class_totals = score_class(subject, masks, rules)
         rows += class_rows
         lesions += class_lesions
+        totals.append(class_totals)
         unit = masks.grid.unit
         del masks  # Before the next class is read.
-    return PairScores(unit, rows, lesions)
+    if pair.confidences:
+        totals = [replace(entry, confidence=value) for entry, value in zip(totals, pair.confidences, strict=True)]
+    return PairScores(unit, rows, lesions, totals)
 
 
 def gather(
@@ -47,7 +53,8 @@ def gather(
     rows = [row for part in parts for row in part.rows]
     _add_max_e(rows)
     lesions = [lesion for part in parts for lesion in part.lesions]
-    evaluation = Evaluation(rules, parts[0].unit, rows, lesions, trained_on, size_interval=size_interval)
+    totals = [entry for part in parts for entry in part.totals]
+    evaluation = Evaluation(rules, parts[0].unit, rows, lesions, trained_on, size_interval=size_interval, totals=totals)
     evaluation.notes.extend(_caveats(evaluation))
     return evaluation
 

@@ -1,14 +1,18 @@
-"""Intervals and tests. Both resample patients, since the cases of one patient are not independent."""
+"""Intervals and tests. All take the patient as their unit, since the cases of one patient are not independent."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from speckseg.core.arrays import Array
 from speckseg.evaluation.records import Subject
 
+FEWEST_RESAMPLED_PATIENTS = 5
+TOO_FEW_PATIENTS = "too few patients for an interval"
 _RESAMPLES = 2000
 _SIGN_FLIPS = 2**13
 _VALUES_A_BLOCK = 2**22
@@ -19,6 +23,16 @@ class Estimate(TypedDict):
     ci95: list[float] | None
     """None with fewer than two patients."""
     n: int
+    reason: NotRequired[str]
+    """Why the figure, or its interval, cannot be computed."""
+
+
+def unavailable(reason: str) -> Estimate:
+    return {"mean": None, "ci95": None, "n": 0, "reason": reason}
+
+
+def patient_count(subjects: Sequence[Subject]) -> int:
+    return len({subject.group for subject in subjects})
 
 
 def mean_estimate(subjects: Sequence[Subject], values: Sequence[float], n: int | None = None) -> Estimate:
@@ -27,7 +41,9 @@ def mean_estimate(subjects: Sequence[Subject], values: Sequence[float], n: int |
     return estimate(subjects, tallies, lambda sums: sums[..., 0] / sums[..., 1], len(values) if n is None else n)
 
 
-def estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Array], Array], n: int) -> Estimate:
+def estimate(
+    subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Array], Array], n: int, fewest_patients: int = 2
+) -> Estimate:
     """Sum the rows' tallies for each class, reduce the sums to a figure, and average over the classes."""
     if not subjects:
         return {"mean": None, "ci95": None, "n": 0}
@@ -43,10 +59,37 @@ def estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Arra
     mean = float(figures(np.ones((1, patients)))[0])
     if not np.isfinite(mean):
         return {"mean": None, "ci95": None, "n": 0}
-    if patients < 2:
+    if patients < fewest_patients:
         return {"mean": mean, "ci95": None, "n": n}
     resampled = np.concatenate([figures(draws) for draws in _bootstrap_draws(patients, by_patient[0].size)])
     return {"mean": mean, "ci95": np.nanpercentile(resampled, [2.5, 97.5]).tolist(), "n": n}
+
+
+def cautious_estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Array], Array]) -> Estimate:
+    """Like `estimate`, for one class, but with a reason in place of an interval that would claim too much."""
+    found = estimate(subjects, tallies, reduce, len(subjects), FEWEST_RESAMPLED_PATIENTS)
+    return _unless_degenerate(found) if found["ci95"] else found | {"reason": TOO_FEW_PATIENTS}
+
+
+def weighted_interval(found: Estimate, subjects: Sequence[Subject], figures: Callable[[Array], Array]) -> Estimate:
+    """Add the interval of a figure that is no function of sums. `figures` takes weights (resamples, rows)."""
+    patients = _patient_numbers(subjects)
+    with np.errstate(invalid="ignore"):
+        resampled = [figures(draws[:, patients]) for draws in _bootstrap_draws(patients.max() + 1, len(subjects))]
+    return _unless_degenerate(found | {"ci95": np.nanpercentile(np.concatenate(resampled), [2.5, 97.5]).tolist()})
+
+
+def share_estimate(subjects: Sequence[Subject], is_hit: Sequence[bool]) -> Estimate:
+    """With Wilson's interval, since a bootstrap gives none at 0 and 1, and one too narrow near them."""
+    sums = _patient_sums(subjects, np.column_stack([is_hit, np.ones(len(is_hit))])).sum(axis=1)
+    share = sum(is_hit) / len(is_hit)
+    if len(sums) < 2:
+        return {"mean": share, "ci95": None, "n": len(is_hit), "reason": TOO_FEW_PATIENTS}
+    pull = float(ndtri(0.975)) ** 2 / _effective_count(*sums.T)
+    centre = (share + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    ends = [0.0 if share == 0 else centre - reach, 1.0 if share == 1 else centre + reach]
+    return {"mean": share, "ci95": ends, "n": len(is_hit)}
 
 
 def sign_flip_p_value(subjects: Sequence[Subject], differences: Sequence[float]) -> float:
@@ -66,9 +109,38 @@ def sign_flip_p_value(subjects: Sequence[Subject], differences: Sequence[float])
     return float((as_large + 1) / (_SIGN_FLIPS + 1))
 
 
+def _unless_degenerate(found: Estimate) -> Estimate:
+    """Perfect agreement in a sample is perfect in every resample, which proves nothing of other patients."""
+    assert found["ci95"]
+    if math.isclose(*found["ci95"], abs_tol=1e-9):
+        return found | {"ci95": None, "reason": "no spread for an interval"}
+    return found
+
+
+def _effective_count(hits: Array, counts: Array) -> float:
+    """How many independent rows would tell as much as these patients' rows, after Korn and Graubard.
+
+    It is at least what they are worth if each patient's rows always agree, and at most their number.
+    """
+    patients = len(counts)
+    total = float(counts.sum())
+    least = total**2 / float((counts**2).sum())
+    share = hits.sum() / total
+    if patients == total or share in (0, 1):
+        return least
+    variance = patients / (patients - 1) * ((hits - share * counts) ** 2).sum() / total**2
+    design_effect = max(1, variance / (share * (1 - share) / (total - 1)))
+    for_few_patients = (stdtrit(total - 1, 0.975) / stdtrit(patients - 1, 0.975)) ** 2
+    return max(least, float(total / design_effect * for_few_patients))
+
+
+def _patient_numbers(subjects: Sequence[Subject]) -> Array:
+    return np.unique([subject.group for subject in subjects], return_inverse=True)[1]
+
+
 def _patient_sums(subjects: Sequence[Subject], tallies: Array) -> Array:
     """(patients, classes, counts)."""
-    patients = np.unique([subject.group for subject in subjects], return_inverse=True)[1]
+    patients = _patient_numbers(subjects)
     classes = np.unique([subject.label for subject in subjects], return_inverse=True)[1]
     sums = np.zeros((patients.max() + 1, classes.max() + 1, tallies.shape[1]))
     np.add.at(sums, (patients, classes), tallies)

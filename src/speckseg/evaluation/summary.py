@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from speckseg.evaluation.agreement import load_and_count_agreement
 from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, Rules, case_count
 from speckseg.evaluation.sizes import size_analysis, size_bins
 from speckseg.evaluation.statistics import Estimate, estimate, mean_estimate
 from speckseg.evaluation.sweeps import FROC_THRESHOLDS, REDUCERS, froc_points, precision_and_recall
+from speckseg.evaluation.totals import CaseTotals, overall_and_by_class
+from speckseg.evaluation.whole_cases import diagnostic_accuracy
 
 FORMAT_VERSION = 1
 _CURVE_POINTS = 100
@@ -27,6 +30,7 @@ class Evaluation:
     trained_on: frozenset[str] = frozenset()
     notes: list[str] = field(default_factory=list)
     size_interval: float | None = None
+    totals: Sequence[CaseTotals] = ()
 
     @property
     def main_metric(self) -> str:
@@ -72,6 +76,8 @@ class Evaluation:
                 "below_minimum_size": outcomes["below minimum size"],
             },
             "healthy": self._healthy(),
+            "whole_cases": overall_and_by_class(self.totals, diagnostic_accuracy),
+            "agreement": overall_and_by_class(self.totals, load_and_count_agreement),
             "size_analysis": self._size_analysis(),
             "curves": self._curves(),
             "notes": self.notes,

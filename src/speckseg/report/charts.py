@@ -9,15 +9,19 @@ from typing import Any
 
 import matplotlib
 import matplotlib.figure
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from speckseg.core.arrays import Array
 from speckseg.report.page import Figure
 
 COLOURS = ("#0b8a7b", "#e8712e", "#4c6fd1", "#b04ab0", "#b89a14", "#6b7a87")
 _MANY_COLOURS = (*COLOURS, "#d62728", "#17becf", "#8c564b", "#7fc31c", "#17242f", "#f29ec4", "#5b2a9e", "#9ecae1")
+GREY = "#6b7a87"
 _MAX_DOTS = 1500
+_DOT_CELLS_A_SIDE = 120
 _STYLE: Any = {
     "font.size": 9,
     "font.sans-serif": ["Helvetica", "Arial", "DejaVu Sans"],
@@ -75,7 +79,26 @@ def log_x(axes: Axes, sizes: Sequence[float]) -> None:
 
 def dots(axes: Axes, sizes: Sequence[float], scores: Sequence[float]) -> None:
     step = 1 + len(sizes) // _MAX_DOTS
-    axes.plot(sizes[::step], scores[::step], "o", markersize=3, markeredgewidth=0, color="#6b7a87", alpha=0.35)
+    axes.plot(sizes[::step], scores[::step], "o", markersize=3, markeredgewidth=0, color=GREY, alpha=0.35)
+
+
+def stacked_dots(axes: Axes, xs: Array, ys: Array) -> None:
+    """Every point is shown. Those too close to tell apart become one dot, which is drawn larger."""
+    ranks = [np.searchsorted(np.sort(xs), xs) / len(xs), (xs - xs.min()) / (np.ptp(xs) or 1)]
+    cells = np.column_stack([*ranks, (ys - ys.min()) / (np.ptp(ys) or 1)]) * _DOT_CELLS_A_SIDE
+    _, firsts, counts = np.unique(cells.round(), axis=0, return_index=True, return_counts=True)
+    axes.scatter(xs[firsts], ys[firsts], 14 * np.minimum(np.sqrt(counts), 12), GREY, alpha=0.55, linewidths=0, zorder=3)
+
+
+def short_ticks(axes: Axes) -> None:
+    """Such as 20k for 20,000, which would push the axis's label off the chart."""
+
+    def text(value: float, _: int) -> str:
+        scale, suffix = (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e3 else (1, "")
+        return f"{round(value / scale, 9) + 0:g}{suffix}"
+
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(FuncFormatter(text))
 
 
 def size_line(axes: Axes, curve: Mapping[str, Any], scale: float, index: int, label: str) -> None:

@@ -11,15 +11,16 @@ from speckseg.evaluation.protocols import PROTOCOLS
 from speckseg.evaluation.records import CaseScore, LesionScore, Subject
 from speckseg.evaluation.summary import Evaluation
 from speckseg.report import charts
+from speckseg.report.case_charts import bland_altman_figures, roc_figures
 from speckseg.report.crops import Place
 from speckseg.report.galleries import draw_places, evaluated_scenes, varied
 from speckseg.report.page import Cell, Figure, Gallery, Page, Table, Tile
 from speckseg.report.size_charts import add_recall_chart, size_axes
-from speckseg.report.tables import summary_tables
+from speckseg.report.tables import PREDICTION_MINUS_TRUTH, summary_tables
 from speckseg.report.wording import (
     counted,
     estimate_cell,
-    interval,
+    estimate_text,
     joined,
     metric_title,
     number,
@@ -49,7 +50,12 @@ def evaluation_page(evaluation: Evaluation, sources: Sources) -> Page:
             Tile(metric_title(name, unit), number(entry["mean"]), estimate_cell(entry).detail)
             for name, entry in estimates.items()
         ],
-        figures=_size_figures(evaluation) + _threshold_figures(summary["curves"]),
+        figures=[
+            *_size_figures(evaluation),
+            *_threshold_figures(summary["curves"]),
+            *roc_figures(summary["whole_cases"]),
+            *bland_altman_figures(evaluation.totals, summary["agreement"], PREDICTION_MINUS_TRUTH),
+        ],
         galleries=_galleries(evaluation, sources),
         tables=[*summary_tables(summary), _case_table(evaluation)],
     )
@@ -66,8 +72,7 @@ def summary_sentences(evaluation: Evaluation) -> list[str]:
         f"{counted(counts['false_alarms'], 'false alarm')} in {counted(summary['cases'], 'case')}."
     ]
     if main["mean"] is not None:
-        spread = f" ({interval(main)})" if main["ci95"] else ""
-        sentences.append(f"Mean {title} is {number(main['mean'])}{spread}.")
+        sentences.append(f"Mean {title} is {estimate_text(main)}.")
     if len(summary["by_size"]) > 1:
         smallest = summary["by_size"][0]
         mean = number(smallest["metrics"][evaluation.main_metric]["mean"])
@@ -78,6 +83,10 @@ def summary_sentences(evaluation: Evaluation) -> list[str]:
         sentences.append(
             f"Of {counted(healthy['cases'], 'healthy case')}, {healthy['with_false_alarms']} drew a false alarm."
         )
+    sensitivity, specificity = (summary["whole_cases"][name] for name in ("sensitivity", "specificity"))
+    if sensitivity["n"] and specificity["n"]:
+        figures = f"sensitivity is {estimate_text(sensitivity)} and specificity {estimate_text(specificity)}"
+        sentences.append(f"For whole cases, {figures}.")
     if counts["below_minimum_size"]:
         sentences.append(f"Not counted: {counted(counts['below_minimum_size'], 'lesion')} below the minimum size.")
     return sentences

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from speckseg.config.plan import SETTINGS, Plan
+from speckseg.report.case_tables import agreement_table, whole_case_table
 from speckseg.report.page import Cell, Table
 from speckseg.report.wording import estimate_cell, metric_title, number_cell
 
+PREDICTION_MINUS_TRUTH = "the prediction minus the truth"
 _INTERVALS_CAPTION = "Small print gives the 95% bootstrap interval over patients, and n."
 
 
@@ -40,6 +42,8 @@ def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
             diameter_rows,
             "The diameter is that of a ball or disc of the lesion's size. A missed lesion has Dice 0.",
         ),
+        whole_case_table(summary["whole_cases"]),
+        agreement_table(summary["agreement"], PREDICTION_MINUS_TRUTH),
     ]
 
 

@@ -72,10 +72,22 @@ def percent_cell(share: float) -> Cell:
     return number_cell(share, f"{short(100 * share)}%")
 
 
-def estimate_cell(estimate: Mapping[str, Any] | None) -> Cell:
-    if not estimate or estimate["mean"] is None:
+def estimate_cell(estimate: Mapping[str, Any] | None, with_n: bool = True) -> Cell:
+    if not estimate:
         return number_cell(None)
-    return number_cell(estimate["mean"], detail=joined(interval(estimate), f"n={estimate['n']}"))
+    spread = interval(estimate) or estimate.get("reason", "")
+    has_n = with_n and estimate["mean"] is not None
+    return number_cell(estimate["mean"], detail=joined(spread, f"n={estimate['n']}" if has_n else ""))
+
+
+def estimate_text(estimate: Mapping[str, Any]) -> str:
+    """The figure, with its interval if it has one."""
+    spread = f" ({interval(estimate)})" if estimate["ci95"] else ""
+    return f"{number(estimate['mean'])}{spread}"
+
+
+def size_unit_text(size_unit: str) -> str:
+    return size_unit.replace("2", "²").replace("3", "³")
 
 
 def recall_headline(lesions: Sequence[LesionScore], unit: str) -> str:

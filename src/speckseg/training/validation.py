@@ -23,11 +23,13 @@ from speckseg.data.labels.dust import whole_lesions
 from speckseg.detection.calibration import fit_curve, fit_points
 from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.detection.sweep import THRESHOLDS, Sweep, sweep_case
+from speckseg.evaluation.floor import Floor, ThresholdScores, class_floors, score_threshold
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.pairs import Pair, PairLabels
 from speckseg.evaluation.records import Rules
 from speckseg.evaluation.scoring import PairScores, gather, score_pair
 from speckseg.evaluation.summary import Evaluation
+from speckseg.inference.case_confidences import with_confidences
 from speckseg.inference.model import Model
 from speckseg.inference.outputs import PredictionWriter, WriterOptions
 from speckseg.inference.result import Result
@@ -36,6 +38,8 @@ from speckseg.model.runtimes.interface import Runtime
 
 _MAX_CHECKED_CASES = 8
 _CROSS_FITS = 5
+_FLOOR_LEAST_S = 2.0
+_FLOOR_TIME_SHARE = 0.015
 _CLOSE_UP_SLOWING = 1.5  # The checks leave that stage out, since an early network has too many candidates.
 
 
@@ -48,6 +52,17 @@ class Validation:
     tiniest_voxels: Sequence[float]
     swamped: Sequence[str]
     """The cases that were marked too widely to score, and count as missed."""
+    threshold_scores: Sequence[ThresholdScores] = ()
+    """The best single threshold on the same cases, for each split."""
+
+    @property
+    def floors(self) -> list[Floor]:
+        return list(class_floors(self.evaluation, self.threshold_scores))
+
+    def with_threshold_scores(self, audit: Audit, training_s: float) -> Self:
+        """They may take a small share of the time that the training took."""
+        allowance_s = max(_FLOOR_LEAST_S, _FLOOR_TIME_SHARE * training_s)
+        return replace(self, threshold_scores=[score_threshold(audit, self.evaluation, allowance_s)])
 
     @cached_property
     def card_values(self) -> dict[str, Any]:
@@ -60,12 +75,14 @@ class Validation:
     def joined(cls, parts: Sequence[Self]) -> Self:
         found = [part.evaluation for part in parts]
         seen = frozenset(case for each in found for case in each.trained_on)
-        evaluation = gather((PairScores(each.unit, each.rows, each.lesions) for each in found), Rules(), seen)
+        scores = (PairScores(each.unit, each.rows, each.lesions, each.totals) for each in found)
+        evaluation = gather(scores, Rules(), seen)
         pairs = {name: pair for part in parts for name, pair in part.sources.pairs.items()}
         sweeps = [case for part in parts for case in part.sweeps]
         tiniest = list(map(min, zip(*(part.tiniest_voxels for part in parts), strict=True)))
         swamped = [case for part in parts for case in part.swamped]
-        return cls(evaluation, Sources(pairs, parts[0].sources.labels), sweeps, tiniest, swamped)
+        threshold_scores = [split for part in parts for split in part.threshold_scores]
+        return cls(evaluation, Sources(pairs, parts[0].sources.labels), sweeps, tiniest, swamped, threshold_scores)
 
 
 class Validator:
@@ -132,6 +149,7 @@ class Validator:
                 for case, read_maps in waiting
             ]
         writer.finish()
+        pairs = with_confidences(pairs, self._card.labels)
         seen = frozenset(entry.case for entry in writer.manifest.masks.values() if entry.trained_on)
         evaluation = gather((score_pair(pair, self._pair_labels, Rules()) for pair in pairs), Rules(), seen)
         sources = Sources({pair.case: pair for pair in pairs}, self._pair_labels)

@@ -1,0 +1,80 @@
+"""The tables of whole cases, and of the agreement on their loads and counts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from speckseg.evaluation.agreement import ICC_FORM
+from speckseg.report.page import Cell, Table
+from speckseg.report.wording import counted, estimate_cell, interval, number_cell, size_unit_text
+
+_RANKINGS = {
+    "confidence": "The AUC ranks cases by the model's confidence in their surest lesion.",
+    "peak_probability": "The AUC ranks cases by the highest probability in their maps.",
+    None: "",
+}
+_LIMITS = ("mean_difference", "lower_limit", "upper_limit")
+
+
+def scopes(figures: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:
+    """The one class with its figures or, of several, all together and then each."""
+    classes = list(figures["by_class"].items())
+    return [("All classes", figures), *classes] if len(classes) > 1 else classes
+
+
+def whole_case_table(figures: Mapping[str, Any]) -> Table:
+    rows = [
+        [
+            Cell(name),
+            share_cell(found["sensitivity"], found["true_positives"]),
+            share_cell(found["specificity"], found["true_negatives"]),
+            estimate_cell(found["auc"]),
+        ]
+        for name, found in scopes(figures)
+    ]
+    caption = (
+        "A case is positive if a lesion is marked anywhere in it. Small print gives 95% intervals over patients: "
+        f"Wilson's, and for the AUC a bootstrap's. {_RANKINGS[figures['ranked_by']]}"
+    )
+    if figures["left_out"]:
+        caption += f" Left out: {counted(figures['left_out'], 'case')} with only lesions below the minimum size."
+    return Table("Whole cases", ["Class", "Sensitivity", "Specificity", "AUC"], rows, caption.strip())
+
+
+def agreement_table(figures: Mapping[str, Any], difference: str) -> Table:
+    """`difference` says which side is subtracted from which."""
+    rows = []
+    for name, found in scopes(figures):
+        measures = {
+            "load": f"Load ({size_unit_text(found['load']['unit'])})" if found["load"]["unit"] else "Load",
+            "load_percent": "Load (% of the mean)",
+            "count": "Count",
+        }
+        for key, title in measures.items():
+            detail = f"the same in {found['same_count']} of {found['cases']}" if key == "count" else ""
+            limits = [estimate_cell(found[key][limit], with_n=False) for limit in _LIMITS]
+            rows.append([Cell(name), Cell(title, detail), *_icc_cells(found[key].get("icc")), *limits])
+    caption = (
+        f"{ICC_FORM}. It is low where the cases hardly differ. A difference is {difference}, and Bland and Altman's "
+        "limits lie 1.96 standard deviations from their mean. Small print gives 95% bootstrap intervals over patients. "
+        "The F interval is that of statistics packages. It needs one case a patient, and is too narrow where a few "
+        "large loads dominate."
+    )
+    if figures["both_empty"]:
+        caption += (
+            f" Both sides are empty in {figures['both_empty']} of {counted(figures['cases'], 'case')}, which count as "
+            "agreeing, but have no percentage."
+        )
+    columns = ["Class", "Measure", "ICC(A,1)", "F interval", "Mean difference", "Lower limit", "Upper limit"]
+    return Table("Agreement of load and count", columns, rows, caption)
+
+
+def share_cell(estimate: Mapping[str, Any], hits: int) -> Cell:
+    cell = estimate_cell(estimate, with_n=False)
+    if estimate["mean"] is None:
+        return cell
+    return number_cell(estimate["mean"], detail=f"{cell.detail}, {hits:,} of {estimate['n']:,}")
+
+
+def _icc_cells(icc: Mapping[str, Any] | None) -> tuple[Cell, Cell]:
+    f_interval = interval({"mean": icc["mean"], "ci95": icc["f_ci95"]}) if icc else ""
+    return estimate_cell(icc), number_cell(None, f_interval)
