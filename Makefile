@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 MODELS ?= benchmarks/models
 
-.PHONY: demo test benchmark benchmark-scoring benchmark-dicom benchmark-prediction
+.PHONY: demo test benchmark benchmark-scoring benchmark-statistics benchmark-dicom benchmark-prediction
 
 demo: .venv/installed
 	$(BIN)/speckseg demo
@@ -25,7 +25,7 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --editable ".[dev]"
 	touch $@ .venv/installed
 
-benchmark: benchmark-scoring benchmark-dicom benchmark-prediction
+benchmark: benchmark-scoring benchmark-statistics benchmark-dicom benchmark-prediction
 
 benchmark-dicom: .venv/installed
 	$(BIN)/python benchmarks/dicom.py
@@ -33,6 +33,9 @@ benchmark-dicom: .venv/installed
 # The rivals pin older libraries, so they get environments of their own.
 benchmark-scoring: .venv-rivals/installed
 	.venv-rivals/bin/python benchmarks/scoring.py
+
+benchmark-statistics: .venv-rivals/installed
+	.venv-rivals/bin/python benchmarks/case_statistics.py
 
 benchmark-prediction: .venv/installed .venv-networks/installed
 	$(BIN)/python benchmarks/prediction.py .venv-networks/bin/python $(MODELS)

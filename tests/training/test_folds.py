@@ -37,6 +37,14 @@ def test_each_case_is_scored_once_by_the_fold_that_did_not_see_it(ensemble, volu
     ]
 
 
+def test_the_report_tells_of_every_fold(ensemble):
+    methods = (ensemble / "run/report.html").read_text().rpartition("<h2>Methods</h2>")[2]
+    for fact in ("In 2-fold cross-validation", "trained for 12 steps", "averages the probabilities of the 2 folds"):
+        assert fact in methods
+    assert "secret" not in methods
+    assert "cross-validation" not in (ensemble / "run/fold-0/run/report.html").read_text()
+
+
 def test_the_three_shared_files_predict_the_folds_mean(ensemble, volumes, tmp_path):
     shutil.copytree(ensemble, tmp_path / "shared", ignore=shutil.ignore_patterns("run"))
     scan = volumes / "images/secret00.nii.gz"

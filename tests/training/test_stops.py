@@ -249,6 +249,7 @@ def test_unrecorded_predictions_of_a_stopped_training_are_set_aside(pictures, tm
         speckseg.train(pictures, tmp_path, steps=3, **TINY)
     folder = shutil.copytree(pictures / "masks", tmp_path / "run/predictions")
     speckseg.train(pictures, tmp_path, resume=True)
+    assert "resumed from a checkpoint once" in (tmp_path / "run/report.html").read_text()
     predicted = read_manifest(folder).masks
     assert predicted
     for name in predicted:

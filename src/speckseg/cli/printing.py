@@ -13,6 +13,7 @@ from rich.text import Text
 from speckseg.config.plan import Plan
 from speckseg.report.comparison_tables import comparison_table
 from speckseg.report.page import REPORT_FILE, Table
+from speckseg.report.reader_tables import reader_difference, reader_tables
 from speckseg.report.study_page import score_tables
 from speckseg.report.tables import cost_table, plan_table, summary_tables
 from speckseg.report.wording import counted, finding_sentences, short
@@ -63,6 +64,14 @@ def print_evaluation(summary: Mapping[str, Any], folder: Path | None) -> None:
         f"Healthy cases with a false alarm: {healthy['with_false_alarms']}."
     )
     for table in summary_tables(summary):
+        _print_table(table)
+    if folder:
+        print(f"The report is {folder / REPORT_FILE}.")
+
+
+def print_readers(summary: Mapping[str, Any], folder: Path | None) -> None:
+    print(f"{counted(summary['cases'], 'case')} of both readers. Differences are {reader_difference(summary)}.")
+    for table in reader_tables(summary):
         _print_table(table)
     if folder:
         print(f"The report is {folder / REPORT_FILE}.")

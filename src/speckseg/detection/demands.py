@@ -36,13 +36,17 @@ def point_for(
     return allowed[-1]
 
 
-def describe_point(point: OperatingPoint, label: str) -> str:
+def describe_limits(point: OperatingPoint) -> str:
     limits = [f"a threshold of {point.threshold:g}"]
     if point.min_voxels:
         limits.append(f"a minimum size of {point.min_voxels:.3g} working voxels")
     if point.min_confidence:
         limits.append(f"a minimum confidence of {point.min_confidence:.2f}")
-    rule = ", ".join(limits)
+    return ", ".join(limits)
+
+
+def describe_point(point: OperatingPoint, label: str) -> str:
+    rule = describe_limits(point)
     if point.sensitivity is None:
         return f"'{label}' has {rule}: too few validation cases hold it to fit one."
     return f"With {rule}, the model finds {_figures(point, label)} on its validation cases."

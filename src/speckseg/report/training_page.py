@@ -1,4 +1,4 @@
-"""What training adds to the report of its validation: the floor, its curves and its plan."""
+"""What training adds to the report of its validation: the floor, its curves, its plan and its methods."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +18,7 @@ _VERDICT_CELLS = {
 }
 
 
-def training_page(validation: Page | None, plan: Plan, history: Sequence[dict[str, Any]]) -> Page:
+def training_page(validation: Page | None, plan: Plan, history: Sequence[dict[str, Any]], methods: str) -> Page:
     page = validation or Page("", "no validation", "No case could be set aside to validate on.", [])
     page.title = "Training"
     if validation:
@@ -33,6 +33,7 @@ def training_page(validation: Page | None, plan: Plan, history: Sequence[dict[st
             axes.plot(minutes, values, style, markersize=4, color=charts.colour(index), label=label)
         axes.set_ylim(0, None)
     page.tables.append(plan_table(plan))
+    page.closing.append(("Methods", methods))
     return page
 
 

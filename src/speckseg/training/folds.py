@@ -17,6 +17,7 @@ from speckseg.model.saving import MAX_WEIGHTS, save_model, saving_estimate_s
 from speckseg.networks.ensemble import Ensemble
 from speckseg.training.job.report import write_report, write_split
 from speckseg.training.job.settings import RunSettings
+from speckseg.training.methods.paragraph import Training
 from speckseg.training.run import REPORT_S, FinishedRun, train_model
 from speckseg.training.validation import Validation
 
@@ -42,7 +43,8 @@ def train_folds(audit: Audit, count: int, plan: Plan, settings: RunSettings, fol
         runs.append(train_model(fold, plan, replace(settings, started_at=now, budget_s=budget_s), home))
     joined = _joined(runs) if distributed.is_leader() else runs[-1]
     distributed.by_leader(lambda: _save_ensemble(homes, folder, joined.validation))
-    distributed.by_leader(lambda: write_report(folder, plan, joined.history, joined.validation, folds))
+    training = Training(plan, settings, folds, joined.records)
+    distributed.by_leader(lambda: write_report(folder, training, joined.history, joined.validation))
     return joined
 
 
@@ -73,4 +75,5 @@ def _joined(runs: Sequence[FinishedRun]) -> FinishedRun:
     for run in runs[1:]:
         end = history[-1]
         history += [replace(at, step=end.step + at.step, seconds=end.seconds + at.seconds) for at in run.history]
-    return FinishedRun(history, Validation.joined([run.validation for run in runs if run.validation]))
+    validation = Validation.joined([run.validation for run in runs if run.validation])
+    return FinishedRun(history, validation, [record for run in runs for record in run.records])

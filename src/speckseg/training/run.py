@@ -33,6 +33,9 @@ from speckseg.training.initialisation.first_network import first_network
 from speckseg.training.job.report import announce_split, write_report, write_split
 from speckseg.training.job.settings import RunSettings
 from speckseg.training.learner import Learner
+from speckseg.training.methods.paragraph import Training
+from speckseg.training.methods.record import RunRecord
+from speckseg.training.methods.recording import record_launch, run_record
 from speckseg.training.samplers.batches import Batches
 from speckseg.training.samplers.by_epochs import epoch_slices
 from speckseg.training.schedule import Schedule, StepSchedule, TimedSchedule
@@ -50,6 +53,8 @@ class FinishedRun:
     history: list[HistoryPoint]
     validation: Validation | None
     """None without validation cases, and in every process but the leader."""
+    records: list[RunRecord]
+    """One for each network."""
 
 
 def train_model(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) -> FinishedRun:
@@ -67,11 +72,15 @@ def train_model(audit: Audit, plan: Plan, settings: RunSettings, folder: Path) -
         log.info(
             "Training on %s in %s.", settings.device, "bfloat16" if trainer.learner.runtime.bfloat16 else "float32"
         )
+        record_launch(trainer, card.versions)
         trainer.fit()
     validation = distributed.by_leader(lambda: _save(trainer, card, settings, validator, folder))
     history = trainer.state.history
-    distributed.by_leader(lambda: write_report(folder, plan, history, validation, [audit]))
-    return FinishedRun(history, validation)
+    records = [run_record(trainer)]
+    if validation:
+        validation = validation.with_threshold_scores(audit, history[-1].seconds)
+    distributed.by_leader(lambda: write_report(folder, Training(plan, settings, [audit], records), history, validation))
+    return FinishedRun(history, validation, records)
 
 
 def _trainer(audit: Audit, card: ModelCard, settings: RunSettings, validator: Validator, checkpoint: Path) -> Trainer:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from speckseg.training.methods.record import Launch
+
 
 @dataclass(frozen=True)
 class HistoryPoint:
@@ -35,3 +37,4 @@ class TrainingState(BaseModel):
     history: list[HistoryPoint] = []
     doubts: list[Doubt] = []
     """The latest first."""
+    launches: list[Launch] = []

@@ -13,6 +13,9 @@ def evaluate(
     predictions: Annotated[Path, Argument(help="A folder of masks, from any tool.")],
     truth: Annotated[Path, Argument(help="A folder of masks, a data set's folder or its CSV.")],
     output: Annotated[Path | None, Option("--output", "-o", help="Write the tables and report.html here.")] = None,
+    readers: Annotated[
+        bool, Option("--readers", help="The two folders are two readers' masks: measure how well they agree.")
+    ] = False,
     protocol: Annotated[
         str, Option(help="default, pranet, cfanet, brats, brats-meningioma, brats-metastases or adam.")
     ] = "default",
@@ -31,11 +34,13 @@ def evaluate(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Score predictions, overall and by lesion size."""
+    """Score predictions, overall and by lesion size, or compare two readers."""
     summary = speckseg.evaluate(**options.passed_on(locals()))
-    from speckseg.cli.printing import print_evaluation, print_json
+    from speckseg.cli.printing import print_evaluation, print_json, print_readers
 
     if as_json:
         print_json(summary)
+    elif readers:
+        print_readers(summary, output)
     else:
         print_evaluation(summary, output)

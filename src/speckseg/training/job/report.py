@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from speckseg.config.plan import Plan
 from speckseg.core.progress import log
@@ -19,14 +18,9 @@ from speckseg.model.folder import HISTORY_FILE, RUN_FOLDER, SPLIT_FILE
 from speckseg.training.state import HistoryPoint
 
 if TYPE_CHECKING:
-    from speckseg.evaluation.floor import Floor, ThresholdScores
     from speckseg.report.page import Page
+    from speckseg.training.methods.paragraph import Training
     from speckseg.training.validation import Validation
-
-_FLOOR_LEAST_S = 2.0
-_FLOOR_TIME_SHARE = 0.015
-# An ensemble's report uses the scores of its folds' reports, and so reads no case again.
-_threshold_scores: WeakKeyDictionary[Audit, ThresholdScores] = WeakKeyDictionary()
 
 
 def announce_plan(audit: Audit, plan: Plan) -> None:
@@ -60,20 +54,21 @@ def announce_split(audit: Audit) -> None:
 
 
 def write_report(
-    model: Path, plan: Plan, history: Sequence[HistoryPoint], validation: Validation | None, folds: Sequence[Audit]
+    model: Path, training: Training, history: Sequence[HistoryPoint], validation: Validation | None
 ) -> None:
-    """`folds` holds the one split of a single model, or that of each member of an ensemble."""
     from speckseg.report.page import write_page
     from speckseg.report.training_page import training_page
+    from speckseg.training.methods.paragraph import methods_paragraph
 
     folder = model / RUN_FOLDER
     rows = [asdict(point) for point in history]
     write_csv(folder / HISTORY_FILE, list(rows[0]), rows)
-    page = _validation_page(model, validation, folds, history[-1].seconds) if validation else None
-    log.info("The report is %s.", write_page(folder, training_page(page, plan, rows)))
+    page = _validation_page(model, validation, training.folds) if validation else None
+    methods = methods_paragraph(training, read_card(model), validation.evaluation if validation else None)
+    log.info("The report is %s.", write_page(folder, training_page(page, training.plan, rows, methods)))
 
 
-def _validation_page(model: Path, validation: Validation, folds: Sequence[Audit], training_s: float) -> Page:
+def _validation_page(model: Path, validation: Validation, folds: Sequence[Audit]) -> Page:
     from speckseg.evaluation.folder import write_evaluation
     from speckseg.report.evaluation_page import evaluation_page
     from speckseg.report.training_page import add_floors
@@ -86,22 +81,12 @@ def _validation_page(model: Path, validation: Validation, folds: Sequence[Audit]
     card = read_card(model)
     for entry, point in zip(card.labels.classes, card.operating_points, strict=True):
         page.sentences.append(describe_point(point, entry.name))
-    add_floors(page, _floors(validation, folds, training_s), names_classes=len(card.labels.classes) > 1)
+    add_floors(page, validation.floors, names_classes=len(card.labels.classes) > 1)
     log.info("%s: %s", "Out of fold" if len(folds) > 1 else "Validation", " ".join([page.headline, *page.sentences]))
     for note in page.notes:
         if note not in mask_notes:  # Those were shown before the training.
             log.warning("%s", note)
     return page
-
-
-def _floors(validation: Validation, folds: Sequence[Audit], training_s: float) -> list[Floor]:
-    from speckseg.evaluation.floor import class_floors, score_threshold
-
-    allowance_s = max(_FLOOR_LEAST_S, _FLOOR_TIME_SHARE * training_s / len(folds))
-    for fold in folds:
-        if fold not in _threshold_scores:
-            _threshold_scores[fold] = score_threshold(fold, validation.evaluation, allowance_s)
-    return list(class_floors(validation.evaluation, [_threshold_scores[fold] for fold in folds]))
 
 
 def _validation_notes(validation: Validation, held_out: int) -> Iterator[str]:
