@@ -39,7 +39,7 @@ def inner_point(points: Array, random: np.random.Generator) -> Array:
 
 def dice(truth: Array, drawn: Array) -> float:
     """Of two sets of flat indices."""
-    return 2 * len(np.intersect1d(truth, drawn, assume_unique=True)) / (len(truth) + len(drawn))
+    return 2 * np.isin(truth, drawn).sum() / (len(truth) + len(drawn))
 
 
 def label_lesion(outliner: Outliner, shape: tuple[int, ...], truth: Array, random: np.random.Generator) -> list[float]:
@@ -51,7 +51,7 @@ def label_lesion(outliner: Outliner, shape: tuple[int, ...], truth: Array, rando
     inside, outside, scores, seconds = [], [], [], []
     drawn = np.empty(0, int)
     for _ in range(CLICKS):
-        missed, excess = np.setdiff1d(truth, drawn), np.setdiff1d(drawn, truth)
+        missed, excess = truth[~np.isin(truth, drawn)], drawn[~np.isin(drawn, truth)]
         if len(missed) or len(excess):
             clicks, errors = (inside, missed) if len(missed) >= len(excess) else (outside, excess)
             clicks.append(inner_point(points_of(errors), random))

@@ -23,10 +23,10 @@ MOST_CANDIDATE_VOXELS = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """Probabilities, on the close-up's grid."""
+    """On the close-up's grid."""
 
     classes: Array
-    outline: Array
+    outline_logits: Array
     """Of the prompted lesion, if it is one."""
     verdicts: Array
     """For each slice, the chance that the click is on a lesion. A 2D network can tell only in the click's slice."""
@@ -57,7 +57,7 @@ class CloseUps:
             inputs = np.concatenate([slabs, maps.swapaxes(0, 1)], axis=1)
             batches = np.split(inputs, range(self._runtime.batch_size, depth, self._runtime.batch_size))
             logits = np.concatenate([self._runtime(batch) for batch in batches]).swapaxes(0, 1)
-        return Look(probabilities_of(logits[None, :-2])[0], logistic(logits[-2]), logistic(logits[-1, :, 0, 0]))
+        return Look(probabilities_of(logits[None, :-2])[0], logits[-2], logistic(logits[-1, :, 0, 0]))
 
     def revise(self, maps: ProbabilityMaps) -> ProbabilityMaps:
         """The first pass's probabilities, after a look at each of its candidates."""
@@ -86,7 +86,7 @@ class CloseUps:
         click = framing.place(click_on(points, first))
         look = self.look(framing, Prompts(inside=click[None]))
         # A candidate may hold further lesions beside the clicked one.
-        outline = framing.restore(np.maximum(look.outline, look.classes.sum(axis=0)))
+        outline = framing.restore(np.maximum(logistic(look.outline_logits), look.classes.sum(axis=0)))
         under = tuple((points - framing.corner).T)
         verdict = look.verdicts.take(round(click[0]), mode="clip")
         return joined(first, outline[under], float(verdict), self.plan.close_up.weight, framing.zoom)

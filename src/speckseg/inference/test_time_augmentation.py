@@ -4,7 +4,7 @@ import numpy as np
 
 from speckseg.config.plan import Plan
 from speckseg.core.arrays import Array
-from speckseg.core.boxes import bounding_box
+from speckseg.core.boxes import bounding_box, box_corners
 from speckseg.model.runtimes.interface import Runtime, probabilities_of
 from speckseg.preprocessing.prepared_image import PreparedImage
 from speckseg.preprocessing.resampling import resize
@@ -19,7 +19,7 @@ def second_look(first: Array, image: PreparedImage, plan: Plan, runtime: Runtime
     foreground = first.sum(axis=0)
     sides = np.array(plan.preprocessing.patch[1:])
     box = bounding_box(foreground[None] >= min(SUSPICIOUS, foreground.max() / 2))[1:]
-    low, high = np.array([(side.start, side.stop) for side in box]).T / sides
+    low, high = box_corners(box) / sides
     zoom = plan.detection.second_look_zoom
     if (high - low).max() * zoom > WIDEST_SHARE:
         zoom = 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from speckseg.core.arrays import Array, Shape
-from speckseg.core.boxes import Box, bounding_box, box_corners
+from speckseg.core.boxes import Box, bounding_box, box_between, box_corners
 
 PROMPT_CHANNELS = 4
 CLICK_RADIUS_SHARE = 1 / 20
@@ -35,6 +35,16 @@ class Prompts:
         if self.start is not None:
             return np.concatenate([self.inside, box_corners(bounding_box(self.start)) - [[0], [1]]])
         return self.inside
+
+    def within(self, part: Box) -> Prompts:
+        """Those that concern this part of the grid, counted from its corner."""
+        low, high = box_corners(part)
+        inside, outside = (
+            (points[((points >= low) & (points < high)).all(axis=1)] - low).astype(int)
+            for points in (self.inside, self.outside)
+        )
+        box = box_between(*(box_corners(self.box) - low)) if self.box else None
+        return Prompts(inside, outside, box, None if self.start is None else self.start[part])
 
     def maps(self, shape: Shape, slice_step: float = 1) -> Array:
         """(4, *shape): the nearness to the two kinds of points, the box and the earlier mask.

@@ -10,7 +10,9 @@ from scipy import ndimage
 from speckseg.core.arrays import Array, Shape
 from speckseg.core.boxes import Box, box_between, box_corners, box_shape
 from speckseg.core.image import Image
+from speckseg.detection.operating_point import logistic
 from speckseg.inference.outlining.sketch import Sketch
+from speckseg.inference.outlining.steering import ellipse_radii
 from speckseg.preprocessing.framing import centre_and_extent
 from speckseg.preprocessing.prompts import Prompts
 from speckseg.preprocessing.resampling import resize
@@ -22,6 +24,8 @@ _LEVELS = (0.2, 0.35, 0.5, 0.65, 0.8, 0.95)
 """Between the surroundings' colour, 0, and the click's, 1."""
 _LEAST_SHARE = 0.015
 """Of a view. A smaller patch is judged in the next finer view."""
+_MOST_OUTERMOST_SHARE = 0.05
+_SMOOTHING_VOXELS = 0.6
 _BOX_MARGIN_SHARE = 0.3
 _ROUNDNESS_WEIGHT = 3.0
 _MOST_CONTRAST_WEIGHT = 4.0
@@ -51,6 +55,12 @@ class _View:
             faces[0] |= low[axis] > 0
             faces[-1] |= high[axis] < side
         return cls(box, colours, rim)
+
+    def holds(self, patch: Array) -> bool:
+        """Whether the patch ends within the view. It may touch the image's end, but not run along it."""
+        core = tuple(slice(1, -1) if side > 1 else slice(None) for side in self.shape)
+        outermost_share = (patch.sum() - patch[core].sum()) / (patch.size - patch[core].size or 1)
+        return not patch[self.rim].any() and outermost_share <= _MOST_OUTERMOST_SHARE
 
     @property
     def shape(self) -> Shape:
@@ -95,7 +105,7 @@ def _around_clicks(image: Image, clicks: Array) -> Sketch:
 def _patches(view: _View, clicks: Array, least_share: float) -> Iterator[tuple[float, Array]]:
     """Those that hold the clicks and end within the view, each after the sharpness of its edge."""
     seeds = tuple(view.place(clicks).astype(int).T)
-    colours = ndimage.gaussian_filter(view.colours, 0.6, axes=(0, 1, 2))
+    colours = ndimage.gaussian_filter(view.colours, _SMOOTHING_VOXELS, axes=(0, 1, 2))
     surroundings = np.median(colours[view.rim] if view.rim.any() else colours.reshape(-1, colours.shape[-1]), axis=0)
     direction = colours[seeds].mean(axis=0) - surroundings
     contrast = float(np.linalg.norm(direction))
@@ -109,12 +119,12 @@ def _patches(view: _View, clicks: Array, least_share: float) -> Iterator[tuple[f
         for mask in (above, ndimage.binary_opening(above, neighbours)):
             parts, _ = ndimage.label(mask)
             patch = np.isin(parts, parts[seeds])
-            if not parts[seeds].all() or patch[view.rim].any() or patch.mean() < least_share or patch.all():
+            if not (parts[seeds].all() and patch.mean() >= least_share and view.holds(patch)) or patch.all():
                 continue
             edge = patch & ~ndimage.binary_erosion(patch, neighbours)
             ring = ndimage.binary_dilation(patch, neighbours) & ~patch
             step = contrast * (likeness[edge].mean() - likeness[ring].mean())
-            yield float(step * _compactness(patch, ring)), ndimage.binary_fill_holes(patch, neighbours)
+            yield float(step * _compactness(patch, ring) ** 3), ndimage.binary_fill_holes(patch, neighbours)
 
 
 def _neighbourhood(shape: Shape) -> Array:
@@ -133,18 +143,19 @@ def _within_box(image: Image, box: Box) -> Sketch:
     low, high = box_corners(box)
     view = _View.around(image, (low + high - 1) / 2, (high - low) * (0.5 + _BOX_MARGIN_SHARE) + 1)
     first, last = view.place(np.array([low, high]) - 0.5)
-    offsets = (np.moveaxis(np.indices(view.shape), 0, -1) + 0.5 - (first + last) / 2) / ((last - first) / 2)
-    radii = np.linalg.norm(offsets, axis=-1)
+    radii = ellipse_radii(view.shape, first, last)
+    is_around = np.ones(view.shape, bool)
+    is_around[box_between(np.floor(first + 0.01), np.ceil(last - 0.01))] = False
     logits = _ROUNDNESS_WEIGHT * (1 - radii)
     core = view.colours[radii <= max(0.7, radii.min())]
-    around = view.colours[np.abs(offsets).max(axis=-1) > 1]
+    around = view.colours[is_around]
     if len(around) and (direction := np.median(core, axis=0) - np.median(around, axis=0)).any():
         inner, outer = core @ direction, around @ direction
         gap = np.median(inner) - np.median(outer)
         spread = math.sqrt((inner.var() + outer.var()) / 2)
         likeness = (view.colours @ direction - np.median(outer)) / (direction @ direction)
         logits += min(_MOST_CONTRAST_WEIGHT, (gap / max(spread, 1e-6)) ** 2 / 2) * (likeness.clip(-0.5, 1.5) - 0.5)
-    return view.sketch(1 / (1 + np.exp(-logits)))
+    return view.sketch(logistic(logits))
 
 
 def _corrected(image: Image, start: Array, prompts: Prompts) -> Sketch:

@@ -29,29 +29,23 @@ class Sketch:
 
     def obeying(self, prompts: Prompts) -> Self:
         """With the probabilities of the prompted lesion, and 0 elsewhere."""
+        shown = prompts.within(self.box)
         probabilities = self.probabilities.copy()
-        if prompts.box:
+        if shown.box:
             allowed = np.zeros(probabilities.shape, bool)
-            allowed[box_between(*np.maximum(box_corners(prompts.box) - self.corner, 0))] = True
+            allowed[box_between(*np.maximum(box_corners(shown.box), 0))] = True
             probabilities *= allowed
-        inside = self._flat_indices(prompts.inside)
+        inside = np.ravel_multi_index(tuple(shown.inside.T), probabilities.shape)
         probabilities.put(inside, 1)
-        probabilities.put(self._flat_indices(prompts.outside), 0)
+        probabilities[tuple(shown.outside.T)] = 0
         parts = find_components(probabilities >= 0.5)
         if len(inside):
             meant = parts.owners[np.searchsorted(parts.flat_indices, inside)]
-        elif prompts.start is None:
+        elif shown.start is None:
             meant = np.argsort(parts.voxels)[-1:]
         else:
-            meant = np.argsort(parts.means(prompts.start[self.box].take(parts.flat_indices)) * parts.voxels)[-1:]
+            meant = np.argsort(parts.means(shown.start.take(parts.flat_indices)) * parts.voxels)[-1:]
         kept = parts.flat_indices[np.isin(parts.owners, meant)]
         lesion = np.zeros_like(probabilities)
         lesion.put(kept, probabilities.take(kept))
         return replace(self, probabilities=lesion)
-
-    def _flat_indices(self, points: Array) -> Array:
-        """Of those points that lie in the box."""
-        shape = self.probabilities.shape
-        offsets = (points - self.corner).astype(int)
-        shown = offsets[((offsets >= 0) & (offsets < shape)).all(axis=1)]
-        return np.asarray(np.ravel_multi_index(tuple(shown.T), shape))
