@@ -20,7 +20,7 @@ import torch
 import speckseg
 from speckseg.io.files import write_image
 from speckseg.model.card import read_card
-from speckseg.model.runtimes.selection import open_runtime
+from speckseg.model.runtimes.selection import open_runtimes
 from speckseg.model.runtimes.torch_runtime import TorchRuntime
 from speckseg.model.saving import save_model
 from speckseg.training.losses.segmentation import total_loss
@@ -68,7 +68,7 @@ def eager_and_ours_s(name, card, folder):
         update={"plan": card.plan.with_settings(patch=(1, 352, 352), eight_bit=False, close_up=False)}
     )
     save_model(folder, network, card)
-    runtime = open_runtime(folder, read_card(folder), "cpu", None, "auto")
+    runtime, _ = open_runtimes(folder, read_card(folder), "cpu", None, "auto")
     with torch.inference_mode():
         return each_s(lambda: network(frame), 20), each_s(lambda: runtime(frame.numpy()), 20)
 

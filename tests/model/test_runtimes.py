@@ -87,7 +87,7 @@ def test_calls_that_wait_for_a_gpu_share_a_batch():
         return 2 * patches
 
     slow.batch_size, barrier = 1, threading.Barrier(8)
-    pooled = Pooled(slow)
+    pooled = Pooled(slow, most_patches=3)
     answers = ordered_map(lambda number: (barrier.wait(), pooled(np.full((1, 2), number)))[1], range(8), 8)
     assert [answer.tolist() for answer in answers] == [[[2 * number] * 2] for number in range(8)]
-    assert max(sizes) > 1
+    assert 1 < max(sizes) <= 3

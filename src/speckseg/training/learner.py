@@ -123,10 +123,6 @@ def size_factor(share_done: float, first_scale: float) -> float:
     return min(1, first_scale + (1 - first_scale) * share_done / _GROWING_SHARE)
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
-
-
 def _scaled(array: Array, scale: float, device: torch.device) -> torch.Tensor:
     maps = torch.from_numpy(array).to(device, non_blocking=True)
     if scale == 1:

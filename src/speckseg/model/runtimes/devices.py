@@ -5,6 +5,7 @@ import re
 import shutil
 
 from speckseg.core.errors import InputError
+from speckseg.core.progress import log
 
 # Nominal, and never timed: a plan must not change with the load on the machine.
 _GPU_SPEED = 40.0
@@ -15,15 +16,17 @@ def resolve_device(device: str) -> str:
         raise InputError(f"Unknown device '{device}'. Use auto, cpu, cuda or cuda:N.")
     if device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi")):
         return "cpu"
-    from speckseg.model.runtimes.torch_runtime import gpu_count
+    from speckseg.model.runtimes.torch_runtime import gpu_fault
 
-    if device == "auto" and not gpu_count():
-        return "cpu"
-    if ":" not in device:  # Under torchrun, each process of a machine takes a GPU of its own.
-        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-    if int(device.partition(":")[2] or 0) >= gpu_count():
-        raise InputError(f"The device '{device}' is not available: torch sees {gpu_count()} GPU(s). Use --device cpu.")
-    return device
+    # Under torchrun, each process of a machine takes a GPU of its own.
+    gpu = device if ":" in device else f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+    fault = gpu_fault(gpu)
+    if not fault:
+        return gpu
+    if device != "auto" or not gpu_fault("cuda:0"):  # More processes than GPUs must not mix devices.
+        raise InputError(f"The device '{gpu}' is not available: {fault}. Use --device cpu.")
+    log.warning("Running on the CPU, since the GPU is not available: %s.", fault)
+    return "cpu"
 
 
 def cpu_minutes(budget_s: float, device: str) -> float:

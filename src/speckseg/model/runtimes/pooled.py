@@ -12,9 +12,10 @@ from speckseg.model.runtimes.interface import Runtime
 class Pooled:
     """Joins the calls that arrive while the runtime is busy into one batch, so that single frames fill a GPU."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, most_patches: int) -> None:
         self.batch_size = runtime.batch_size
         self._runtime = runtime
+        self._most_patches = most_patches
         self._busy = threading.Lock()
         self._waiting: list[tuple[Array, Future[Array]]] = []
 
@@ -22,12 +23,16 @@ class Pooled:
         answer = Future[Array]()
         self._waiting.append((patches, answer))
         with self._busy:
-            if not answer.done():
+            while not answer.done():
                 self._run_waiting()
         return answer.result()
 
     def _run_waiting(self) -> None:
-        calls = [self._waiting.pop(0) for _ in range(len(self._waiting))]
+        calls = [self._waiting.pop(0)]
+        room = self._most_patches - len(calls[0][0])
+        while self._waiting and len(self._waiting[0][0]) <= room:
+            calls.append(self._waiting.pop(0))
+            room -= len(calls[-1][0])
         inputs, answers = zip(*calls, strict=True)
         ends = np.cumsum([len(patches) for patches in inputs])
         try:

@@ -3,6 +3,7 @@
 import threading
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from speckseg import networks
 from speckseg.config.plan import Plan
 from speckseg.core.arrays import Array
+from speckseg.core.errors import InputError
 from speckseg.model.card import ModelCard
 from speckseg.model.folder import damaged
 from speckseg.networks.close_up import Promptable
@@ -21,8 +23,22 @@ from speckseg.networks.threshold_prior import ThresholdPrior
 _TINY_SIDE_PX = 32
 
 
-def gpu_count() -> int:
-    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+def gpu_fault(device: str) -> str | None:
+    """Why networks cannot run on this GPU. None if they can."""
+    if not torch.backends.cuda.is_built():
+        return "this torch was built without CUDA, and pytorch.org has one with it"
+    if int(device.partition(":")[2]) >= torch.cuda.device_count():
+        return f"torch sees {torch.cuda.device_count()} GPU(s)"
+    try:  # torch lists cards for which it has no kernels.
+        ones = torch.ones(1, 1, 3, 3, device=device)
+        nn.functional.conv2d(ones, ones).item()
+    except RuntimeError as error:
+        return f"this torch cannot use it ({str(error).splitlines()[0]})"
+    return None
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
 
 
 def build_network(plan: Plan, classes: int, pretrained: bool, encoder_weights: Path | None = None) -> nn.Module:
@@ -54,15 +70,20 @@ def load_network(card: ModelCard, weights: Path) -> nn.Module:
     return network.eval()
 
 
+def has_onednn() -> bool:
+    """Without it, as on Apple silicon, a CPU's convolutions are slower channels-last and in bfloat16."""
+    return torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
+
+
 def has_native_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return has_onednn() and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 class TorchRuntime:
-    """Holds a network on its device, channels-last, and calls it in bfloat16 where that is native."""
+    """Holds a network on its device, and calls it channels-last and in bfloat16 where those are faster."""
 
     def __init__(self, network: nn.Module, device: str, dims: int, batch_size: int = 1, float32: bool = False) -> None:
         self.device = torch.device(device)
@@ -72,6 +93,8 @@ class TorchRuntime:
         self.batch_size = batch_size
         self._lock = threading.Lock()
         self._layout = torch.channels_last if dims == 2 else torch.channels_last_3d
+        if self.device.type == "cpu" and not has_onednn():
+            self._layout = torch.contiguous_format
         self.network: nn.Module = network.to(self.device, memory_format=self._layout)  # type: ignore[call-overload]
 
     def forward(self, patches: Array | Tensor, wrapper: nn.Module | None = None, *prompts: Array) -> tuple[Tensor, ...]:
@@ -87,5 +110,13 @@ class TorchRuntime:
         return tuple(logits.float().contiguous() for logits in ([outputs] if isinstance(outputs, Tensor) else outputs))
 
     def __call__(self, patches: Array) -> Array:
-        with self._lock, torch.no_grad():
-            return self.forward(patches)[0].cpu().numpy()
+        """A batch that does not fit into memory is run in halves."""
+        try:
+            with self._lock, torch.no_grad():
+                return self.forward(patches)[0].cpu().numpy()
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+        if len(patches) == 1:
+            raise InputError(f"One patch does not fit into the memory of '{self.device}'. Free it, or use another.")
+        return np.concatenate([self(half) for half in np.array_split(patches, 2)])

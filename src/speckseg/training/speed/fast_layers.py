@@ -14,6 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
 
+from speckseg.model.runtimes.torch_runtime import has_onednn
+
 _FAST_WIDTH = 3
 _THIN_VOXELS = 2
 
@@ -52,7 +54,7 @@ class _Depthwise(torch.autograd.Function):
 def fast_layers(network: nn.Module) -> Iterator[None]:
     """Within the block, the network's slow layers compute the same values in a faster way."""
     forwards: dict[nn.Module, Callable[..., Tensor]] = {}
-    for layer in network.modules():
+    for layer in network.modules() if has_onednn() else ():
         if _is_slow_depthwise(layer):
             forwards[layer] = _depthwise
         elif type(layer) is nn.Conv3d and layer.weight.device.type == "cpu":
