@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
+from speckseg.networks.dimensions import BATCH_NORMS, CONVOLUTIONS
+
 type Outputs = Tensor | tuple[Tensor, ...]
 
 
@@ -31,8 +33,8 @@ class AnySize(nn.Module):
 def conv_norm_relu(
     inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dims: int = 2, bias: bool = False
 ) -> nn.Sequential:
-    conv, norm = (nn.Conv2d, nn.BatchNorm2d) if dims == 2 else (nn.Conv3d, nn.BatchNorm3d)
-    return nn.Sequential(conv(inputs, outputs, kernel, stride, kernel // 2, bias=bias), norm(outputs), nn.ReLU(True))
+    conv = CONVOLUTIONS[dims](inputs, outputs, kernel, stride, kernel // 2, bias=bias)
+    return nn.Sequential(conv, BATCH_NORMS[dims](outputs), nn.ReLU(True))
 
 
 def conv_norm(
@@ -69,7 +71,8 @@ def background_probability(logits: Tensor) -> Tensor:
 def rescale(features: Tensor, factor: float, align_corners: bool = False) -> Tensor:
     if factor == 1:
         return features
-    return functional.interpolate(features, scale_factor=factor, mode="bilinear", align_corners=align_corners)
+    mode = "bilinear" if features.ndim == 4 else "trilinear"
+    return functional.interpolate(features, scale_factor=factor, mode=mode, align_corners=align_corners)
 
 
 def resized(features: Tensor, sides: Sequence[int]) -> Tensor:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from speckseg.networks.blocks import AnySize
-from speckseg.networks.dimensions import CONVOLUTIONS, rescale_linearly
+from speckseg.networks.blocks import AnySize, rescale
+from speckseg.networks.dimensions import CONVOLUTIONS
 
 WIDTH = 32
 
@@ -21,7 +21,7 @@ class PartialDecoder(nn.Module):
 
     def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
         def up(features: Tensor) -> Tensor:
-            return rescale_linearly(features, 2, align_corners=True)
+            return rescale(features, 2, align_corners=True)
 
         mix = self.mixes
         raised = up(coarse)
@@ -41,10 +41,10 @@ class Cascade(AnySize):
 
     def refine(self, global_map: Tensor, levels: Sequence[Tensor]) -> tuple[Tensor, ...]:
         stride = self.finest_stride
-        coarse_map = self.refinements[2](levels[2], rescale_linearly(global_map, 0.25))
-        middle_map = self.refinements[1](levels[1], rescale_linearly(coarse_map, 2))
-        fine_map = self.refinements[0](levels[0], rescale_linearly(middle_map, 2))
+        coarse_map = self.refinements[2](levels[2], rescale(global_map, 0.25))
+        middle_map = self.refinements[1](levels[1], rescale(coarse_map, 2))
+        fine_map = self.refinements[0](levels[0], rescale(middle_map, 2))
         maps = [(fine_map, stride)]
         if self.training:
             maps += [(middle_map, 2 * stride), (coarse_map, 4 * stride), (global_map, stride)]
-        return tuple(rescale_linearly(logits, factor) for logits, factor in maps)
+        return tuple(rescale(logits, factor) for logits, factor in maps)

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from speckseg.networks.blocks import AnySize, Outputs, spatial_shape
+from speckseg.networks.blocks import AnySize, Outputs, doubled, rescale, spatial_shape
+from speckseg.networks.dimensions import CONVOLUTIONS
 from speckseg.preprocessing.prompts import PROMPT_CHANNELS
 
 _CLICK_SHARPNESS = 4  # A click's map falls off slowly, and its fourth power keeps to the click.
@@ -54,9 +55,8 @@ class PromptDecoder(nn.Module):
 
     def __init__(self, widths: Sequence[int], dims: int) -> None:
         super().__init__()
-        conv = nn.Conv2d if dims == 2 else nn.Conv3d
+        conv = CONVOLUTIONS[dims]
         self._halved = functional.avg_pool2d if dims == 2 else functional.avg_pool3d
-        self._interpolation = "bilinear" if dims == 2 else "trilinear"
         self.embeddings = nn.ModuleList(conv(PROMPT_CHANNELS, width, 1) for width in widths)
         self.mixes = nn.ModuleList(conv(width, width, 3, padding=1) for width in widths)
         self.narrowings = nn.ModuleList(conv(coarse, fine, 1) for fine, coarse in itertools.pairwise(widths))
@@ -72,9 +72,9 @@ class PromptDecoder(nn.Module):
             prompted.append(level + embedding(shrunk))
         features = self.mixes[-1](prompted[-1]).relu()
         for number in reversed(range(len(self.narrowings))):
-            from_above = functional.interpolate(self.narrowings[number](features), scale_factor=2)
+            from_above = doubled(self.narrowings[number](features))
             features = self.mixes[number](prompted[number] + from_above).relu()
-        corrections = functional.interpolate(self.head(features).float(), scale_factor=2, mode=self._interpolation)
+        corrections = rescale(self.head(features).float(), 2)
         outline, evidence = (logits.float().amax(1, keepdim=True) + corrections).split(1, 1)
         space = list(range(2, prompts.ndim))
         nearness = prompts[:, :1].float() ** _CLICK_SHARPNESS + 1e-9

@@ -96,7 +96,7 @@ def _tissue_in(channels: Channels, box: Box, surround: Surround) -> Tissue:
     is_tissue = np.ones(values.shape[1], bool)
     if surround != "none":
         rim = _rim(inside)
-        is_tissue = _differs(values, _blank_corners(rim))
+        is_tissue = differs_from(values, _blank_corners(rim))
     if surround == "dark":
         brightness = _Brightness(inside, sample, rim)
         bright_neighbours = brightness(list(sample)).sum(axis=0)
@@ -130,7 +130,7 @@ def _without_padding(channels: Channels) -> Box:
         if found <= blanks:
             return box
         blanks |= found
-        box = _nested(box, _solid_box(inside, partial(_differs, blanks=list(blanks))))
+        box = _nested(box, _solid_box(inside, partial(differs_from, blanks=list(blanks))))
 
 
 def _blank_corners(rim: Array) -> list[tuple[float, ...]]:
@@ -144,7 +144,7 @@ class _Brightness:
     def __init__(self, channels: Channels, sample: Array, rim: Array) -> None:
         self._holds_gas = ((sample[:, 1] < _GAS_BELOW_HU).mean(axis=1) > _GAS_SHARE).tolist()
         self._floors = np.minimum(np.median(rim, axis=1), 0).tolist()
-        sample = sample.compress(_differs(sample[:, 1], _blank_corners(rim)), axis=2)
+        sample = sample.compress(differs_from(sample[:, 1], _blank_corners(rim)), axis=2)
         levels, signs = zip(*map(_tissue_level, sample, self._floors, strict=True), strict=True)
         self._reaches = [DARK_SHARE * level for level in levels]
         if len(channels) == 3 and len(channels[0]) == 1:  # Colours share a scale, and a dim one is hardly above black.
@@ -244,7 +244,7 @@ def _usual_value(values: Array, least_share: float) -> list[tuple[float, ...]]:
     return [tuple(median.tolist())] if share >= least_share else []
 
 
-def _differs(parts: Channels | Array, blanks: Sequence[tuple[float, ...]]) -> Array:
+def differs_from(parts: Channels | Array, blanks: Sequence[tuple[float, ...]]) -> Array:
     differs = np.ones(parts[0].shape, bool)
     for blank in blanks:
         unequal = [part != part.dtype.type(value) for part, value in zip(parts, blank, strict=True)]

@@ -11,6 +11,8 @@ from speckseg.data.names import folded, parse_name
 from speckseg.studies.digests import cases_digest, folder_digest
 from speckseg.studies.study_file import DataEntry
 
+_LACKING = "The test set {test} is left out, as {name} lacks it."
+
 
 @dataclass(frozen=True)
 class ScoredSet:
@@ -106,7 +108,7 @@ def _healthy_folders(name: str, entry: DataEntry, home: Path, notes: list[str]) 
         if folder.is_dir():
             tests[test] = ScoredSet(folder, folder_digest(folder), is_healthy=True)
         else:
-            notes.append(f"The test set {test} is left out, as {name} lacks it.")
+            notes.append(_LACKING.format(test=test, name=name))
     return tests
 
 
@@ -118,7 +120,7 @@ def _test_folders(name: str, entry: DataEntry, path: Path, notes: list[str]) -> 
         raise InputError(f"{testing}: it holds none of the test sets {', '.join(map(str, entry.tests))}.")
     truths = {test: find_truth(folder) for test, folder in tests.items()}
     raise_problems([problem for truth in truths.values() for problem in truth.stray_masks])
-    notes += [f"The test set {test} is left out, as {name} lacks it." for test in entry.tests if str(test) not in tests]
+    notes += [_LACKING.format(test=test, name=name) for test in entry.tests if str(test) not in tests]
     return {test: ScoredSet(folder, cases_digest(truths[test].cases)) for test, folder in tests.items()}
 
 

@@ -6,6 +6,7 @@ import os
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from safetensors.numpy import load_file, save_file
 from speckseg.config.preprocessing import PreprocessingConfig
 from speckseg.core import distributed
 from speckseg.core.arrays import Array, Shape
-from speckseg.core.boxes import bounding_box
+from speckseg.core.boxes import Box, bounding_box, box_corners
 from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.parallel import successes
 from speckseg.core.progress import log, track
@@ -30,10 +31,11 @@ from speckseg.data.labels.meaning import IGNORED, Labels
 from speckseg.preprocessing.prepared_image import PreparedImage
 from speckseg.preprocessing.working_grid import WorkingGrid
 
-_CACHE_VERSION = 3
+_CACHE_VERSION = 4
 _SETTINGS = {"channels", "windows", "normalisation", "surround", "crop", "stray_deviations"}
 _BLOCK_BYTES = 2**22
 _POINTS_PER_LESION = 64
+_LABELLED_POINTS = 1024
 _PARTS = ("index.safetensors", "image.npy", "classes.npy")
 _DETAIL_PARTS = ("detail.npy", "detail-classes.npy")
 
@@ -47,7 +49,21 @@ class CachedCase:
     """(lesions, points, 3): random voxels of each lesion, spread evenly over its slices."""
     content_box: Array
     """(2, 3): the corners of all that is not blank."""
+    labelled_points: Array
+    """(points, 3): random voxels of that box which are not ignored. There are none if no voxel is."""
     erased_lesions: int
+
+    @cached_property
+    def length_shares(self) -> Array:
+        """Each lesion's share of their summed lengths."""
+        lengths = np.ptp(self.lesion_points, axis=1).max(axis=1) + 1
+        return np.asarray(lengths / lengths.sum())
+
+    def any_point(self, random: np.random.Generator) -> Array:
+        """A patch of a partly labelled case teaches nothing unless it holds a label."""
+        if len(self.labelled_points):
+            return np.asarray(random.choice(self.labelled_points))
+        return np.asarray(random.integers(*self.content_box))
 
     def open(self) -> tuple[Array, Array]:
         """The image and the class map, as memory maps."""
@@ -78,7 +94,9 @@ def cache_case(
     parts = _PARTS + _DETAIL_PARTS if len(grids) > 1 else _PARTS
     files = [cache_folder("cases") / f"{digest.hexdigest()[:32]}.{part}" for part in parts]
     index = _intact_index(files) or _preprocess(case, labels, config, grids[-1], files)
-    return CachedCase(files[1:], working.shape, index["points"], index["box"], int(index["erased"][0]))
+    return CachedCase(
+        files[1:], working.shape, index["points"], index["box"], index["labelled"], int(index["erased"][0])
+    )
 
 
 def _intact_index(files: list[Path]) -> dict[str, Array] | None:
@@ -93,7 +111,7 @@ def _intact_index(files: list[Path]) -> dict[str, Array] | None:
 
 
 def _checksum(arrays: list[Path], index: dict[str, Array]) -> int:
-    checksum = zlib.crc32(b"".join(index[name].tobytes() for name in ("points", "box", "erased")))
+    checksum = zlib.crc32(b"".join(index[name].tobytes() for name in ("points", "box", "labelled", "erased")))
     for path in arrays:
         with path.open("rb") as file:
             while block := file.read(_BLOCK_BYTES):
@@ -116,7 +134,8 @@ def _preprocess(
     box = bounding_box((voxels != voxels[:, :1, :1, :1]).any(axis=0))
     index: dict[str, Array] = {
         "points": np.array(points, np.int32).reshape(-1, _POINTS_PER_LESION, 3),
-        "box": np.array([[side.start for side in box], [side.stop for side in box]]),
+        "box": np.ascontiguousarray(box_corners(box)),
+        "labelled": _labelled_points(classes, box, random),
         "erased": np.array([len(lesions) - len(points)]),
     }
     arrays = [voxels, classes]
@@ -129,6 +148,14 @@ def _preprocess(
     with atomic(files[0]) as partial:
         save_file(index, partial)
     return index
+
+
+def _labelled_points(classes: Array, box: Box, random: np.random.Generator) -> Array:
+    is_labelled = classes[box] != IGNORED
+    if is_labelled.all() or not is_labelled.any():
+        return np.empty((0, 3), np.int32)
+    chosen = random.choice(np.flatnonzero(is_labelled), _LABELLED_POINTS)
+    return np.asarray(np.stack(np.unravel_index(chosen, is_labelled.shape), axis=1) + box_corners(box)[0], np.int32)
 
 
 def _spread_points(points: Array, random: np.random.Generator) -> Array:

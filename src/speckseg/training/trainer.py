@@ -12,7 +12,8 @@ from speckseg.core import distributed
 from speckseg.core.errors import InputError
 from speckseg.core.parallel import ordered_map
 from speckseg.core.progress import log
-from speckseg.training.learner import Learner, is_out_of_memory
+from speckseg.model.runtimes.torch_runtime import is_out_of_memory
+from speckseg.training.learner import Learner
 from speckseg.training.samplers.batches import Batch, Batches
 from speckseg.training.samplers.doubts import find_doubts
 from speckseg.training.schedule import Schedule
@@ -140,16 +141,13 @@ class Trainer:
         if batch.weights is not None:
             labelled += 1 - batch.weights[:, 0]
         found = find_doubts(self.learner.foreground(batch), labelled, batch.placements)
-        self.batches.doubts = self.state.doubts = [*found, *self.state.doubts][:_KEPT_DOUBTS]
+        self.state.doubts = [*found, *self.state.doubts][:_KEPT_DOUBTS]
 
     def _coming_batches(self) -> Iterator[Batch]:
         """A GPU is fed by threads that work ahead. On the CPU they would only take cores from the network."""
         self.batches.batch_size = self.state.batch_size
-        self.batches.doubts = self.state.doubts
-        steps = itertools.count(self.state.step)
-        if self.learner.runtime.device.type == "cpu":
-            return map(self.batches.batch, steps)
-        return ordered_map(self.batches.batch, steps)
+        mapper = map if self.learner.runtime.device.type == "cpu" else ordered_map
+        return mapper(lambda step: self.batches.batch(step, self.state.doubts), itertools.count(self.state.step))
 
     def _warn_of_empty_output(self, is_empty: bool) -> None:
         self._empty_steps = self._empty_steps + len(self._unrecorded) if is_empty else min(0, self._empty_steps)

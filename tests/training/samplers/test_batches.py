@@ -5,6 +5,7 @@ from samples import AFFINE, ball, picture, save, volume
 from training_samples import batches_for
 
 from speckseg import Image
+from speckseg.data.labels.meaning import IGNORED
 from speckseg.io.files import write_image
 
 
@@ -39,6 +40,21 @@ def test_augmentation_keeps_image_and_mask_aligned(tmp_path, overrides):
     assert np.corrcoef(middle.ravel(), batch.targets.ravel())[0, 1] > 0.97
     assert batch.weights.min() == 0
     assert np.array_equal(batch.images, sampler.batch(0).images)
+
+
+def test_scans_with_few_labelled_slices_give_patches_with_labels_and_undiluted_targets(tmp_path):
+    mask = np.full((60, 24, 24), 4, np.uint8)
+    mask[30] = 0
+    mask[30, 4:20, 4:20] = 1
+    write_image(Image(np.random.default_rng(0).normal(100, 10, mask.shape), np.eye(4)), tmp_path / "a.nii")
+    write_image(Image(mask, np.eye(4)), tmp_path / "a_seg.nii")
+    sampler, (case,) = batches_for(
+        tmp_path, ignore=4, view="patches", patch=(16, 16, 16), batch_size=24, close_up=False
+    )
+    batch = sampler.batch(0)
+    assert np.median(batch.targets[(batch.targets > 0) & (batch.weights < 0.8)]) > 0.99
+    assert (case.open()[1][tuple(case.labelled_points.T)] != IGNORED).all()
+    assert len(case.labelled_points)
 
 
 def test_an_epoch_shows_each_slice_with_the_target_once_and_unchanged(tmp_path):

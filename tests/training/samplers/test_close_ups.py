@@ -65,6 +65,6 @@ def test_false_alarms_come_back_as_close_ups_of_healthy_tissue(pairs):
     alarms = np.zeros_like(batch.targets[:, 0])
     alarms[:, 3:6, 3:6] = 1
     before = batches.batch(1).close_ups.prompted.is_lesion.mean()
-    batches.doubts = list(find_doubts(alarms, batch.targets[:, 0], batch.placements))
-    assert len(batches.doubts) == len(alarms)
-    assert 0.2 < batches.batch(1).close_ups.prompted.is_lesion.mean() <= before
+    doubts = list(find_doubts(alarms, batch.targets[:, 0], batch.placements))
+    assert len(doubts) == len(alarms)
+    assert 0.2 < batches.batch(1, doubts).close_ups.prompted.is_lesion.mean() <= before

@@ -10,7 +10,7 @@ import numpy as np
 from speckseg.config.preprocessing import Surround
 from speckseg.core.arrays import Array
 from speckseg.core.boxes import Box, box_shape
-from speckseg.preprocessing.tissue import Channels, Tissue
+from speckseg.preprocessing.tissue import Channels, Tissue, differs_from
 
 _ROUGH_SAMPLES = 1000
 _LEAST_DARK_SHARE = 0.02
@@ -42,10 +42,7 @@ class Markable:
 
     def among(self, channels: Channels) -> Array:
         """For voxels of the box, in arrays of any one shape."""
-        markable = np.ones(channels[0].shape, bool)
-        if self.padding:
-            differs = [part != part.dtype.type(value) for part, value in zip(channels, self.padding, strict=True)]
-            markable &= np.logical_or.reduce(differs)
+        markable = differs_from(channels, [self.padding] if self.padding else [])
         if self.dark_below is not None:
             markable &= np.logical_or.reduce([part >= self.dark_below for part in channels])
         return markable

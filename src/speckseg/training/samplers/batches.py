@@ -44,7 +44,7 @@ class Batch:
     images: Array
     """(batch, channels, *space)."""
     targets: Array
-    """(batch, classes, *space): how much of each voxel the class covers."""
+    """(batch, classes, *space): how much of each voxel's labelled part the class covers."""
     weights: Array | None
     """(batch, 1, *space): 0 on ignored voxels. None if there are none."""
     regions: Array | None = None
@@ -63,7 +63,6 @@ class Batches:
     def __init__(self, cases: Sequence[CachedCase], plan: Plan, class_count: int, seed: int) -> None:
         self.batch_size = plan.training.batch_size
         """Of all processes together. Each draws its part."""
-        self.doubts: Sequence[Doubt] = ()
         self._case_numbers = {case: number for number, case in enumerate(cases)}
         self._close_ups = CloseUpSampler(cases, plan, class_count)
         self._plan = plan
@@ -74,7 +73,7 @@ class Batches:
         self._sampler = _SAMPLERS[plan.training.sampling](cases, plan, seed)
         self._open = functools.lru_cache(_OPEN_CASES)(CachedCase.open)
 
-    def batch(self, step: int) -> Batch:
+    def batch(self, step: int, doubts: Sequence[Doubt] = ()) -> Batch:
         random = np.random.default_rng([self._seed, step, self._rank])
         count = math.ceil(self.batch_size / self._process_count)
         patches = []
@@ -88,7 +87,7 @@ class Batches:
             transform(stack, self._plan, random)
         if not self._plan.close_up.enabled:
             return self._batch_of(stack)
-        close_ups, prompted = self._draw_close_ups(max(1, round(count * self._plan.close_up.share)), random)
+        close_ups, prompted = self._draw_close_ups(max(1, round(count * self._plan.close_up.share)), doubts, random)
         training = self._plan.training
         is_resized = training.first_scale < 1 or training.scales != (1,)
         if is_resized or close_ups.images.shape[2:] != stack.images.shape[2:]:
@@ -106,19 +105,28 @@ class Batches:
             transform(patch, self._plan, random)
         return patch
 
-    def _draw_close_ups(self, count: int, random: np.random.Generator) -> tuple[Stack, Prompted]:
-        drawn = [self._close_ups.draw(self.doubts, random) for _ in range(count)]
+    def _draw_close_ups(
+        self, count: int, doubts: Sequence[Doubt], random: np.random.Generator
+    ) -> tuple[Stack, Prompted]:
+        drawn = [self._close_ups.draw(doubts, random) for _ in range(count)]
         stack = _stacked([self._augmented(each.patch, random) for each in drawn], self._plan.close_up_sides)
         degrade_frames(stack, self._plan, random)
         covers, outlines, prompts = np.split(stack.covers, [self._class_count + 1, self._class_count + 2], axis=1)
+        outlines = _share_of_labelled(outlines, 1 - covers[:, -1:])
         is_lesion, is_judged = np.array([(each.is_lesion, each.is_judged) for each in drawn], np.float32).T
         return Stack(stack.images, covers), Prompted(prompts, outlines, is_lesion, is_judged)
 
     def _batch_of(self, stack: Stack) -> Batch:
         targets, ignored = np.split(stack.covers, [-1], axis=1)
         weights = 1 - ignored if ignored.any() else None
+        targets = targets if weights is None else _share_of_labelled(targets, weights)
         regions = lesion_regions(targets) if self._plan.training.lesion_dice_weight else None
         return Batch(stack.images, targets, weights, regions)
+
+
+def _share_of_labelled(covers: Array, labelled: Array) -> Array:
+    """A resampled voxel that is half lesion and half ignored is all lesion, as far as anyone has said."""
+    return np.asarray(np.minimum(1, covers / np.maximum(labelled, 1e-3)))
 
 
 def _stacked(patches: Sequence[Patch], sides: tuple[int, ...]) -> Stack:

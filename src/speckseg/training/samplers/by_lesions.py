@@ -23,9 +23,8 @@ class LesionSampler:
             # By case first, so that the pieces of one ragged tumour do not crowd out the other cases.
             case = self._diseased[int(random.integers(len(self._diseased)))]
             # One patch shows only a part of a long lesion. Close-ups favour the small ones, and make up for this.
-            lengths = np.ptp(case.lesion_points, axis=1).max(axis=1) + 1
-            points = random.choice(case.lesion_points, p=lengths / lengths.sum() if self._by_length else None)
+            points = random.choice(case.lesion_points, p=case.length_shares if self._by_length else None)
             yield case, points[random.integers(len(points))]
         for _ in range(count - with_lesion):
             case = self._cases[int(random.integers(len(self._cases)))]
-            yield case, random.integers(case.content_box[0], case.content_box[1])
+            yield case, case.any_point(random)

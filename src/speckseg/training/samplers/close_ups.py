@@ -8,12 +8,12 @@ import numpy as np
 from speckseg.config.plan import Plan
 from speckseg.core.arrays import Array, Shape
 from speckseg.core.components import find_components
-from speckseg.data.labels.meaning import IGNORED
 from speckseg.preprocessing.framing import Framing, centre_and_extent, slice_step
 from speckseg.preprocessing.prompts import Prompts
 from speckseg.preprocessing.working_grid import slab_slices
 from speckseg.training.augmentation.samples import Patch
 from speckseg.training.cache import CachedCase
+from speckseg.training.samplers.cutting import class_covers
 from speckseg.training.samplers.simulated_prompts import corrections, loose_box, random_point
 from speckseg.training.state import Doubt
 
@@ -52,8 +52,7 @@ class CloseUpSampler:
             return self._cut(doubts[int(random.integers(len(doubts)))], random, is_lesion=False)
         # Anywhere, at the size of some lesion.
         number = int(random.integers(len(self._cases)))
-        low, high = self._cases[number].content_box
-        point = np.asarray(random.integers(low, high)).tolist()
+        point = self._cases[number].any_point(random).tolist()
         return self._cut(Doubt(number, point, point, self._lesion(random).extent), random, is_lesion=False)
 
     def _lesion(self, random: np.random.Generator) -> Doubt:
@@ -70,11 +69,7 @@ class CloseUpSampler:
         case = self._cases[spot.case]
         voxels, classes = case.open_detail()
         framing, click = self._frame(spot, case, classes.shape, random, is_lesion)
-        labelled = classes[framing.source]
-        cover = np.zeros((self._class_count + 1, *framing.shape), np.float32)
-        for index, number in enumerate([*range(1, self._class_count + 1), IGNORED]):
-            if (inside := labelled == number).any():
-                cover[index] = framing.fill(inside)
+        cover = class_covers(classes[framing.source], self._class_count, framing.shape, framing.fill)
         outline = _clicked_lesion(cover[:-1], click)
         lesion = outline >= _LEAST_COVER
         is_ignored = cover[-1][tuple(click)] > 0

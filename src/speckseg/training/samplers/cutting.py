@@ -1,6 +1,7 @@
 """Cut a rotated and zoomed patch out of a case, so that a given voxel lies anywhere within it."""
 
 import itertools
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -43,15 +44,20 @@ def cut_patch(
         warp_planes, matrix=matrix, origin=origin, shape=plane_shape, interpolation=plan.augmentation.interpolation
     )
     image = warp(voxels[:, image_depths, rows, columns])
-    labelled = classes[depths, rows, columns]
-    cover = np.zeros((class_count + 1, *patch_sides), np.float32)
-    for index, number in enumerate([*range(1, class_count + 1), IGNORED]):
-        if (inside := labelled == number).any():
-            cover[index] = warp(inside)
+    cover = class_covers(classes[depths, rows, columns], class_count, tuple(patch_sides), warp)
     if is_outside.any():
         image[:, is_outside] = 0
         cover[:, is_outside] = 0
     return Patch(image, cover, axes, to_case=to_case)
+
+
+def class_covers(classes: Array, class_count: int, shape: tuple[int, ...], resample: Callable[[Array], Array]) -> Array:
+    """(classes + 1, *shape): how much of each resampled voxel each class covers, and last how much is ignored."""
+    covers = np.zeros((class_count + 1, *shape), np.float32)
+    for index, number in enumerate([*range(1, class_count + 1), IGNORED]):
+        if (inside := classes == number).any():
+            covers[index] = resample(inside)
+    return covers
 
 
 def _random_centre(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from speckseg.core.arrays import Array, Shape
-from speckseg.core.boxes import Box, bounding_box, box_between, box_shape
+from speckseg.core.boxes import Box, bounding_box, box_between, box_corners, box_shape
 from speckseg.preprocessing.prompts import Prompts
 from speckseg.preprocessing.resampling import resize
 
@@ -21,7 +21,7 @@ def random_point(mask: Array, random: np.random.Generator) -> Array:
 
 def loose_box(lesion: Array, random: np.random.Generator) -> Box:
     box = bounding_box(lesion)
-    corners = np.array([(side.start, side.stop) for side in box]).T
+    corners = box_corners(box)
     low, high = np.round(corners + random.normal(0, _BOX_ERROR_SHARE, (2, 3)) * box_shape(box))
     low = np.clip(low, 0, np.subtract(lesion.shape, 1))
     return box_between(low, np.maximum(high, low + 1))
