@@ -1,17 +1,18 @@
-"""Video, a frame at a time, through PyAV."""
+"""Video, a frame at a time, through PyAV or from a DICOM cine."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
+from speckseg.io.dicom_paths import is_dicom_file
 from speckseg.io.failures import naming_file
 from speckseg.io.limits import check_size
 from speckseg.io.orientation import UPRIGHT, as_displayed, orientation_of
@@ -23,6 +24,7 @@ VIDEO_EXTENSIONS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm")
 
 # Other formats, such as playlists, could make FFmpeg open further files or addresses.
 _CONTAINERS = {"format_whitelist": "mov,mp4,avi,matroska,webm", "protocol_whitelist": "file"}
+_DICOM_CONTAINERS = _CONTAINERS | {"format_whitelist": "mov,mp4,mpegts,mpeg,mpegvideo,h264,hevc"}
 _TICKS_A_SECOND = 90_000
 _USUAL_RATE = 25
 _TRAILING_SLOTS = 4  # An AVI may end in empty slots, while its last frame stays on the screen.
@@ -35,6 +37,8 @@ class VideoFrame:
     pixels: Array
     """(height, width, RGB), turned and mirrored as a player shows it."""
     share_done: float
+    pixel_size_mm: tuple[float, float] | None = None
+    """From row to row and from column to column, if a DICOM file gives it."""
 
 
 def is_video(path: Path) -> bool:
@@ -45,7 +49,7 @@ def read_video(path: str | Path) -> Iterator[VideoFrame]:
     """Decode a video one frame at a time, so that its length costs no memory.
 
     Args:
-        path: An MP4, MOV, AVI, Matroska or WebM file. Its first video stream is read.
+        path: An MP4, MOV, AVI, Matroska or WebM file, whose first video stream is read, or a DICOM cine.
 
     Yields:
         Each frame in the order of showing, with its number, its time and its RGB pixels.
@@ -53,14 +57,39 @@ def read_video(path: str | Path) -> Iterator[VideoFrame]:
     Raises:
         InputError: While iterating, if the file is missing, damaged or too large, or holds no frames.
     """
+    path = Path(path)
+    with naming_file(path):
+        if is_video(path) or not is_dicom_file(path):
+            with path.open("rb") as file:
+                yield from _container_frames(file, path.stat().st_size, _CONTAINERS)
+        else:
+            yield from _dicom_frames(path)
+
+
+def _dicom_frames(path: Path) -> Iterator[VideoFrame]:
+    from speckseg.io.dicom.cine import cine_frames, embedded_video  # pydicom loads only where there is DICOM.
+    from speckseg.io.dicom.files import is_cine, open_file
+    from speckseg.io.dicom.geometry import Frame
+
+    file = open_file(path)
+    if not is_cine(file):
+        raise InputError("it holds no video.")
+    pixel_size_mm = Frame(file, 0).pixel_size_mm
+    if stream := embedded_video(file):
+        for frame in _container_frames(stream, len(stream.getbuffer()), _DICOM_CONTAINERS):
+            yield replace(frame, pixel_size_mm=pixel_size_mm)
+        return
+    for number, (time_s, pixels) in enumerate(cine_frames(file)):
+        yield VideoFrame(number, time_s, pixels, (number + 1) / int(file.NumberOfFrames), pixel_size_mm)
+
+
+def _container_frames(file: BinaryIO, size_bytes: int, options: dict[str, str]) -> Iterator[VideoFrame]:
     import av
 
-    path = Path(path)
-    with naming_file(path), path.open("rb") as file, av.open(file, "r", options=_CONTAINERS) as container:
+    with av.open(file, "r", options=options) as container:
         if not container.streams.video:
             raise InputError("it holds no video.")
         stream = container.streams.video[0]
-        size_bytes = path.stat().st_size
         last_s = None
         check_size((stream.codec_context.width, stream.codec_context.height, 3))
         for number, (frame, time_s) in enumerate(_decoded(container, stream)):

@@ -14,10 +14,10 @@ def test_echoes_are_the_same_channels_in_every_patient(tmp_path):
             write_series(tmp_path / patient, slices(SCAN + echo, EchoNumbers=echo, **shared), prefix)
         write_image(Image(np.ones_like(SCAN), AFFINE), tmp_path / patient / "seg.nii.gz")
     dataset = find_dataset(tmp_path)
-    assert dataset.channel_names() == ["MR-3", "MR-3-2"]
+    assert dataset.channel_names() == ["image"]
     for mask in tmp_path.glob("*/seg.nii.gz"):
         mask.unlink()
-    for cases in (dataset.cases, find_inputs([tmp_path], dataset.channel_names(), 3)):
+    for cases in (dataset.cases, *(find_inputs([tmp_path], names, 3) for names in (["image"], ["MR-3", "MR-3-2"]))):
         offsets = [read_case_image(case).array[0, 0, 0] - SCAN[0, 0, 0] for case in cases]
         assert np.array_equal(offsets, [[1, 2], [1, 2]])
 

@@ -44,3 +44,15 @@ def test_nibabel_agrees_on_its_own_mosaic(tmp_path):
     expected = wrapper_from_data(dataset)
     image = read_image(save(dataset, tmp_path / "a.dcm"))
     assert same_in_the_world(image, Image(expected.get_data(), LPS @ expected.affine))
+
+
+def test_the_mosaics_of_a_series_are_its_channels(tmp_path):
+    dataset = mosaic_without_csa_header()
+    dataset.private_block(0x0019, "SIEMENS MR HEADER", create=True).add_new(0x0A, "US", 5)
+    pixels = dataset.pixel_array
+    for number, name in enumerate("cab"):
+        dataset.InstanceNumber, dataset.PixelData = number + 9, (pixels + number).tobytes()
+        save(dataset, tmp_path / "in" / name)
+    image = read_image(tmp_path / "in")
+    assert same_in_the_world(image, Image(SCAN[..., None] + np.arange(3), AFFINE))
+    assert_a_seg_lies_on(image, tmp_path / "seg.dcm")

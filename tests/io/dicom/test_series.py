@@ -71,8 +71,8 @@ def test_echoes_are_numbered_by_their_headers_and_not_by_file_name(tmp_path, fie
     shared = identity() | {"Modality": "MR"}
     for number, (value, prefix) in enumerate(zip(values, prefixes, strict=True)):
         write_series(tmp_path, slices(SCAN + number, **shared, **{field: value}), prefix)
-    paths = [case.first_image for case in find_inputs([tmp_path], ["image"], 3)]
-    assert [path.name for path in paths] == ["#MR-3", "#MR-3-2", "#MR-3-3"]
+    assert [case.first_image for case in find_inputs([tmp_path], ["image"], 3)] == [tmp_path]
+    paths = [tmp_path / name for name in ("#MR-3", "#MR-3-2", "#MR-3-3")]
     assert [(read_image(path).array - SCAN).max() for path in paths] == [0, 1, 2]
 
 

@@ -21,7 +21,7 @@ def read_dicom_folder(root: Path, files: Sequence[Path], known_channels: Collect
     plain = [path for path in files if not is_dicom(path)]
     plain_masks = [name for name in (parse_name(path, root) for path in plain) if name.is_mask]
     slices_apart = _outline_slices(plain_masks, contents, root) if dims is None else dims == 2
-    images = _images(contents, slices_apart)
+    images = _images(contents, slices_apart, known_channels)
     referring, loose = _by_reference([header for header in contents.singles if header.kind == "mask"], images)
     aliases = _aliases(root, images, plain, [mask for masks in referring.values() for mask in masks], loose)
     aliases |= _channel_aliases(images, plain_masks, known_channels)
@@ -52,7 +52,7 @@ def with_patients(cases: Sequence[Case]) -> list[Case]:
             contents = scan(path if path.is_dir() else path.parent)
         else:
             contents = Contents({}, [read_header(path)])
-        if found := contents.series.get(path) or next(iter(contents.series.values()), contents.singles):
+        if found := contents.stacks.get(path) or next(iter(contents.series.values()), contents.singles):
             headers[path] = found[0]
     return _with_patients(cases, headers)
 
@@ -79,7 +79,7 @@ def _outline_slices(masks: Sequence[Name], contents: Contents, root: Path) -> bo
     return False
 
 
-def _images(contents: Contents, slices_apart: bool) -> dict[Path, Sequence[Header]]:
+def _images(contents: Contents, slices_apart: bool, known_channels: Collection[str]) -> dict[Path, Sequence[Header]]:
     kinds = {"slice", "image", "damaged"}
     if not contents.series:
         kinds.add("aside")
@@ -89,7 +89,13 @@ def _images(contents: Contents, slices_apart: bool) -> dict[Path, Sequence[Heade
     # A series answers for a damaged file in its folder.
     folders = {header.path.parent for headers in contents.series.values() for header in headers}
     singles = [header for header in singles if header.kind != "damaged" or header.path.parent not in folders]
-    return {**contents.series, **{header.path: [header] for header in singles}}
+    series = dict(contents.series)
+    known = {f"{SERIES_MARK}{folded(name)}" for name in known_channels}
+    for whole, parts in contents.parts.items():
+        if any(folded(path.name) in known for path in parts):  # One of its echoes is asked for by name.
+            del series[whole]
+            series |= parts
+    return {**series, **{header.path: [header] for header in singles}}
 
 
 def _by_reference(

@@ -36,5 +36,13 @@ def is_mosaic(file: Dataset) -> bool:
     return "MOSAIC" in (file.get("ImageType") or ())
 
 
+def is_cine(file: Dataset) -> bool:
+    """Whether its frames follow each other in time and have no place, as an ultrasound loop's do."""
+    if int(file.get("NumberOfFrames") or 1) == 1 or "PerFrameFunctionalGroupsSequence" in file:
+        return False
+    is_timed = any(file.get(keyword) for keyword in ("FrameTime", "FrameTimeVector", "CineRate"))
+    return is_timed or (file.get("Modality") == "US" and "SpacingBetweenSlices" not in file)
+
+
 def is_structure_set(file: Dataset) -> bool:
     return storage_class(file) == uid.RTStructureSetStorage or file.get("Modality") == "RTSTRUCT"

@@ -27,7 +27,7 @@ class Frame:
     def value(self, group: str, keyword: str) -> Any:
         """From the frame's functional group, the shared one, or the top of a classic file."""
         for holder in self._groups:
-            if (items := holder.get(group)) and (found := items[0].get(keyword)) not in (None, ""):
+            if group and (items := holder.get(group)) and (found := items[0].get(keyword)) not in (None, ""):
                 return found
         return None if (found := self.file.get(keyword)) == "" else found
 
@@ -75,6 +75,17 @@ class Frame:
         stated = (self.value("PixelMeasuresSequence", name) for name in ("SpacingBetweenSlices", "SliceThickness"))
         return next((abs(float(step)) for step in stated if step), 1.0)
 
+    @property
+    def echo_time_ms(self) -> Any:
+        return self.value("MREchoSequence", "EffectiveEchoTime") or self.file.get("EchoTime")
+
+    @property
+    def image_type(self) -> tuple[str, ...]:
+        """Its words, such as ORIGINAL, PRIMARY and M."""
+        words = self.value("MRImageFrameTypeSequence", "FrameType") or self.file.get("ImageType") or ()
+        component = self.value("MRImageFrameTypeSequence", "ComplexImageComponent") or ()
+        return tuple(str(word) for part in (words, component) for word in np.ravel(part))
+
     def affine(self, slice_step: Array | None = None) -> Array:
         """From (column, row, slice) to RAS."""
         affine = np.eye(4)
@@ -108,11 +119,19 @@ def frames_of(file: Dataset) -> list[Frame]:
     return [Frame(file, index) for index in range(count)]
 
 
+def is_film(frames: Sequence[Frame]) -> bool:
+    """Whether the frames are one file's, and have one place or none."""
+    if frames[0].file is not frames[-1].file:
+        return False
+    known = [frame.position for frame in frames if frame.position is not None]
+    return len(known) < len(frames) or bool(np.ptp(known, axis=0).max() < _SAME_PLACE_MM)
+
+
 def stacked(frames: Sequence[Frame], names: Sequence[str]) -> tuple[list[int], Array]:
     """The frames' order along their normal, and the stack's affine, which is sheared where the gantry was tilted."""
-    known = [frame.position for frame in frames if frame.position is not None]
-    if frames[0].file is frames[-1].file and (len(known) < len(frames) or np.ptp(known, axis=0).max() < _SAME_PLACE_MM):
-        return list(range(len(frames))), frames[0].affine()  # A film, or a file that does not place its frames.
+    if is_film(frames):
+        return list(range(len(frames))), frames[0].affine()
+    known = [frame.position for frame in frames]
     for frame, name in zip(frames, names, strict=True):
         if np.abs(frame.steps - frames[0].steps).max() > 1e-3 * np.abs(frames[0].steps).max():
             raise InputError(f"{name} has another orientation or pixel size than {names[0]}. Export one stack alone.")

@@ -8,7 +8,17 @@ from typing import Literal
 import numpy as np
 from pydicom import Dataset
 
-from speckseg.io.dicom.files import instance_uid, is_mosaic, is_segmentation, is_structure_set, open_file, storage_class
+from speckseg.io.dicom.files import (
+    instance_uid,
+    is_cine,
+    is_mosaic,
+    is_segmentation,
+    is_structure_set,
+    open_file,
+    storage_class,
+)
+from speckseg.io.dicom.geometry import Frame
+from speckseg.io.dicom.volumes import b_value
 
 _MAX_OPENED = 5000
 _REFERENCE_SEQUENCES = ("ReferencedSeriesSequence", "ReferencedFrameOfReferenceSequence")
@@ -31,7 +41,12 @@ class Header:
     echo_time_ms: tuple[float, ...] = ()
     image_type: str = ""
     """It tells magnitude from phase, and water from fat."""
+    b_value: float | None = None
     acquired: str = ""
+    instance_number: str = ""
+    extent: tuple[object, ...] = ()
+    """For a mosaic or an enhanced file: what the other volumes of its series share with it."""
+    is_cine: bool = False
     size: tuple[int, ...] = ()
     orientation: tuple[float, ...] = ()
     position: tuple[float, ...] = ()
@@ -55,7 +70,7 @@ def _header(path: Path, file: Dataset) -> Header:
         return Header(path, "mask", references=_references(file))
     if "Rows" not in file or file.get("Modality") == "RTDOSE":
         claims_image = "Image Storage" in storage_class(file).name or not storage_class(file).is_valid
-        return Header(path, "damaged" if claims_image else "other")
+        return Header(path, "damaged" if claims_image else "other", study=str(file.get("StudyInstanceUID") or ""))
     series = str(file.get("SeriesInstanceUID") or "")
     number = file.get("SeriesNumber") or 0
     orientation = tuple(map(float, file.get("ImageOrientationPatient") or ()))
@@ -79,10 +94,22 @@ def _header(path: Path, file: Dataset) -> Header:
         echo_time_ms=_numbers(file, "EchoTime"),
         image_type=str(file.get("ImageType") or ""),
         acquired=f"{file.get('SeriesDate') or ''} {file.get('SeriesTime') or ''}",
+        b_value=b_value(Frame(file, 0)) if is_placed else None,
+        instance_number=str(file.get("InstanceNumber")),
+        extent=_extent(file),
+        is_cine=not single and is_cine(file),
         size=(file.Columns, file.Rows),
         orientation=orientation,
         position=position,
     )
+
+
+def _extent(file: Dataset) -> tuple[object, ...]:
+    if is_mosaic(file):
+        return ("mosaic",)  # Motion correction moves each volume a little.
+    if "PerFrameFunctionalGroupsSequence" not in file or (first := Frame(file, 0)).position is None:
+        return ()
+    return file.get("NumberOfFrames"), *first.position.round(2).tolist(), *first.steps.round(2).ravel().tolist()
 
 
 def _numbers(file: Dataset, keyword: str) -> tuple[float, ...]:

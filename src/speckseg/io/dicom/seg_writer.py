@@ -1,10 +1,9 @@
 """Write a class map as a DICOM-SEG that refers to its source slices."""
 
-import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import highdicom
 import numpy as np
@@ -17,40 +16,39 @@ from speckseg.core.errors import InputError
 from speckseg.core.grid import LPS_TO_RAS
 from speckseg.core.image import Image
 from speckseg.core.storage import atomic
-from speckseg.io.dicom.files import instance_uid, is_mosaic, open_file, storage_class
+from speckseg.io.dicom.files import is_mosaic
 from speckseg.io.dicom.geometry import Frame, frames_of
 from speckseg.io.dicom.images import Source
+from speckseg.io.dicom.sources import SERIES_DESCRIPTION, as_label, open_sources
 
 _SERIES_NUMBER = 900
-_MAX_LABEL_LENGTH = 64
 _TISSUE = Code("85756007", "SCT", "Tissue")  # A class's name does not tell what it is, so the code claims little.
 _ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
-_MAY_BE_EMPTY = (
-    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
-    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
-)
 
 
 def write_segmentation(classes: Image, names: Sequence[str], path: Path) -> None:
     """`classes` holds 0 and the numbers of `names`, from 1, and has the header of the image that it outlines."""
-    if not isinstance(classes.header, Source):
-        raise InputError(f"{path}: a DICOM-SEG refers to its source, so the image must be DICOM. Use .nii.gz or .png.")
-    files, frame_numbers = zip(*classes.header.frames, strict=True)
-    if path.exists() and any(map(path.samefile, files)):
-        raise InputError(f"{path}: this is one of the input's slices, which is never overwritten. Choose another name.")
-    sources = _completed([open_file(file) for file in dict.fromkeys(files)])
+    sources = open_sources(classes, path, "a DICOM-SEG")
+    files, frame_numbers = zip(*cast(Source, classes.header).frames, strict=True)
+    # A mosaic has fewer frames than slices, and an enhanced file of several volumes has more.
+    has_own_frames = is_mosaic(sources[0]) or int(sources[0].get("NumberOfFrames") or 1) > len(files)
+    first_frame = Frame(sources[0], 0)
+    if first_frame.position is not None:
+        for source in sources:
+            _restate_geometry(source, first_frame)
     frames = classes.array[None] if classes.affine is None else classes.array.swapaxes(0, 2)
+    if not has_own_frames:
+        frames = frames[np.argsort(frame_numbers, kind="stable")]
     release = version("speckseg")
     algorithm = highdicom.AlgorithmIdentificationSequence("speckseg", _ARTIFICIAL_INTELLIGENCE, release)
-    labels = [re.sub(r"[\\\x00-\x1f]", "_", name)[:_MAX_LABEL_LENGTH] for name in names]
     try:
         segmentation = highdicom.seg.Segmentation(
             source_images=sources,
-            pixel_array=np.ascontiguousarray(frames[np.argsort(frame_numbers, kind="stable")]),
+            pixel_array=np.ascontiguousarray(frames),
             segmentation_type="BINARY",
             segment_descriptions=[
                 highdicom.seg.SegmentDescription(number, label, _TISSUE, _TISSUE, "AUTOMATIC", algorithm)
-                for number, label in enumerate(labels, 1)
+                for number, label in enumerate(map(as_label, names), 1)
             ],
             series_instance_uid=generate_uid(),
             series_number=_SERIES_NUMBER,
@@ -60,10 +58,10 @@ def write_segmentation(classes: Image, names: Sequence[str], path: Path) -> None
             manufacturer_model_name="speckseg",
             software_versions=release,
             device_serial_number="0",
-            series_description="speckseg, for research only",
+            series_description=SERIES_DESCRIPTION,
             specific_character_set="ISO_IR 192",
             omit_empty_frames=False,  # Every reader then sees the whole grid.
-            **(_explicit_geometry(classes) if is_mosaic(sources[0]) else {}),
+            **(_explicit_geometry(classes) if has_own_frames else {}),
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:  # Its message may quote the patient's data.
         raise InputError(
@@ -71,28 +69,6 @@ def write_segmentation(classes: Image, names: Sequence[str], path: Path) -> None
         ) from None
     with atomic(path) as partial:
         segmentation.save_as(partial, enforce_file_format=True)
-
-
-def _completed(sources: list[Dataset]) -> list[Dataset]:
-    """Put back what anonymisers blank. A new UID follows from the slices, so it is the same in every run."""
-    first = sources[0]
-    seeds = [instance_uid(first), str(first.get("FrameOfReferenceUID")), str(first.get("ImagePositionPatient"))]
-    first_frame = Frame(first, 0)
-    is_placed = first_frame.position is not None
-    for index, source in enumerate(sources):
-        source.pop("PixelData", None)
-        source.decode()  # To text, since the segmentation has a character set of its own.
-        source.SOPClassUID = storage_class(source)
-        source.SOPInstanceUID = instance_uid(source) or generate_uid(entropy_srcs=[*seeds, str(index)])
-        for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
-            setattr(source, keyword, source.get(keyword) or generate_uid(entropy_srcs=[*seeds, keyword]))
-        if is_placed:
-            _restate_geometry(source, first_frame)
-        else:
-            del source.FrameOfReferenceUID
-        for keyword in _MAY_BE_EMPTY:
-            source.setdefault(keyword, None)
-    return sources
 
 
 def _restate_geometry(source: Dataset, first: Frame) -> None:
