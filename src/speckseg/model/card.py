@@ -1,4 +1,4 @@
-"""model.json: all that a model needs but its weights. It holds no case name, path or pixel."""
+"""model.json: all that a model needs but its weights. It holds no case name, path, pixel or free text of a header."""
 
 import json
 from pathlib import Path
@@ -11,6 +11,7 @@ from speckseg.core.errors import InputError, validation_text
 from speckseg.core.progress import log
 from speckseg.data.cases import Alignment
 from speckseg.data.labels.meaning import Labels
+from speckseg.data.series.protocol import Protocol
 from speckseg.detection.demands import describe_point, point_for
 from speckseg.detection.operating_point import OperatingPoint
 from speckseg.model.folder import CARD_FILE, damaged
@@ -30,6 +31,8 @@ class ModelCard(BaseModel):
     labels: Labels
     channels: tuple[str, ...] = Field(min_length=1)
     """The name of each input file."""
+    protocols: tuple[Protocol, ...] = ()
+    """How each was acquired in training. Empty up to format 6."""
     layers: tuple[int, ...] = ()
     """The channels that are kept of a file that holds several. All, if empty."""
     align: Alignment | None = None
@@ -58,6 +61,12 @@ class ModelCard(BaseModel):
             raise ValueError("there must be one operating point for each class")
         return self
 
+    @model_validator(mode="after")
+    def _one_protocol_a_channel(self) -> Self:
+        if len(self.protocols) not in (0, len(self.channels)):
+            raise ValueError("there must be one protocol for each channel")
+        return self
+
     def aimed_at(self, sensitivity: float | None, max_false_alarms: float | None) -> Self:
         """With the operating points that met these demands on the validation cases."""
         if sensitivity is None and max_false_alarms is None:
@@ -83,7 +92,7 @@ def read_card(folder: Path) -> ModelCard:
                 f"{path}: it has format {content['format_version']}, and this speckseg reads up to {FORMAT_VERSION}. "
                 "Upgrade speckseg."
             )
-        migrate(content)
+        migrate(content, folder)
         return ModelCard.model_validate(content)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path, validation_text(error) if isinstance(error, ValidationError) else repr(error)) from error

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from speckseg.config.plan import Plan
 from speckseg.core.arrays import Array
 from speckseg.core.image import Image
+from speckseg.data.audit.appearance import Appearance, contrast_measures
 from speckseg.data.audit.case_facts import CaseFacts
 from speckseg.data.audit.intensities import looks_like_ct, sampled_intensities
 
@@ -18,6 +19,7 @@ _FAR_SPACING = 3
 _FAR_EXTENT = 4
 _FAR_SPAN = 4
 _FAR_FROM_WINDOW = 30
+_FAR_SPREADS = 3
 _NO_AIR_HU = -200
 _FAT_BELOW_HU = -30
 
@@ -50,6 +52,8 @@ class TrainingRange(BaseModel):
     """For each channel, the share of cases that look like CT."""
     values: tuple[ValueRange, ...] = ()
     """For each channel. Empty up to format 5."""
+    appearances: tuple[Appearance, ...] = ()
+    """For each channel of a volume. Empty up to format 6."""
 
     @classmethod
     def of(cls, cases: Sequence[CaseFacts]) -> Self:
@@ -62,6 +66,7 @@ class TrainingRange(BaseModel):
             extent=(min(extents), max(extents)),
             ct_shares=tuple(sum(channel) / len(cases) for channel in zip(*by_case, strict=False)),
             values=tuple(map(ValueRange.of, zip(*(case.intensities for case in cases), strict=False))),
+            appearances=tuple(map(Appearance.of, zip(*(case.contrast for case in cases), strict=False))),
         )
 
 
@@ -81,7 +86,7 @@ def in_training_unit(image: Image, known: TrainingRange | None) -> Image:
 
 def doubts(image: Image, plan: Plan, known: TrainingRange | None) -> list[str]:
     """The ways in which the image is far from the training cases."""
-    found = list(_intensity_doubts(image, plan, known))
+    found = list(_intensity_doubts(image, plan, known)) or list(_contrast_doubts(image, plan, known))
     grid = image.grid.uncalibrated() if known and known.unit == "px" else image.grid
     if known and known.unit != grid.unit:
         found.append(f"It is measured in {grid.unit} and the training cases in {known.unit}, so its scale is unknown.")
@@ -130,6 +135,15 @@ def _intensity_doubts(image: Image, plan: Plan, known: TrainingRange | None) -> 
                 f"values, of which it sees {' to '.join(f'{end:.4g}' for end in windows[channel])}. The mask may be "
                 "empty or wrong. Is it the same kind of image, in the same units?"
             )
+
+
+def _contrast_doubts(image: Image, plan: Plan, known: TrainingRange | None) -> Iterator[str]:
+    """Calibrated values have a better test, which is their window."""
+    if not known or not known.appearances or any([*known.ct_shares, *plan.preprocessing.windows]):
+        return
+    pairs = zip(known.appearances, contrast_measures(image), strict=False)
+    if any(appearance.distance(measures) > _FAR_SPREADS for appearance, measures in pairs):
+        yield "Its contrast is unlike that of the training cases. Is it the same sequence and part of the body?"
 
 
 def _knows_airless_ct(channel: int, plan: Plan, known: TrainingRange | None) -> bool:

@@ -13,6 +13,7 @@ from speckseg.core.boxes import Box, whole_box
 from speckseg.core.components import Components, coordinates
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
+from speckseg.data.audit.appearance import contrast_measures
 from speckseg.data.audit.intensities import sampled_intensities
 from speckseg.data.audit.value_sketch import ValueSketch, sketch_values
 from speckseg.data.labels.dust import whole_lesions
@@ -60,6 +61,8 @@ class CaseFacts:
     spot_deviations: float
     """How far from the tissue's centre its lesions of a few voxels reach."""
     sketch: ValueSketch
+    contrast: Array
+    """(channels, 4), as `contrast_measures` gives it."""
 
     def box(self, surround: Surround, crop: bool) -> Box:
         return self.crops[surround].box if crop and surround != "none" else whole_box(self.grid.shape)
@@ -98,6 +101,7 @@ def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
         },
         spot_deviations=max(_spot_deviations(channels, tissue, lesions) for tissue in tissues.values()),
         sketch=sketch_values(channels, classes, lesions, tissues),
+        contrast=contrast_measures(image),
     )
 
 

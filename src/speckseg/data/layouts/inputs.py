@@ -8,9 +8,13 @@ from speckseg.core.errors import InputError
 from speckseg.data.cases import Case, safe_file_name
 from speckseg.data.layouts.discovery import find_inputs
 from speckseg.data.names import distinct_names, folded
+from speckseg.data.series.choice import Wanted
+from speckseg.data.series.selection import Origin, Selection, select_series
+from speckseg.data.series.studies import Sources
 from speckseg.data.splits import select_cases
+from speckseg.io.acquisition import SIDE_FILE_ENDINGS
 from speckseg.io.dicom_paths import is_dicom_file
-from speckseg.io.files import files_behind, is_dicom
+from speckseg.io.files import extension, files_behind, is_dicom, stem
 from speckseg.io.video import is_video
 from speckseg.io.walk import walk
 
@@ -24,6 +28,8 @@ _UNREADABLE_IMAGES = (
 )
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 _LITTER = ("thumbs.db", "desktop.ini")
+_VIDEO = "a video, which needs a model of 2D images and no --split or --fold"
+_ARCHIVE = "an archive, which must be unpacked first"
 _DICOM_REASONS = {
     "aside": "a DICOM scout or screenshot",
     "mask": "a DICOM mask",
@@ -40,13 +46,24 @@ class Inputs:
     passed_over: dict[Path, str]
     """Why each other file, or each folder that was not entered, is not predicted."""
     failures: list[str] = field(default_factory=list)
-    """A message for each image in a format that cannot be read."""
+    """A message for each image in a format that cannot be read, and for each study that is refused."""
+    origins: dict[Path, Origin] = field(default_factory=dict)
+    """By their first image, of the cases whose names must stay apart from those of earlier runs."""
+
+    @property
+    def holds_unusable_images(self) -> bool:
+        return not {_ARCHIVE, _VIDEO}.isdisjoint(self.passed_over.values())
 
 
 def gather_inputs(
-    sources: Sequence[Path], channels: Sequence[str], dims: int, split: str | None, fold: int | None
+    sources: Sequence[Path],
+    channels: Sequence[str],
+    dims: int,
+    split: str | None,
+    fold: int | None,
+    wanted: Sequence[Wanted] = (),
 ) -> Inputs:
-    """What a model with these channels and `dims` is to predict."""
+    """What a model with these channels and `dims` is to predict. `wanted` picks among the series of each study."""
     passed_over: dict[Path, str] = {}
     files = {
         source: [file for _, found in walk(source, passed_over) for file in found]
@@ -61,19 +78,34 @@ def gather_inputs(
     takes_videos = dims == 2 and split is None and fold is None
     if videos and not takes_videos:
         raise InputError(f"{videos[0]}: a video needs a model of 2D images, and no --split or --fold.")
+    given = Sources(sources, [path for case in cases for path in case.images.values()])
     if takes_videos:
+        cines = [case.first_image for case in cases if given.is_cine(case.first_image)]
+        cases = [case for case in cases if not given.is_cine(case.first_image)]
         in_folders = [file for inside in files.values() for file in inside if is_video(file)]
-        videos = list(dict.fromkeys([*videos, *in_folders]))
-    names = distinct_names([video.with_suffix("") for video in videos])
+        videos = list(dict.fromkeys([*videos, *in_folders, *cines]))
+    names = distinct_names([video.with_suffix("") if is_video(video) else video for video in videos])
     inputs = Inputs(cases, dict(zip(videos, map(safe_file_name, names), strict=True)), passed_over)
+    if wanted:
+        _take_selection(inputs, select_series(cases, given, wanted, dims))
 
     images = [path for case in found for path in case.images.values()]
     named = [*images, *passed_over]
     companions = [file for path in named if path.is_file() and not is_dicom(path) for file in files_behind(path)]
+    companions += [
+        path.with_name(stem(path) + ending) for path in named if extension(path) for ending in SIDE_FILE_ENDINGS
+    ]
     known = {path.absolute() for path in (*named, *companions, *videos, *sources)}
     for source, inside in files.items():
         _account_for(inputs, source, [file for file in inside if file.absolute() not in known], known)
     return inputs
+
+
+def _take_selection(inputs: Inputs, selection: Selection) -> None:
+    for path in selection.taken:
+        inputs.passed_over.pop(path, None)
+    inputs.passed_over |= selection.passed_over
+    inputs.cases, inputs.origins, inputs.failures = selection.cases, selection.origins, selection.failures
 
 
 def _unused_images(found: Sequence[Case], chosen: Sequence[Case], channels: Sequence[str]) -> dict[Path, str]:
@@ -101,9 +133,9 @@ def _account_for(inputs: Inputs, source: Path, files: Sequence[Path], known: set
         if name.endswith(_UNREADABLE_IMAGES):
             inputs.failures.append(f"{file}: this format cannot be read. Convert it to PNG, TIFF, NIfTI or MP4.")
         elif is_video(file):
-            inputs.passed_over[file] = "a video, which needs a model of 2D images and no --split or --fold"
+            inputs.passed_over[file] = _VIDEO
         elif name.endswith(_ARCHIVES):
-            inputs.passed_over[file] = "an archive, which must be unpacked first"
+            inputs.passed_over[file] = _ARCHIVE
         else:
             inputs.passed_over[file] = "not an image in a supported format"
     inputs.failures = list(dict.fromkeys(inputs.failures))
@@ -114,6 +146,17 @@ def _dicom_apart(source: Path, known: set[Path]) -> Iterator[tuple[Path, str]]:
     from speckseg.io.dicom.series import scan  # pydicom loads only where there is DICOM.
 
     contents = scan(source)
-    unused = [headers for path, headers in contents.series.items() if path.absolute() not in known]
-    for header in (*contents.singles, *(header for headers in unused for header in headers)):
-        yield header.path, _DICOM_REASONS.get(header.kind, "a DICOM image that belongs to no case")
+    unused = [
+        header
+        for path, headers in contents.series.items()
+        if known.isdisjoint(one.absolute() for one in (path, *contents.parts.get(path, ())))
+        for header in headers
+    ]
+    studies = {headers[0].study for headers in contents.series.values()}
+    studies |= {header.study for header in contents.singles if header.path.absolute() in known}
+    for header in (*contents.singles, *unused):
+        reason = _DICOM_REASONS.get(header.kind, "a DICOM image that belongs to no case")
+        yield (
+            header.path,
+            f"{reason}, in a study with nothing to predict" if header.study and header.study not in studies else reason,
+        )
