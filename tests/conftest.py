@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from samples import TINY, write_frames, write_volumes
 
 import speckseg
 from speckseg.cli.main import main
+
+UNCHARTED_PACKAGES = {"core", "detection", "model", "networks", "studies", "training"}
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -20,6 +23,14 @@ settings.load_profile(os.environ.get("SPECKSEG_PROFILE", "seeded"))
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["SPECKSEG_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def undrawn_charts(request, monkeypatch):
+    """Drawing takes a quarter of a tiny training's time, and the tests of other packages look at the pages."""
+    if UNCHARTED_PACKAGES & set(request.path.relative_to(Path(__file__).parent).parts):
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+        monkeypatch.setattr("matplotlib.figure.Figure.findobj", lambda *_: [])
 
 
 @pytest.fixture(scope="session")
@@ -54,24 +65,38 @@ def cli(monkeypatch, capsys):
 
 
 @pytest.fixture(scope="session")
-def pictures(tmp_path_factory):
-    return write_frames(tmp_path_factory.mktemp("pictures"), 20)
+def once(tmp_path_factory):
+    """Give it a name and a function that fills a folder. The workers of a parallel run share the result."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def made(name, fill):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / f"{name}.done").exists():
+                (root / name).mkdir(exist_ok=True)
+                fill(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return made
 
 
 @pytest.fixture(scope="session")
-def frame_model(pictures, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("frame_model")
-    speckseg.train(pictures, folder, steps=120, config={"batch_size": 12}, **TINY)
-    return folder
+def pictures(once):
+    return once("pictures", lambda folder: write_frames(folder, 20))
 
 
 @pytest.fixture(scope="session")
-def volumes(tmp_path_factory):
-    return write_volumes(tmp_path_factory.mktemp("volumes"), 10)
+def frame_model(pictures, once):
+    config = {"batch_size": 12}
+    return once("frame_model", lambda folder: speckseg.train(pictures, folder, steps=120, config=config, **TINY))
 
 
 @pytest.fixture(scope="session")
-def volume_model(volumes, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("volume_model")
-    speckseg.train(volumes, folder, steps=100, config={"batch_size": 2})
-    return folder
+def volumes(once):
+    return once("volumes", lambda folder: write_volumes(folder, 10))
+
+
+@pytest.fixture(scope="session")
+def volume_model(volumes, once):
+    return once("volume_model", lambda folder: speckseg.train(volumes, folder, steps=100, config={"batch_size": 2}))

@@ -110,9 +110,10 @@ def test_a_seg_needs_a_dicom_source_and_never_replaces_it(volume_model, volumes,
 
 
 def test_training_to_report_by_patient_and_without_a_name(cli, hospital, tmp_path):
+    (tmp_path / "small.toml").write_text("batch_size = 2")
     runs = [
         cli("inspect", hospital, "-o", tmp_path / "audit", "--json"),
-        cli("train", hospital, "-o", tmp_path / "model", "--steps", 60),
+        cli("train", hospital, "-o", tmp_path / "model", "--steps", 70, "--config", tmp_path / "small.toml"),
         cli("predict", tmp_path / "model", tmp_path / "model/run/split.csv", "-o", tmp_path / "masks", "--report"),
         cli("evaluate", tmp_path / "masks", hospital, "-o", tmp_path / "scores", "--json"),
         cli("evaluate", tmp_path / "masks", hospital, "--label", "dark", "--label", "bright", "--json"),

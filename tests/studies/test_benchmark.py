@@ -42,7 +42,7 @@ def public_data(tmp_path_factory):
 
 
 @pytest.fixture
-def without_exports_and_pages(monkeypatch):
+def without_exports(monkeypatch):
     """They take most of a one-step run's time, and other tests cover them for every network."""
     monkeypatch.setattr("speckseg.model.saving._export", lambda network, shape, path: path.touch())
     monkeypatch.setattr(
@@ -51,11 +51,10 @@ def without_exports_and_pages(monkeypatch):
     )
     monkeypatch.setattr("speckseg.api.train.load", lambda *_: None)
     monkeypatch.setattr(network_run, "load", lambda home, *_: speckseg.load(home, "cpu", read_card(home).network))
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
 @pytest.mark.parametrize("path", STUDIES_WITHOUT_MEASURES, ids=lambda path: path.stem)
-def test_every_shipped_study_runs_to_its_table(path, public_data, tmp_path, without_exports_and_pages, monkeypatch):
+def test_every_shipped_study_runs_to_its_table(path, public_data, tmp_path, without_exports, monkeypatch):
     study = read_study(path)
     if path.stem != "polyps-10-minutes":  # That one builds the real networks, which are slow.
         monkeypatch.setattr(
@@ -85,7 +84,7 @@ def test_every_shipped_study_runs_to_its_table(path, public_data, tmp_path, with
     assert any("ETIS" in note for note in summary["notes"]) == ("ETIS" in path.read_text())
 
 
-@pytest.mark.usefixtures("without_exports_and_pages")
+@pytest.mark.usefixtures("without_exports")
 def test_a_study_resumes_and_never_mixes_settings(cli, volumes, tmp_path, monkeypatch):
     study, out, trained, train = tmp_path / "study.toml", tmp_path / "out", [], network_run.train
     study.write_text(STUDY.format(path=volumes))
