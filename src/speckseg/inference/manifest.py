@@ -26,6 +26,8 @@ class PredictedCase(BaseModel):
     """The first image, from the folder."""
     stamp: str = ""
     """A digest of the model, the options, and the size and times of each input file."""
+    series_key: str = ""
+    """A digest that tells a DICOM series from every other."""
     trained_on: bool = False
     warnings: list[str] = []
     lesions: list[LesionMeasures] | None = None

@@ -12,12 +12,14 @@ from typing import Self
 import numpy as np
 
 from speckseg.core.arrays import Array
-from speckseg.core.errors import InputError
+from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.image import Image
 from speckseg.core.progress import log
 from speckseg.data.cases import Case
 from speckseg.data.channels import keep_layers, pick_channels, read_case_image, without_alpha
 from speckseg.data.layouts.discovery import find_inputs
+from speckseg.data.series.selection import select_series
+from speckseg.data.series.studies import Sources
 from speckseg.detection.operating_point import OperatingPoint
 from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.inference.close_up import CloseUps
@@ -32,6 +34,7 @@ from speckseg.model.runtimes.interface import Runtime
 from speckseg.model.runtimes.onnx_runtime import OnnxRuntime
 from speckseg.model.runtimes.selection import open_runtimes
 from speckseg.model.training_range import in_training_unit
+from speckseg.model.wanted_series import wanted_series
 from speckseg.preprocessing.prepared_image import PreparedImage
 
 type Source = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
@@ -152,7 +155,13 @@ class Model:
             return source
         if isinstance(source, Mapping):
             return Case("input", {name: Path(path) for name, path in source.items()})
-        cases = find_inputs([Path(source)], self.card.channels, self.card.plan.preprocessing.image_dims)
+        path, dims = Path(source), self.card.plan.preprocessing.image_dims
+        cases = find_inputs([path], self.card.channels, dims)
+        if path.is_dir():
+            sources = Sources([path], [image for case in cases for image in case.images.values()])
+            selection = select_series(cases, sources, wanted_series(self.card), dims)
+            raise_problems(selection.failures)
+            cases = selection.cases
         if len(cases) != 1:
             raise InputError(f"{source}: it holds {len(cases)} cases. Use speckseg.predict(model, inputs, output).")
         return cases[0]

@@ -16,6 +16,7 @@ from speckseg.core.errors import InputError
 from speckseg.core.progress import clock_text, log
 from speckseg.core.storage import scratch_folder
 from speckseg.data.audit.dataset import Audit
+from speckseg.data.series.protocol import protocols_of
 from speckseg.detection.operating_point import OperatingPoint
 from speckseg.model.card import ModelCard
 from speckseg.model.folder import CHECKPOINT_FILE, PREDICTIONS_FOLDER, RUN_FOLDER
@@ -171,6 +172,7 @@ def _card(audit: Audit, plan: Plan, settings: RunSettings) -> ModelCard:
         plan=plan,
         labels=audit.labels,
         channels=tuple(audit.channels),
+        protocols=protocols_of(audit.side("train")),
         layers=audit.cases[0].layers,
         align=audit.cases[0].align,
         operating_points=(OperatingPoint(),) * len(audit.labels.classes),
