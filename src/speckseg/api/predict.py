@@ -8,18 +8,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast, get_args
 
-from speckseg.api.options import PathLike
+from speckseg.api.options import PathLike, as_list
 from speckseg.core import distributed
 from speckseg.core.errors import InputError, raise_problems, unknown_name
 from speckseg.core.progress import log
 from speckseg.core.storage import exclusive
-from speckseg.data.cases import Alignment, Case
+from speckseg.data.cases import Case, as_alignment
 from speckseg.data.layouts.inputs import Inputs, gather_inputs
 from speckseg.data.layouts.predictions import PROBABILITIES_FOLDER
 from speckseg.inference.batch import predict_batch
+from speckseg.inference.case_names import named_apart
 from speckseg.inference.model import Model, load
-from speckseg.inference.outputs import TABLES_SOURCE, MaskFormat, PredictionWriter, WriterOptions
+from speckseg.inference.outputs import DICOM_FORMATS, TABLES_SOURCE, MaskFormat, PredictionWriter, WriterOptions
 from speckseg.io.files import is_dicom
+from speckseg.model.wanted_series import wanted_series
 from speckseg.report.page import REPORT_FILE, write_page
 
 _PATHS_SHOWN = 3
@@ -31,7 +33,7 @@ class Predictions:
     """The file written for each case."""
     lesions: int
     failures: list[str]
-    """One message for each case that could not be predicted."""
+    """One message for each case or study that could not be predicted."""
     videos: dict[str, Path] = field(default_factory=dict)
     """The folder written for each video."""
     passed_over: dict[Path, str] = field(default_factory=dict)
@@ -50,6 +52,7 @@ def predict(
     report: bool = False,
     split: str | None = None,
     fold: int | None = None,
+    series: str | Sequence[str] | None = None,
     align: str | None = None,
     device: str = "auto",
     network: str | None = None,
@@ -66,10 +69,11 @@ def predict(
         probabilities: Writes probability maps too.
         sensitivity: Moves the operating point to where it found this share of the validation lesions.
         max_false_alarms: Moves it to where it raised at most so many false alarms a case.
-        format: Of the masks: "same", "nifti" or "dicom-seg".
+        format: Of the masks: "same", "nifti", "dicom-seg" or "rtstruct".
         report: Writes report.html.
         split: Takes only the cases of this split.
         fold: Takes only the cases of this fold.
+        series: Picks each study's series by its description. For several channels, each is "CHANNEL=TEXT".
         align: Brings a case's files onto one grid, by "grid" or "rigid". By default, as in training.
         device: As in `load`, as are `network` and `precision`.
         resume: Keeps what a stopped run has finished.
@@ -80,18 +84,18 @@ def predict(
     """
     if format not in get_args(MaskFormat):
         raise unknown_name("format", format, get_args(MaskFormat))
-    if align is not None and align not in get_args(Alignment):
-        raise unknown_name("alignment", align, get_args(Alignment))
+    alignment = as_alignment(align)
     loaded = model if isinstance(model, Model) else load(model, device, network, precision)
     loaded = loaded.aimed_at(sensitivity, max_false_alarms)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
     options = WriterOptions(cast(MaskFormat, format), probabilities, precision, resume, overwrite)
-    found = gather_inputs(sources, loaded.card.channels, loaded.card.plan.preprocessing.image_dims, split, fold)
-    if align:
-        found.cases = [replace(case, align=cast(Alignment, align)) for case in found.cases]
+    wanted = wanted_series(loaded.card, as_list(series))
+    found = gather_inputs(sources, loaded.card.channels, loaded.card.plan.preprocessing.image_dims, split, fold, wanted)
+    cases = named_apart(found.cases, found.origins, Path(output), resume, overwrite)
+    found.cases = [replace(case, align=alignment) for case in cases]
     if distributed.is_leader():
         _log_passed_over(found.passed_over)
-    _require_predictable(found, sources, Path(output), format)
+    _require_predictable(found, sources, Path(output), format, is_subset=split is not None or fold is not None)
     return predict_inputs(loaded, found, Path(output), options, report, models_by_case={})
 
 
@@ -105,15 +109,18 @@ def predict_inputs(
 ) -> Predictions:
     """`models_by_case` take the place of `model` for the cases that they name, as in cross-validation."""
 
+    def new_writer() -> PredictionWriter:
+        return PredictionWriter(folder, model.card, found.cases, options, found.origins)
+
     def claim() -> PredictionWriter:
         lock.enter_context(exclusive(folder, [f"{PROBABILITIES_FOLDER}/**"]))
-        claimed = PredictionWriter(folder, model.card, found.cases, options)
+        claimed = new_writer()
         claimed.output.require_free([REPORT_FILE] if report else [], TABLES_SOURCE)
         claimed.claim(found.cases, found.videos)
         return claimed
 
     with ExitStack() as lock:
-        writer = distributed.by_leader(claim) or PredictionWriter(folder, model.card, found.cases, options)
+        writer = distributed.by_leader(claim) or new_writer()
         writer.kept = distributed.gathered(writer.kept)[0]
         failures = [*found.failures, *writer.kept.values()]
         failures += predict_batch(model, found.cases, found.videos, writer, models_by_case)
@@ -123,16 +130,20 @@ def predict_inputs(
         return replace(outcome, passed_over=found.passed_over)
 
 
-def _require_predictable(found: Inputs, sources: Sequence[Path], folder: Path, mask_format: str) -> None:
+def _require_predictable(
+    found: Inputs, sources: Sequence[Path], folder: Path, mask_format: str, is_subset: bool
+) -> None:
     if not found.cases and not found.videos:
         raise_problems(found.failures)
+        is_empty_inbox = sources and all(source.is_dir() for source in sources) and not found.holds_unusable_images
         place = f"{sources[0]}: no images were found. " if sources else ""
-        raise InputError(f"{place}There is nothing to predict. Name an image, a folder of images or a CSV.")
+        if is_subset or not is_empty_inbox:
+            raise InputError(f"{place}There is nothing to predict. Name an image, a folder of images or a CSV.")
+        log.info("%sThere is nothing to predict.", place)
     first_images = (case.first_image for case in found.cases)
-    if mask_format == "dicom-seg" and (others := [path for path in first_images if not is_dicom(path)]):
-        raise InputError(
-            f"{others[0]}: a DICOM-SEG refers to its source, which must be DICOM. Choose another --format."
-        )
+    if mask_format in DICOM_FORMATS and (others := [path for path in first_images if not is_dicom(path)]):
+        kind = DICOM_FORMATS[mask_format]
+        raise InputError(f"{others[0]}: {kind} refers to its source, which must be DICOM. Choose another --format.")
     input_folders = {
         *sources,
         *(video.parent for video in found.videos),

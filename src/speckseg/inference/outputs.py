@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,13 +18,15 @@ from speckseg.data.cases import Alignment, Case, safe_file_name
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.layouts.predictions import MANIFEST_FILE, PROBABILITIES_FOLDER, probability_folder
 from speckseg.data.names import folded
+from speckseg.data.series.selection import Origin
 from speckseg.inference.manifest import LESIONS_FILE, Manifest, PredictedCase, PredictedVideo, read_manifest
 from speckseg.inference.result import Result
 from speckseg.io.dicom_paths import is_series
 from speckseg.io.files import RASTER_EXTENSIONS, extension, files_behind, image_digest, is_dicom, stem, write_image
 from speckseg.model.card import ModelCard
 
-MaskFormat = Literal["same", "nifti", "dicom-seg"]
+MaskFormat = Literal["same", "nifti", "dicom-seg", "rtstruct"]
+DICOM_FORMATS = {"dicom-seg": "a DICOM-SEG", "rtstruct": "an RTSTRUCT"}
 TABLES_SOURCE = "predict"
 """The tables and the report are of whatever the folder holds."""
 SUPERSEDED_FOLDER = "superseded"
@@ -45,16 +47,24 @@ class WriterOptions:
 class PredictionWriter:
     """Adds cases and videos to a folder. `claim` says which of them are to be predicted."""
 
-    def __init__(self, folder: Path, card: ModelCard, cases: Sequence[Case], options: WriterOptions) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        card: ModelCard,
+        cases: Sequence[Case],
+        options: WriterOptions,
+        origins: Mapping[Path, Origin] | None = None,
+    ) -> None:
+        self._origins = origins or {}
         self.folder = folder
         self.options = options
         self.output = OutputFolder(folder, options.overwrite, (path for case in cases for path in case.images.values()))
-        self.file_names = _file_names(cases, card.plan.preprocessing.image_dims, options.mask_format)
-        map_format: MaskFormat = "same" if options.mask_format == "dicom-seg" else options.mask_format
-        self._map_names = _file_names(cases, card.plan.preprocessing.image_dims, map_format)
+        self.file_names = _file_names(cases, card.plan.preprocessing.image_dims, options.mask_format, self._origins)
+        map_format: MaskFormat = "same" if options.mask_format in DICOM_FORMATS else options.mask_format
+        self._map_names = _file_names(cases, card.plan.preprocessing.image_dims, map_format, self._origins)
         self._labels = card.labels
         self._maker = hashlib.sha256(
-            json.dumps([card.model_dump(), options.probabilities, options.precision]).encode()
+            json.dumps([card.model_dump(), options.probabilities, options.precision, options.mask_format]).encode()
         ).hexdigest()
         self._digests: dict[Path, str] = {}
         self.manifest = read_manifest(folder) or Manifest(labels=card.labels)
@@ -71,6 +81,8 @@ class PredictionWriter:
             name = self.file_names[case.name]
             stamp = self._stamp(case.images.values(), case.align)
             entry = PredictedCase(case=case.name, source=link(case.first_image, self.folder), stamp=stamp)
+            if origin := self._origins.get(case.first_image):
+                entry.series_key = origin.key
             earlier = self.manifest.masks.get(name)
             if earlier and earlier.lesions is not None and self._is_resumed(name, earlier.stamp, entry.stamp):
                 continue
@@ -112,7 +124,10 @@ class PredictionWriter:
         with self.output.staged(self.source_digest(case.first_image), name, self._case_files(case)) as scratch:
             if self.options.probabilities:
                 write_probabilities(result, scratch, self._map_names[case.name])
-            result.save(scratch / name)
+            if self.options.mask_format == "rtstruct":
+                _write_contours(result, scratch / name)
+            else:
+                result.save(scratch / name)
         self.manifest.masks[name] = self.manifest.masks[name].model_copy(
             update={"trained_on": result.trained_on, "warnings": result.warnings, "lesions": result.measures}
         )
@@ -170,9 +185,12 @@ class PredictionWriter:
         return not objection
 
     def _may_supersede(self, earlier: PredictedCase | None, entry: PredictedCase, files: Sequence[str]) -> bool:
-        """--resume brings a folder up to date, so it predicts an input that has changed in its place."""
-        is_same_place = earlier is not None and earlier.source == entry.source
-        return self.options.resume and is_same_place and all(map(self.output.sources, files))
+        """A series may have arrived in parts, and --resume predicts any input that has changed in its place."""
+        if earlier is None:
+            return False
+        is_same_series = bool(entry.series_key) and earlier.series_key == entry.series_key
+        is_due = is_same_series or (self.options.resume and earlier.source == entry.source)
+        return is_due and all(map(self.output.sources, files))
 
     def _supersede(self, results: Sequence[tuple[str, PredictedCase, Sequence[str]]]) -> None:
         """Move untouched results into a prediction folder of their own, since the input may be another patient's."""
@@ -226,14 +244,22 @@ def write_probabilities(result: Result, folder: Path, name: str) -> None:
         write_image(result.image.like(values), path)
 
 
+def _write_contours(result: Result, path: Path) -> None:
+    from speckseg.io.dicom.rtstruct_writer import write_structure_set  # pydicom loads only where there is DICOM.
+
+    write_structure_set(result.image.like(result.classes), [entry.name for entry in result.card.labels.classes], path)
+
+
 def _probability_files(folder: Path, labels: Labels, name: str) -> tuple[Path, ...]:
     return tuple(probability_folder(folder, entry.name, len(labels.classes)) / name for entry in labels.classes)
 
 
-def _file_names(cases: Sequence[Case], dims: int, mask_format: MaskFormat) -> dict[str, str]:
-    """A single file keeps its name, unless files share one."""
+def _file_names(cases: Sequence[Case], dims: int, mask_format: MaskFormat, by_case: Container[Path]) -> dict[str, str]:
+    """A single file keeps its name, unless files share one or it is in `by_case`."""
     stems = [
-        stem(case.first_image) if len(case.images) == 1 and not is_series(case.first_image) else case.name
+        stem(case.first_image)
+        if len(case.images) == 1 and not (is_series(case.first_image) or case.first_image in by_case)
+        else case.name
         for case in cases
     ]
     if len(set(map(folded, stems))) < len(stems):

@@ -22,10 +22,16 @@ def predict(
     max_false_alarms: Annotated[
         float | None, Option(help="Find the most within this many false alarms a case, as measured in validation.")
     ] = None,
-    format: Annotated[str, Option(help="same (as the input; PNG for 2D images), nifti or dicom-seg.")] = "same",
+    format: Annotated[
+        str, Option(help="same (as the input; PNG for 2D images), nifti, dicom-seg or rtstruct.")
+    ] = "same",
     report: Annotated[bool, Option("--report", help="Write report.html too.")] = False,
     split: options.Split = None,
     fold: options.Fold = None,
+    series: Annotated[
+        list[str] | None,
+        Option(help="Take each study's series of this description, or all. For several channels, CHANNEL=TEXT."),
+    ] = None,
     align: options.Align = None,
     device: options.Device = "auto",
     network: Annotated[str | None, Option(help="A custom network's module:callable, for a GPU.")] = None,
