@@ -18,6 +18,7 @@ from speckseg.data.series.choice import Wanted
 from speckseg.data.series.protocol import Protocol, protocols_of
 from speckseg.io.files import write_image
 from speckseg.model.card import read_card
+from speckseg.model.training_range import doubts
 from speckseg.model.wanted_series import wanted_series
 
 TINY_SCAN = np.arange(32, dtype=np.int16).reshape(4, 4, 2)
@@ -168,6 +169,8 @@ def test_names_alone_decide_only_in_a_folder_of_several_kinds(tmp_path):
         write_image(Image(TINY_SCAN, AFFINE), tmp_path / f"{name}.nii")
     assert taken(tmp_path, wanting("flair")) == ["p1_FLAIR.nii", "p2_FLAIR.nii", "p3.nii", "p4_t1.nii"]
     assert taken(tmp_path / "a", wanting(text="t1")) == ["p1_T1.nii"]
+    write_image(Image(TINY_SCAN, AFFINE), tmp_path / "b/p4_t2.nii")
+    assert taken(tmp_path / "b", wanting()) == ["p4_t1.nii", "p4_t2.nii"]  # They may be two visits.
 
 
 def test_a_2d_model_takes_the_slices_of_its_series(tmp_path):
@@ -208,6 +211,17 @@ def test_a_nightly_run_keeps_studies_apart(volume_model, tmp_path, cli):
     assert third.startswith("ST1_b_")
     assert sorted(path.name for path in out.rglob("*.gz")) == ["ST0_b.nii.gz", "ST1_b.nii.gz", f"{third}.nii.gz"]
     assert SECRET not in (out / "predictions.json").read_text()
+
+
+def test_a_trained_model_knows_its_contrast_and_picks_from_a_study(volume_model, tmp_path):
+    model = speckseg.load(volume_model)
+    card = model.card.model_copy(update={"protocols": (Protocol.of("flair"),)})
+    model.card = card
+    assert model.predict(export(tmp_path, a=T1, b=FLAIR | {"scan": volume(0)[0]})).sources == (tmp_path / "b",)
+    measures = [contrast_measures(Image(volume(seed)[0], AFFINE))[0] for seed in range(4)]
+    known = card.training_range.model_copy(update={"appearances": (Appearance.of(measures),)})
+    assert not doubts(Image(volume(9)[0], AFFINE), card.plan, known)
+    assert "contrast is unlike" in doubts(Image(head("T2"), AFFINE), card.plan, known)[0]
 
 
 def test_a_series_that_arrives_in_parts_is_predicted_again(volume_model, tmp_path):

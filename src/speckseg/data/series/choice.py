@@ -20,6 +20,7 @@ from speckseg.data.series.weighting import (
     spaced,
     weighting_of,
 )
+from speckseg.io.acquisition import Acquisition
 from speckseg.io.files import read_image, stem
 
 EVERY_SERIES = "all"
@@ -27,6 +28,10 @@ EVERY_SERIES = "all"
 _NEAR_SPREADS = 0.9  # Further out, T1 with a contrast agent begins to pass for FLAIR.
 _CLEAR_LEAD_SPREADS = 1.0
 _SERIES_SHOWN = 12
+_UNMARKED = "its study's mask or names point to another series"
+
+type _Tests = dict[str, Callable[[Acquisition], bool]]
+"""By the reason that is given for a series which fails."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,7 @@ class Choice:
         kinds = defaultdict(list)
         for one in self.kept:
             kinds[_kind(one), has_contrast_agent(one.acquisition)].append(one)
-        if self._wanted.text or len({kind for kind, _ in kinds}) == len(kinds) == 1:
+        if self._wanted.text or len(kinds) == 1:
             return self.kept
         members = {series[0]: series for series in kinds.values()}
         self.kept = list(members)
@@ -117,7 +122,7 @@ class Choice:
             )
         self._narrow_each_kind()
         is_left_over = len(self.kept) == 1 and not protocol.weightings
-        if not (is_stated or is_left_over or wanted.text):
+        if not (is_stated or is_left_over or wanted.text or all(map(self._is_marked, self.kept))):
             self._keep_likeliest()
         if len(self.kept) > 1 and not all(map(self._is_marked, self.kept)):
             raise self._refusal(f"{len(self.kept)} series could be {self._goal}", self.kept)
@@ -128,28 +133,10 @@ class Choice:
         protocol = self._wanted.protocol
         for modality, weighting in dict.fromkeys(map(_kind, self.kept)):
             kind = [one for one in self.kept if _kind(one) == (modality, weighting)]
-            if not weighting and modality in ("MR", ""):
-                if not protocol.is_derived:
-                    self._prefer(
-                        lambda one: not is_reformat(one.acquisition) or self._is_marked(one), "a reformat", kind
-                    )
-                continue
-            self._prefer(self._is_marked, "its study's mask or names point to another series", kind)
-            for is_like, reason in (
-                (
-                    lambda one: is_derived(one) == bool(protocol.is_derived),
-                    "not derived" if protocol.is_derived else "derived from another series",
-                ),
-                (lambda one: protocol.is_derived or not is_reformat(one), "a reformat"),
-                (
-                    lambda one: has_contrast_agent(one) is protocol.has_contrast_agent is not None,
-                    "unlike the training images in its contrast agent",
-                ),
-                (lambda one: component_of(one) in (protocol.components or ("",)), "another component than in training"),
-                (protocol.has_timing_of, "another sequence than in training"),
-                (protocol.has_thickness_of, "another slice thickness than in training"),
-                (lambda one: one.plane in protocol.planes, "another plane than in training"),
-            ):
+            is_known = weighting or modality not in ("MR", "")
+            if is_known:
+                self._prefer(self._is_marked, _UNMARKED, kind)
+            for reason, is_like in (_details(protocol) if is_known else _unless_reformatted(protocol)).items():
                 alike = {one for one in kind if is_like(one.acquisition) or self._is_marked(one)}
                 self._prefer(alike.__contains__, reason, kind)
 
@@ -161,7 +148,7 @@ class Choice:
             self._prefer(
                 lambda one: distances[one] < best + _CLEAR_LEAD_SPREADS, "a contrast unlike the training images'"
             )
-        if self._prefer(self._is_marked, "its study's mask or names point to another series"):
+        if self._prefer(self._is_marked, _UNMARKED):
             return
         if best > _NEAR_SPREADS:
             raise self._refusal(f"nothing shows which series is {self._goal}", self.kept)
@@ -212,6 +199,27 @@ class Choice:
             f"{folder}: this study is not predicted, as {problem}: {listed}. "
             f"Name a series by its path, or by its description with --series {option}."
         )
+
+
+def _unless_reformatted(protocol: Protocol) -> _Tests:
+    return {"a reformat": lambda one: bool(protocol.is_derived) or not is_reformat(one)}
+
+
+def _details(protocol: Protocol) -> _Tests:
+    """The weightiest first."""
+    origin = "not derived, as the training images were" if protocol.is_derived else "derived from another series"
+    agent = protocol.has_contrast_agent
+    return {
+        origin: lambda one: is_derived(one) == bool(protocol.is_derived),
+        **_unless_reformatted(protocol),
+        "without a contrast agent" if agent else "with a contrast agent": lambda one: (
+            agent in (None, has_contrast_agent(one))
+        ),
+        "another component than in training": lambda one: component_of(one) in (protocol.components or ("",)),
+        "another sequence than in training": protocol.has_timing_of,
+        "another slice thickness than in training": protocol.has_thickness_of,
+        "another plane than in training": lambda one: one.plane in protocol.planes,
+    }
 
 
 def _kind(series: Series) -> tuple[str, str | None]:

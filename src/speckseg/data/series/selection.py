@@ -89,10 +89,12 @@ def _open_files(files: Sequence[Series], wanted: Sequence[Wanted]) -> list[Serie
         return []
 
     def is_settled(case: Case) -> bool:
-        return bool(case.mask) if len(case.images) == 1 else folded(wanted[0].channel) in map(folded, case.images)
+        return bool(case.mask) if len(case.images) == 1 else _has_channel_names(case, wanted)
 
     open_files = [one for one in files if not one.is_named and not is_settled(one.cases[0])]
-    if len({weighting_of(one.acquisition) for one in open_files}) > 1:
+    kinds = {weighting_of(one.acquisition) for one in open_files}
+    may_number_visits = kinds == {"T1", "T2"} and not wanted[0].protocol.weightings
+    if len(kinds) > 1 and not may_number_visits:
         return open_files
     _warn_of_other_kinds([one for one in files if len(one.cases[0].images) == 1], wanted[0])
     return []
@@ -136,13 +138,16 @@ def _add_study(selection: Selection, study: Study, wanted: Sequence[Wanted], sou
         images = {channel.channel: one.path for channel, one in zip(wanted, group, strict=True)}
         found_in = next((one.cases[0] for one in group if one.cases[0].mask), first.cases[0])
         case = replace(found_in, images=images)
-        is_named = case.mask or {folded(channel.channel) for channel in wanted} <= set(map(folded, found_in.images)) - {
-            ONLY_CHANNEL
-        }
-        if is_picked and not (is_named and shares[found_in.name] <= 1):
+        keeps_name = (case.mask or _has_channel_names(found_in, wanted)) and shares[found_in.name] <= 1
+        if is_picked and not keeps_name:
             case = replace(case, name=_name(first.path, sources))
             selection.origins[first.path] = Origin("", is_picked=True)
         selection.cases.append(case)
+
+
+def _has_channel_names(case: Case, wanted: Sequence[Wanted]) -> bool:
+    names = set(map(folded, case.images)) - {ONLY_CHANNEL}
+    return all(folded(channel.channel) in names for channel in wanted)
 
 
 def _one_each(chosen: Sequence[Sequence[Series]], wanted: Sequence[Wanted]) -> list[Series]:
