@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from speckseg.core.arrays import Array
+from speckseg.core.image import Image
 from speckseg.core.parallel import ordered_map
 from speckseg.core.progress import clock_text, progress
 from speckseg.core.storage import csv_writer
@@ -22,7 +23,7 @@ def predict_video(model: Model, source: Path, folder: Path, probabilities: bool)
     """Write into an empty folder. The counts of frames and lesions come back, and any warnings."""
 
     def predict(frame: VideoFrame) -> tuple[VideoFrame, Result, Array]:
-        result = model.predict(frame.pixels)
+        result = model.predict(Image(frame.pixels, pixel_size_mm=frame.pixel_size_mm))
         name = f"{frame.number:06d}.png"
         result.save(folder / "masks" / name)
         if probabilities:
