@@ -93,7 +93,7 @@ class Result:
     def _measures_by_class(self) -> list[LesionMeasures]:
         measures = []
         for entry, kept in zip(self.card.labels.classes, self._detected, strict=True):
-            measures += measure_lesions(kept.components, kept.confidences, self.image.grid, entry.name)
+            measures += measure_lesions(kept.components, kept.confidences, self.image.grid, entry.name, self.image)
         return measures
 
     def _mask_indices(self, upright_points: Array) -> tuple[Array, ...]:
