@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from speckseg.core.arrays import Array
+from speckseg.core.components import Components, find_components
+from speckseg.core.diameters import equivalent_diameters
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.core.parallel import successes
@@ -24,6 +26,7 @@ from speckseg.report.crops import CROPS_A_GALLERY, PREDICTION_COLOURS, TRUTH_COL
 from speckseg.report.page import Crop
 
 _LARGE_SCAN_VOXELS = 2**25
+_SAME_CENTRE_VOXELS = 0.01
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,9 @@ def draw_places(groups: Sequence[Sequence[Place]], scenes: Mapping[str, Scene]) 
                     (classes == number, outline.colour)
                     for classes, outline in zip(class_maps, scene.outlines, strict=True)
                 ]
-                crops |= {place: draw_crop(place, voxels, grid, outlines) for place in places}
+                lesions = [find_components(mask) for mask, _ in outlines]
+                for place in places:
+                    crops[place] = draw_crop(place, voxels, grid, outlines, _meant_lesion(place, grid, lesions))
         return crops
 
     # The first case shows whether the scans are so large that they must take turns.
@@ -100,6 +105,24 @@ def draw_places(groups: Sequence[Sequence[Place]], scenes: Mapping[str, Scene]) 
     done += successes(draw, cases[1:], [], workers=1 if max(sizes) > _LARGE_SCAN_VOXELS else 0)
     drawn = {place: crop for _, crops in done for place, crop in crops.items()}
     return [[drawn[place] for place in group if place in drawn] for group in groups]
+
+
+def _meant_lesion(place: Place, grid: Grid, outlined: Sequence[Components]) -> Array | None:
+    """The flat indices of the component, in any outline, that a place describes best."""
+    if place.unit == "px":
+        grid = grid.uncalibrated()
+    centre = grid.world(grid.indices_at(place.centre))
+    best, least_misfit = None, math.inf
+    for components in outlined:
+        distances = np.linalg.norm(grid.world(components.centres) - centre, axis=1)
+        # A lesion of several parts has its centre on none. The size then tells its main part from a speck.
+        size_misfits = np.abs(equivalent_diameters(components.voxels, grid) - place.diameter)
+        misfits = np.where(distances < _SAME_CENTRE_VOXELS * grid.finest_spacing, 0, distances + size_misfits)
+        # A mask that has been changed since may no longer hold the lesion.
+        misfits[distances > place.diameter] = math.inf
+        if components.count and misfits.min() < least_misfit:
+            best, least_misfit = components.flat_indices[components.owners == misfits.argmin()], misfits.min()
+    return best
 
 
 def _read_scene(scene: Scene) -> tuple[Array, Grid, list[Array]]:

@@ -1,10 +1,17 @@
 """The parts of a report, and their rendering. The template escapes all text."""
 
+import functools
+import os
+import urllib.parse
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from speckseg.core.storage import write_text
+
+if TYPE_CHECKING:
+    import jinja2
 
 REPORT_FILE = "report.html"
 MAX_TABLE_ROWS = 4000
@@ -16,6 +23,8 @@ class Cell:
     detail: str = ""
     sort_key: float | None = None
     """Given for numbers."""
+    link: str = ""
+    """The relative path of a file that the text leads to."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,28 @@ class Crop:
     case: str
     caption: str
     data_uris: Sequence[str]
+    has_arrow: bool = False
+    """Whether an arrow points at the lesion that the caption means."""
+    anchor: str = ""
+    """By which a timeline leads to it."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """A bar on a timeline. Its ends are shares of the length."""
+
+    start: float
+    end: float
+    tooltip: str
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    rows: Sequence[tuple[str, Sequence[Span]]]
+    """Each one's name, and its bars."""
+    ticks: Sequence[tuple[float, str]]
+    """Each one's share of the length, and its text."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +85,9 @@ class Gallery:
     crops: Sequence[Crop]
     legend: Sequence[tuple[str, str]]
     """Names and colours of the contours."""
+    layout: Literal["crops", "slices", "picture"] = "crops"
+    """Slices come three to a row, and a picture fills one."""
+    timeline: Timeline | None = None
 
 
 @dataclass
@@ -73,11 +107,19 @@ class Page:
     """Paragraphs that end the page, each under its heading."""
 
 
-def write_page(folder: Path, page: Page) -> Path:
+def write_page(folder: Path, page: Page, name: str = REPORT_FILE) -> Path:
+    write_text(folder / name, _template().render(page=page, max_rows=MAX_TABLE_ROWS))
+    return folder / name
+
+
+@functools.cache
+def _template() -> jinja2.Template:
     import jinja2
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("speckseg.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    write_text(folder / REPORT_FILE, environment.get_template("page.html").render(page=page, max_rows=MAX_TABLE_ROWS))
-    return folder / REPORT_FILE
+    environment.filters["percent"] = lambda share: f"{100 * share:.3f}%"
+    # A file's name need not be UTF-8.
+    environment.filters["address"] = lambda path: "./" + urllib.parse.quote(os.fsencode(path))
+    return environment.get_template("page.html")
