@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
+from speckseg.core.errors import InputError
 from speckseg.data.cases import Case
 from speckseg.data.series.weighting import (
     Weighting,
@@ -115,7 +116,10 @@ def _read_acquisition(path: Path) -> Acquisition:
     from speckseg.io.dicom.description import describe  # pydicom loads only where there is DICOM.
     from speckseg.io.dicom.series import headers_behind
 
-    return describe(headers_behind(path)).acquisition
+    try:
+        return describe(headers_behind(path)).acquisition
+    except InputError:  # Its pixels have been read, and a garbled field that only describes them stops no training.
+        return Acquisition(stem(path))
 
 
 def _telling(acquisitions: Sequence[Acquisition]) -> Sequence[Acquisition]:
