@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from speckseg.api.export import export
     from speckseg.api.fetch import fetch
     from speckseg.api.inspect import inspect
+    from speckseg.api.measure import measure
     from speckseg.api.network_costs import network_costs
     from speckseg.api.predict import predict
     from speckseg.api.train import train
@@ -34,6 +35,7 @@ _HOMES = {
     "fetch": "api.fetch",
     "inspect": "api.inspect",
     "load": "inference.model",
+    "measure": "api.measure",
     "network_costs": "api.network_costs",
     "predict": "api.predict",
     "read_image": "io.files",
@@ -52,6 +54,7 @@ __all__ = [
     "fetch",
     "inspect",
     "load",
+    "measure",
     "network_costs",
     "networks",
     "predict",

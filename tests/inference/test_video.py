@@ -29,6 +29,14 @@ def test_a_video_gives_masks_lesions_and_an_overlay_at_its_own_times(cli, frame_
     assert {int(row["frame"]) for row in lesions} - {3} == {0, 1, 2, 4, 5, 6, 7}
     for number in (0, 5, 7):
         assert dice(speckseg.read_image(folder / f"masks/{number:06d}.png").array > 0, picture(number)[1]) > 0.8
+    tracks = list(csv.DictReader((folder / "tracks.csv").read_text().splitlines()))
+    for track in tracks:
+        members = {int(row["frame"]): float(row["confidence"]) for row in lesions if row["track"] == track["track"]}
+        assert (int(track["first_frame"]), int(track["last_frame"])) == (min(members), max(members))
+        assert members[int(track["best_frame"])] == max(members.values())
+    assert sum(int(track["frames"]) for track in tracks) == len(lesions)
+    best_frames = {int(path.stem) for path in (folder / "best-frames").iterdir()}
+    assert best_frames == {int(track["best_frame"]) for track in tracks}
     assert len(list((folder / "probabilities").iterdir())) == 8
     first = next(speckseg.read_video(folder / "overlay.mp4")).pixels.astype(int)
     assert ((first[..., 1] - first[..., 0]) > 50).sum() > 20
@@ -48,6 +56,7 @@ def test_a_bad_video_is_named_and_leaves_nothing(cli, frame_model, volume_model,
         )
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         RECORD_FILE,
+        "cases.csv",
         "good",
         "lesions.csv",
         "predictions.json",

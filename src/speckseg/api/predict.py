@@ -11,6 +11,7 @@ from typing import cast, get_args
 from speckseg.api.options import PathLike, as_list
 from speckseg.core import distributed
 from speckseg.core.errors import InputError, raise_problems, unknown_name
+from speckseg.core.lesion_tables import require_min_size
 from speckseg.core.progress import log
 from speckseg.core.storage import exclusive
 from speckseg.data.cases import Case, as_alignment
@@ -48,6 +49,7 @@ def predict(
     probabilities: bool = False,
     sensitivity: float | None = None,
     max_false_alarms: float | None = None,
+    min_size: float = 0.0,
     format: str = "same",
     report: bool = False,
     split: str | None = None,
@@ -69,6 +71,7 @@ def predict(
         probabilities: Writes probability maps too.
         sensitivity: Moves the operating point to where it found this share of the validation lesions.
         max_false_alarms: Moves it to where it raised at most so many false alarms a case.
+        min_size: The tables count only lesions this large, in mm³, mm² or pixels. The masks keep all.
         format: Of the masks: "same", "nifti", "dicom-seg" or "rtstruct".
         report: Writes report.html.
         split: Takes only the cases of this split.
@@ -82,13 +85,14 @@ def predict(
     Raises:
         InputError: If the model or an argument is faulty, `output` is not free, or no input could be predicted.
     """
+    require_min_size(min_size)
     if format not in get_args(MaskFormat):
         raise unknown_name("format", format, get_args(MaskFormat))
     alignment = as_alignment(align)
     loaded = model if isinstance(model, Model) else load(model, device, network, precision)
     loaded = loaded.aimed_at(sensitivity, max_false_alarms)
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
-    options = WriterOptions(cast(MaskFormat, format), probabilities, precision, resume, overwrite)
+    options = WriterOptions(cast(MaskFormat, format), probabilities, precision, resume, overwrite, min_size)
     wanted = wanted_series(loaded.card, as_list(series))
     found = gather_inputs(sources, loaded.card.channels, loaded.card.plan.preprocessing.image_dims, split, fold, wanted)
     cases = named_apart(found.cases, found.origins, Path(output), resume, overwrite)
@@ -178,15 +182,22 @@ def _outcome(
         notes.append(f"{len(doubted)} case(s) are unlike the training data, as predictions.json says. {example}")
     for note in notes:
         log.warning(note)
-    if report and entries:
+    manifest = writer.manifest
+    if report:
         from speckseg.report.prediction_page import Finding, prediction_page
+        from speckseg.report.video_events import Clip
 
         findings = {
-            entry.case: Finding(writer.folder / entry.source, path, entry.lesions or [])
+            entry.case: Finding(writer.folder / entry.source, path, manifest.counted(entry), manifest.loads(entry))
             for path, entry in entries.items()
         }
+        clips = [
+            Clip(writer.folder / name, entry.frames or 0, entry.length_s, entry.tracks or [])
+            for name, entry in filmed.items()
+        ]
         with writer.output.staged(TABLES_SOURCE) as scratch:
-            write_page(scratch, prediction_page(findings, writer.manifest.labels, notes + failures[:20]))
-    lesions = sum(len(entry.lesions or ()) for entry in entries.values()) + sum(one.lesions for one in filmed.values())
+            write_page(scratch, prediction_page(findings, clips, manifest.labels, notes + failures[:20]))
+    lesions = sum(len(manifest.counted(entry)) for entry in entries.values())
+    lesions += sum(entry.lesions for entry in filmed.values())
     masks = {entry.case: path for path, entry in entries.items()}
     return Predictions(masks, lesions, failures, {name: writer.folder / name for name in filmed})

@@ -11,6 +11,7 @@ from speckseg.cli.commands.evaluate import evaluate
 from speckseg.cli.commands.export import export
 from speckseg.cli.commands.fetch import fetch
 from speckseg.cli.commands.inspect import inspect
+from speckseg.cli.commands.measure import measure
 from speckseg.cli.commands.networks import networks
 from speckseg.cli.commands.predict import predict
 from speckseg.cli.commands.train import train
@@ -20,6 +21,7 @@ _COMMANDS = (
     inspect,
     train,
     predict,
+    measure,
     evaluate,
     compare,
     export,

@@ -43,10 +43,10 @@ def predict_batch(
         writer.write(case, models_by_case.get(case.name, usual_model).predict(case))
 
     def predict_one_video(video: Path) -> None:
-        with writer.video_folder(video, videos[video]) as folder:
-            counts = predict_video(model, video, folder, writer.options.probabilities)
-        entry = manifest.videos[videos[video]]
-        entry.frames, entry.lesions, entry.warnings = counts
+        name = videos[video]
+        with writer.video_folder(video, name) as folder:
+            finished = predict_video(model, video, folder, manifest.videos[name], writer.options)
+        manifest.videos[name] = finished
 
     listing_due_at = time.monotonic() + _SHORTEST_INTERVAL_S
     try:

@@ -1,5 +1,7 @@
-"""predictions.json and lesions.csv, which list what a prediction folder holds."""
+"""predictions.json, cases.csv and lesions.csv, which list what a prediction folder holds."""
 
+import csv
+import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,15 +11,24 @@ from pydantic import BaseModel
 
 from speckseg.core.errors import InputError
 from speckseg.core.lesion import LesionMeasures
+from speckseg.core.lesion_tables import (
+    CASE_COLUMNS,
+    CASES_FILE,
+    DETAIL_COLUMNS,
+    LESION_COLUMNS,
+    LESIONS_FILE,
+    LesionLoad,
+    highest_confidence,
+    large_enough,
+    lesion_cells,
+    lesion_loads,
+)
 from speckseg.core.storage import write_csv, write_json
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.layouts.predictions import MANIFEST_FILE
+from speckseg.tracking.video_tracks import Track
 
-LESIONS_FILE = "lesions.csv"
-LESION_COLUMNS = (
-    *("label", "centre_x", "centre_y", "centre_z"),
-    *("voxels", "size", "longest_diameter", "unit", "confidence"),
-)
+TABLE_FILES = (CASES_FILE, LESIONS_FILE)
 
 
 class PredictedCase(BaseModel):
@@ -32,6 +43,8 @@ class PredictedCase(BaseModel):
     warnings: list[str] = []
     lesions: list[LesionMeasures] | None = None
     """None until the mask is written."""
+    size_unit: str = ""
+    """As in cases.csv. Earlier prediction folders lack it."""
 
 
 class PredictedVideo(BaseModel):
@@ -41,6 +54,9 @@ class PredictedVideo(BaseModel):
     frames: int | None = None
     """None until its folder is written."""
     warnings: list[str] = []
+    length_s: float = 0
+    tracks: list[Track] | None = None
+    """The most confident first. Earlier prediction folders lack them."""
 
 
 class Manifest(BaseModel):
@@ -50,15 +66,36 @@ class Manifest(BaseModel):
     """By file name."""
     videos: dict[str, PredictedVideo] = {}
     """By folder name."""
+    min_size: float = 0
+    """The tables count only lesions this large. The masks, and the lists here, hold all."""
 
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST_FILE, self.model_dump())
-        write_csv(folder / LESIONS_FILE, ("case", *LESION_COLUMNS, "trained_on"), self._lesion_rows())
+        write_csv(folder / CASES_FILE, (*CASE_COLUMNS, "confidence", "trained_on"), self._case_rows())
+        columns = ("case", *LESION_COLUMNS, "confidence", "trained_on", "lesion", *DETAIL_COLUMNS)
+        write_csv(folder / LESIONS_FILE, columns, self._lesion_rows())
+
+    def counted(self, entry: PredictedCase) -> list[LesionMeasures]:
+        return large_enough(entry.lesions or (), self.min_size)
+
+    def loads(self, entry: PredictedCase) -> list[LesionLoad]:
+        """Empty for a case that is not finished."""
+        if entry.lesions is None:
+            return []
+        labels = [each.name for each in self.labels.classes]
+        return list(lesion_loads(entry.case, labels, entry.lesions, entry.size_unit, self.min_size))
+
+    def _case_rows(self) -> Iterator[dict[str, object]]:
+        for entry in self.masks.values():
+            counted = self.counted(entry)
+            for load in self.loads(entry):
+                confidence = highest_confidence(counted, load.label)
+                yield load.cells() | {"confidence": confidence, "trained_on": entry.trained_on}
 
     def _lesion_rows(self) -> Iterator[dict[str, object]]:
         for entry in self.masks.values():
-            for lesion in entry.lesions or ():
-                yield lesion_cells(lesion) | {"case": entry.case, "trained_on": entry.trained_on}
+            for number, lesion in enumerate(self.counted(entry), 1):
+                yield lesion_cells(lesion) | {"case": entry.case, "lesion": number, "trained_on": entry.trained_on}
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -71,5 +108,10 @@ def read_manifest(folder: Path) -> Manifest | None:
         ) from None
 
 
-def lesion_cells(lesion: LesionMeasures) -> dict[str, object]:
-    return vars(lesion) | dict(zip(LESION_COLUMNS[1:4], lesion.centre, strict=True))
+def adds_nothing_to(table: Path, whole: Path) -> bool:
+    """Whether a table only repeats `whole`, or its first columns, as one that an earlier release wrote does."""
+    try:
+        rows, whole_rows = (list(csv.reader(io.StringIO(path.read_text("latin-1")))) for path in (table, whole))
+    except csv.Error:
+        return False
+    return bool(rows) and rows == [row[: len(rows[0])] for row in whole_rows]

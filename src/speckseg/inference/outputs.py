@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from speckseg.core.errors import InputError
+from speckseg.core.lesion_tables import LESIONS_FILE, size_unit_of
 from speckseg.core.ownership import OutputFolder
 from speckseg.core.progress import log
 from speckseg.core.storage import file_digest, link, scratch_folder
@@ -19,7 +20,14 @@ from speckseg.data.labels.meaning import Labels
 from speckseg.data.layouts.predictions import MANIFEST_FILE, PROBABILITIES_FOLDER, probability_folder
 from speckseg.data.names import folded
 from speckseg.data.series.selection import Origin
-from speckseg.inference.manifest import LESIONS_FILE, Manifest, PredictedCase, PredictedVideo, read_manifest
+from speckseg.inference.manifest import (
+    TABLE_FILES,
+    Manifest,
+    PredictedCase,
+    PredictedVideo,
+    adds_nothing_to,
+    read_manifest,
+)
 from speckseg.inference.result import Result
 from speckseg.io.dicom_paths import is_series
 from speckseg.io.files import RASTER_EXTENSIONS, extension, files_behind, image_digest, is_dicom, stem, write_image
@@ -30,7 +38,7 @@ DICOM_FORMATS = {"dicom-seg": "a DICOM-SEG", "rtstruct": "an RTSTRUCT"}
 TABLES_SOURCE = "predict"
 """The tables and the report are of whatever the folder holds."""
 SUPERSEDED_FOLDER = "superseded"
-OVERLAY_FILE, FRAMES_FILE = "overlay.mp4", "frames.csv"
+OVERLAY_FILE, FRAMES_FILE, TRACKS_FILE = "overlay.mp4", "frames.csv", "tracks.csv"
 
 _PROBABILITY_STEPS = 1024
 
@@ -42,6 +50,7 @@ class WriterOptions:
     precision: str = "auto"
     resume: bool = False
     overwrite: bool = False
+    min_size: float = 0
 
 
 class PredictionWriter:
@@ -76,6 +85,7 @@ class PredictionWriter:
     def claim(self, cases: Sequence[Case], videos: Mapping[Path, str]) -> None:
         """List as unfinished what is to be predicted. A file that is no prediction stops the run before it starts."""
         self._require_free(cases, videos)
+        self.manifest.min_size = self.options.min_size
         superseded = []
         for case in cases:
             name = self.file_names[case.name]
@@ -91,7 +101,8 @@ class PredictionWriter:
             elif self._may_supersede(earlier, entry, self._case_files(case)):
                 superseded.append((name, entry, self._case_files(case)))
         for video, name in videos.items():
-            filmed = PredictedVideo(source=link(video, self.folder), stamp=self._stamp([video]))
+            stamp = f"{self._stamp([video])} {self.options.min_size:g}"  # Its tracks depend on the size.
+            filmed = PredictedVideo(source=link(video, self.folder), stamp=stamp)
             before = self.manifest.videos.get(name)
             if before and before.frames is not None and self._is_resumed(name, before.stamp, filmed.stamp):
                 continue
@@ -128,8 +139,9 @@ class PredictionWriter:
                 _write_contours(result, scratch / name)
             else:
                 result.save(scratch / name)
+        found = {"trained_on": result.trained_on, "warnings": result.warnings, "lesions": result.measures}
         self.manifest.masks[name] = self.manifest.masks[name].model_copy(
-            update={"trained_on": result.trained_on, "warnings": result.warnings, "lesions": result.measures}
+            update=found | {"size_unit": size_unit_of(result.image.grid)}
         )
 
     @contextmanager
@@ -150,26 +162,27 @@ class PredictionWriter:
             self.manifest.write(scratch)
 
     def _require_free(self, cases: Sequence[Case], videos: Mapping[Path, str]) -> None:
-        self._recognise_table()
-        names = [LESIONS_FILE]
+        self._recognise_tables()
+        names = list(TABLE_FILES)
         for case in cases:
             if self.file_names[case.name] not in self.manifest.masks:
                 names += [name for name in self._case_files(case) if not self.output.has_written(name)]
         for video, name in videos.items():
             if name in (PROBABILITIES_FOLDER, SUPERSEDED_FOLDER):
                 raise InputError(f"{video}: its results would mix with the folder '{name}'. Rename it.")
-            files = (f"{name}/{file}" for file in (OVERLAY_FILE, FRAMES_FILE, LESIONS_FILE))
+            files = (f"{name}/{file}" for file in (OVERLAY_FILE, FRAMES_FILE, LESIONS_FILE, TRACKS_FILE))
             names += [file for file in files if not self.output.has_written(file)]
         self.output.require_free(names, TABLES_SOURCE)
 
-    def _recognise_table(self) -> None:
+    def _recognise_tables(self) -> None:
         """A table without a record is speckseg's if it says just what predictions.json says."""
-        table = self.folder / LESIONS_FILE
-        if table.is_file() and (self.folder / MANIFEST_FILE).is_file() and not self.output.has_written(LESIONS_FILE):
+        names = [name for name in TABLE_FILES if (self.folder / name).is_file() and not self.output.has_written(name)]
+        if names and (self.folder / MANIFEST_FILE).is_file():
             with scratch_folder(self.folder) as scratch:
                 self.manifest.write(scratch)
-                if (scratch / LESIONS_FILE).read_bytes().splitlines() == table.read_bytes().splitlines():
-                    self.output.note_written([(LESIONS_FILE, table)], TABLES_SOURCE)
+                for name in names:
+                    if adds_nothing_to(self.folder / name, scratch / name):
+                        self.output.note_written([(name, self.folder / name)], TABLES_SOURCE)
 
     def _case_files(self, case: Case) -> list[str]:
         paths = case_files(self.folder, self._labels, self.file_names[case.name], self._map_names[case.name])

@@ -22,6 +22,7 @@ def predict(
     max_false_alarms: Annotated[
         float | None, Option(help="Find the most within this many false alarms a case, as measured in validation.")
     ] = None,
+    min_size: options.MinSize = 0,
     format: Annotated[
         str, Option(help="same (as the input; PNG for 2D images), nifti, dicom-seg or rtstruct.")
     ] = "same",
@@ -39,7 +40,7 @@ def predict(
     resume: Annotated[bool, Option("--resume", help="Keep what this model has already written here.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write a mask for each case, and lesions.csv."""
+    """Write a mask for each case, with cases.csv and lesions.csv, and tracks.csv for each video."""
     done = speckseg.predict(**options.passed_on(locals()))
     if not distributed.is_leader():
         return

@@ -32,7 +32,7 @@ from speckseg.io.files import image_files, is_dicom
 
 def find_dataset(source: Path, known_channels: Collection[str] = ()) -> Dataset:
     """A folder in a recognised layout, or a CSV."""
-    dataset = _read_labelled(source, known_channels)
+    dataset = without_drafts(_read_labelled(source, known_channels))
     if not dataset.cases:
         raise InputError(f"{source}: no images were found. Put them in images/ and their masks in masks/.")
     return dataset
@@ -108,10 +108,16 @@ def _one_case_a_file(case: Case) -> list[Case]:
 
 def find_truth(source: Path) -> Dataset:
     """The cases that have masks, in a data set or in a folder of masks alone."""
+    dataset = without_drafts(find_masks(source))
+    return replace(dataset, cases=[case for case in dataset.cases if case.mask])
+
+
+def find_masks(source: Path) -> Dataset:
+    """The same with the predictions that nobody has changed, and with the images that have no mask."""
     dataset = _read_labelled(source)
     cases = [case for case in dataset.cases if case.mask]
     if cases and not (source.is_dir() and all(map(_is_pair_of_masks, cases))):
-        return replace(dataset, cases=cases)
+        return dataset
     if not source.is_dir():
         raise_problems(dataset.stray_masks)
     masks = parts_by_first_mask(prediction_files(source) if source.is_dir() else [])
@@ -122,7 +128,7 @@ def find_truth(source: Path) -> Dataset:
         for name, mask in zip(distinct_names(list(masks)), masks, strict=True)
     ]
     cases = with_inferred_patients(with_named_patients(cases))
-    return without_drafts(Dataset(source, cases, class_names=dataset.class_names))
+    return Dataset(source, cases, class_names=dataset.class_names)
 
 
 def _is_pair_of_masks(case: Case) -> bool:
@@ -135,12 +141,12 @@ def _is_table(source: Path) -> bool:
 
 
 def _read_labelled(source: Path, known_channels: Collection[str] = ()) -> Dataset:
-    """With the masks that a person has corrected in prediction folders, and without those left as they were."""
+    """With the masks in prediction folders, corrected or not."""
     skipped: dict[Path, str] = {}
     files = image_files(source, skipped) if source.is_dir() else []
     predicted = [folder for folder in skipped if (folder / MANIFEST_FILE).is_file()]
     dataset = _read(source, known_channels, files=files + masks_among_predictions(source, predicted))
-    return without_drafts(with_predicted_masks(dataset, predicted))
+    return with_predicted_masks(dataset, predicted)
 
 
 def _read(

@@ -9,7 +9,7 @@ from speckseg.core.ownership import RECORD_FILE, OutputFolder, require_no_input_
 from speckseg.core.progress import log
 from speckseg.data.layouts.predictions import MANIFEST_FILE
 from speckseg.evaluation.folder import EVALUATION_FILES
-from speckseg.inference.manifest import LESIONS_FILE, read_manifest
+from speckseg.inference.manifest import TABLE_FILES, read_manifest
 from speckseg.inference.outputs import case_files
 from speckseg.io.files import files_behind
 from speckseg.model.folder import CHECKPOINT_FILE, HISTORY_FILE, MODEL_FILES, PREDICTIONS_FOLDER, RUN_FOLDER, SPLIT_FILE
@@ -24,7 +24,7 @@ def earlier_results(model: Path) -> list[Path]:
     files = [run / name for name in (CHECKPOINT_FILE, HISTORY_FILE, REPORT_FILE, *EVALUATION_FILES)]
     if manifest := read_manifest(predictions := run / PREDICTIONS_FOLDER):
         files += [path for name in manifest.masks for path in case_files(predictions, manifest.labels, name, name)]
-        files += [predictions / name for name in (MANIFEST_FILE, LESIONS_FILE, RECORD_FILE)]
+        files += [predictions / name for name in (MANIFEST_FILE, *TABLE_FILES, RECORD_FILE)]
     for fold in run.glob("fold-*/"):
         files += [*(fold / name for name in MODEL_FILES), fold / RUN_FOLDER / SPLIT_FILE, *earlier_results(fold)]
     # A name in predictions.json must not lead out of the folder.
