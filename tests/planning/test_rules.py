@@ -81,6 +81,14 @@ def test_pictures_with_a_left_and_a_right_get_no_pasted_lesions(tmp_path):
     assert (plan["paste_share"], plan["flip_axes"]) == (0, [1])
 
 
+def test_padding_on_one_side_gives_pictures_no_left_and_right(tmp_path):
+    for number in range(8):
+        for folder, array in zip(("images", "masks"), picture(number, SHAPE), strict=True):
+            save(tmp_path / f"{folder}/{number}.png", np.concatenate([array, 0 * array], axis=1))
+    plan = speckseg.inspect(tmp_path)["plan"]
+    assert (plan["flip_axes"], plan["rotation_degrees"]) == ([1, 2], 180)
+
+
 def test_sparse_lesions_weigh_up_the_cross_entropy(tmp_path, pictures):
     specks = speckseg.inspect(write_frames(tmp_path, 5, shape=(600, 700), radii=(2, 3)))["plan"]
     assert (specks["entropy_weight"], speckseg.inspect(pictures)["plan"]["entropy_weight"]) == (50, 1)
