@@ -44,6 +44,11 @@ def test_what_cannot_be_computed_has_a_reason(first, second, icc, reason):
     assert (found["mean"], found["ci95"], found["f_ci95"], found["reason"]) == (icc, None, None, reason)
 
 
+def test_only_cases_that_both_sides_marked_have_a_percentage():
+    found = load_and_count_agreement(case_totals([3, 30, 300, 5, 0], [1, 10, 100, 0, 0]))
+    assert (found["load_percent"]["upper_limit"]["mean"], found["both_empty"], found["same_count"]) == (100, 1, 4)
+
+
 def test_areas_and_volumes_are_not_pooled():
     found = load_and_count_agreement(case_totals([1, 2], [2, 3]) + case_totals([3, 9], [4, 8], unit="mm2"))
     assert found["load"]["icc"]["reason"] == "areas among volumes"

@@ -61,4 +61,6 @@ def test_a_case_is_positive_for_any_class():
 
 def test_kappa_is_scikit_learns():
     assert presence_agreement(rated())["kappa"]["mean"] == pytest.approx(0.634105, abs=1e-6)
+    assert presence_agreement(rated())["kappa"]["ci95"][0] > 0.4
+    assert presence_agreement(case_totals([1] * 9 + [0], [0] + [1] * 9))["kappa"]["ci95"] is None
     assert presence_agreement(case_totals([1] * 6, [1] * 6))["kappa"]["reason"] == "one verdict for all cases"

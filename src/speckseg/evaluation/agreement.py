@@ -4,6 +4,7 @@ A difference is the first side's value minus the second's.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,14 @@ from scipy.special import fdtri
 
 from speckseg.core.arrays import Array
 from speckseg.evaluation.records import Subject
-from speckseg.evaluation.statistics import cautious_estimate, patient_count, unavailable
+from speckseg.evaluation.statistics import patient_count, pooled_estimates, unavailable
 from speckseg.evaluation.totals import CaseTotals
 
 ICC_FORM = "ICC(A,1): two-way random effects, absolute agreement, single measurement"
 LIMITS = {"lower_limit": -1.96, "mean_difference": 0.0, "upper_limit": 1.96}
 """In standard deviations from the mean difference."""
-_FEWEST_CASES = 3
-_TOO_FEW = f"under {_FEWEST_CASES} cases"
+FEWEST_CASES = 3
+_TOO_FEW = f"under {FEWEST_CASES} cases"
 
 
 def load_and_count_agreement(totals: Sequence[CaseTotals]) -> dict[str, Any]:
@@ -26,21 +27,25 @@ def load_and_count_agreement(totals: Sequence[CaseTotals]) -> dict[str, Any]:
     subjects = [entry.subject for entry in totals]
     loads = paired_loads(totals)
     counts = paired_counts(totals)
-    has_load = loads.any(axis=1)
-    marked = [entry.subject for entry in totals if entry.first.load or entry.second.load]
+    marked = marked_by_both(totals)
     units = {entry.load_unit for entry in totals}
     load: dict[str, Any] = {"unit": None} | {name: unavailable("areas among volumes") for name in ("icc", *LIMITS)}
     if len(units) == 1:
         load = {"unit": min(units)} | _agreement(subjects, loads)
     return {
         "cases": len(totals),
-        "both_empty": len(totals) - len(marked),
+        "both_empty": int(np.count_nonzero(~counts.any(axis=1))),
         "same_count": int(np.count_nonzero(counts[:, 0] == counts[:, 1])),
         "icc_form": ICC_FORM,
         "load": load,
-        "load_percent": bland_altman(marked, percent_differences(loads[has_load])),
+        "load_percent": bland_altman([entry.subject for entry in marked], percent_differences(paired_loads(marked))),
         "count": _agreement(subjects, counts),
     }
+
+
+def marked_by_both(totals: Sequence[CaseTotals]) -> list[CaseTotals]:
+    """Only these have a difference in percent. Against an empty side it would be 200, whatever the load."""
+    return [entry for entry in totals if entry.first.lesions and entry.second.lesions]
 
 
 def paired_loads(totals: Sequence[CaseTotals]) -> Array:
@@ -62,19 +67,16 @@ def percent_differences(pairs: Array) -> Array:
 
 def bland_altman(subjects: Sequence[Subject], gaps: Array) -> dict[str, Any]:
     """The mean of the differences `gaps`, and the limits within which 95% of them are expected."""
-    if len(gaps) < _FEWEST_CASES:
+    if len(gaps) < FEWEST_CASES:
         return {name: unavailable(_TOO_FEW) for name in LIMITS}
     centre = float(np.median(gaps))
-    tallies = _powers(gaps - centre)
 
-    def limit(deviations: float) -> Any:
-        def reduce(sums: Array) -> Array:
-            mean, variance = _mean_and_variance(sums)
-            return np.asarray(centre + mean + deviations * np.sqrt(variance))
+    def limit(deviations: float, sums: Array) -> Array:
+        mean, variance = _mean_and_variance(sums)
+        return np.asarray(centre + mean + deviations * np.sqrt(variance))
 
-        return cautious_estimate(subjects, tallies, reduce)
-
-    return {name: limit(deviations) for name, deviations in LIMITS.items()}
+    reducers = {name: partial(limit, deviations) for name, deviations in LIMITS.items()}
+    return pooled_estimates(subjects, _powers(gaps - centre), reducers)
 
 
 def intraclass_correlation(subjects: Sequence[Subject], pairs: Array) -> dict[str, Any]:
@@ -82,13 +84,13 @@ def intraclass_correlation(subjects: Sequence[Subject], pairs: Array) -> dict[st
 
     Beside the bootstrap's interval stands that of the F distribution, which takes every case for a patient.
     """
-    if len(pairs) < _FEWEST_CASES or not np.ptp(pairs):
-        return {**unavailable(_TOO_FEW if len(pairs) < _FEWEST_CASES else "all values are equal"), "f_ci95": None}
+    if len(pairs) < FEWEST_CASES or not np.ptp(pairs):
+        return {**unavailable(_TOO_FEW if len(pairs) < FEWEST_CASES else "all values are equal"), "f_ci95": None}
     sums = pairs.sum(axis=1)
     tallies = np.hstack([_powers(sums - np.median(sums)), _powers(differences(pairs))])
     is_independent = patient_count(subjects) == len(subjects)
     f_interval = _f_interval(tallies.sum(axis=0)) if is_independent else None
-    return {**cautious_estimate(subjects, tallies, _icc), "f_ci95": f_interval}
+    return {**pooled_estimates(subjects, tallies, {"icc": _icc})["icc"], "f_ci95": f_interval}
 
 
 def _agreement(subjects: Sequence[Subject], pairs: Array) -> dict[str, Any]:

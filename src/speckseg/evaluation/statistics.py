@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -12,7 +12,6 @@ from speckseg.core.arrays import Array
 from speckseg.evaluation.records import Subject
 
 FEWEST_RESAMPLED_PATIENTS = 5
-TOO_FEW_PATIENTS = "too few patients for an interval"
 _RESAMPLES = 2000
 _SIGN_FLIPS = 2**13
 _VALUES_A_BLOCK = 2**22
@@ -41,9 +40,7 @@ def mean_estimate(subjects: Sequence[Subject], values: Sequence[float], n: int |
     return estimate(subjects, tallies, lambda sums: sums[..., 0] / sums[..., 1], len(values) if n is None else n)
 
 
-def estimate(
-    subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Array], Array], n: int, fewest_patients: int = 2
-) -> Estimate:
+def estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Array], Array], n: int) -> Estimate:
     """Sum the rows' tallies for each class, reduce the sums to a figure, and average over the classes."""
     if not subjects:
         return {"mean": None, "ci95": None, "n": 0}
@@ -59,16 +56,30 @@ def estimate(
     mean = float(figures(np.ones((1, patients)))[0])
     if not np.isfinite(mean):
         return {"mean": None, "ci95": None, "n": 0}
-    if patients < fewest_patients:
+    if patients < 2:
         return {"mean": mean, "ci95": None, "n": n}
     resampled = np.concatenate([figures(draws) for draws in _bootstrap_draws(patients, by_patient[0].size)])
     return {"mean": mean, "ci95": np.nanpercentile(resampled, [2.5, 97.5]).tolist(), "n": n}
 
 
-def cautious_estimate(subjects: Sequence[Subject], tallies: Array, reduce: Callable[[Array], Array]) -> Estimate:
-    """Like `estimate`, for one class, but with a reason in place of an interval that would claim too much."""
-    found = estimate(subjects, tallies, reduce, len(subjects), FEWEST_RESAMPLED_PATIENTS)
-    return _unless_degenerate(found) if found["ci95"] else found | {"reason": TOO_FEW_PATIENTS}
+def pooled_estimates(
+    subjects: Sequence[Subject], tallies: Array, reducers: Mapping[str, Callable[[Array], Array]]
+) -> dict[str, Estimate]:
+    """Figures of one class's summed tallies, from one bootstrap. Each has an interval, or the reason why not."""
+    by_patient = _patient_sums(subjects, tallies).sum(axis=1)
+    resampled = None
+    if len(by_patient) >= FEWEST_RESAMPLED_PATIENTS:
+        resampled = np.concatenate([draws @ by_patient for draws in _bootstrap_draws(*by_patient.shape)])
+    found = {}
+    for name, reduce in reducers.items():
+        figure = Estimate(mean=float(reduce(by_patient.sum(axis=0))), ci95=None, n=len(subjects))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            found[name] = without_interval(figure) if resampled is None else _with_interval(figure, reduce(resampled))
+    return found
+
+
+def without_interval(found: Estimate) -> Estimate:
+    return found | {"ci95": None, "reason": "too few patients for an interval"}
 
 
 def weighted_interval(found: Estimate, subjects: Sequence[Subject], figures: Callable[[Array], Array]) -> Estimate:
@@ -76,7 +87,7 @@ def weighted_interval(found: Estimate, subjects: Sequence[Subject], figures: Cal
     patients = _patient_numbers(subjects)
     with np.errstate(invalid="ignore"):
         resampled = [figures(draws[:, patients]) for draws in _bootstrap_draws(patients.max() + 1, len(subjects))]
-    return _unless_degenerate(found | {"ci95": np.nanpercentile(np.concatenate(resampled), [2.5, 97.5]).tolist()})
+    return _with_interval(found, np.concatenate(resampled))
 
 
 def share_estimate(subjects: Sequence[Subject], is_hit: Sequence[bool]) -> Estimate:
@@ -84,7 +95,7 @@ def share_estimate(subjects: Sequence[Subject], is_hit: Sequence[bool]) -> Estim
     sums = _patient_sums(subjects, np.column_stack([is_hit, np.ones(len(is_hit))])).sum(axis=1)
     share = sum(is_hit) / len(is_hit)
     if len(sums) < 2:
-        return {"mean": share, "ci95": None, "n": len(is_hit), "reason": TOO_FEW_PATIENTS}
+        return without_interval({"mean": share, "ci95": None, "n": len(is_hit)})
     pull = float(ndtri(0.975)) ** 2 / _effective_count(*sums.T)
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
@@ -109,12 +120,12 @@ def sign_flip_p_value(subjects: Sequence[Subject], differences: Sequence[float])
     return float((as_large + 1) / (_SIGN_FLIPS + 1))
 
 
-def _unless_degenerate(found: Estimate) -> Estimate:
+def _with_interval(found: Estimate, resampled: Array) -> Estimate:
     """Perfect agreement in a sample is perfect in every resample, which proves nothing of other patients."""
-    assert found["ci95"]
-    if math.isclose(*found["ci95"], abs_tol=1e-9):
-        return found | {"ci95": None, "reason": "no spread for an interval"}
-    return found
+    low, high = map(float, np.nanpercentile(resampled, [2.5, 97.5]))
+    if math.isclose(low, high, abs_tol=1e-9):
+        return found | {"reason": "no spread for an interval"}
+    return found | {"ci95": [low, high]}
 
 
 def _effective_count(hits: Array, counts: Array) -> float:

@@ -1,5 +1,6 @@
 """Whether a case holds any lesion: sensitivity, specificity and AUC against the truth, and kappa between readers."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,13 +10,13 @@ from speckseg.core.arrays import Array
 from speckseg.evaluation.records import Subject
 from speckseg.evaluation.statistics import (
     FEWEST_RESAMPLED_PATIENTS,
-    TOO_FEW_PATIENTS,
     Estimate,
-    cautious_estimate,
     patient_count,
+    pooled_estimates,
     share_estimate,
     unavailable,
     weighted_interval,
+    without_interval,
 )
 from speckseg.evaluation.totals import CaseTotals
 
@@ -51,10 +52,15 @@ def presence_agreement(totals: Sequence[CaseTotals]) -> dict[str, Any]:
         "second_only": ~first & second,
         "neither": ~first & ~second,
     }
-    kappa = cautious_estimate(_subjects(totals), np.column_stack(list(cells.values())), _kappa)
+    subjects = _subjects(totals)
+    kappa = unavailable("one verdict for all cases")
+    if not (cells["both"].all() or cells["neither"].all()):
+        kappa = pooled_estimates(subjects, np.column_stack(list(cells.values())), {"kappa": _kappa})["kappa"]
+        if not (_has_both_kinds(subjects, first) and _has_both_kinds(subjects, second)):
+            kappa = without_interval(kappa)
     return {name: int(cases.sum()) for name, cases in cells.items()} | {
-        "same_verdict": share_estimate(_subjects(totals), (first == second).tolist()),
-        "kappa": unavailable("one verdict for all cases") if kappa["mean"] is None else kappa,
+        "same_verdict": share_estimate(subjects, (first == second).tolist()),
+        "kappa": kappa,
     }
 
 
@@ -72,10 +78,15 @@ def auc_estimate(subjects: Sequence[Subject], is_diseased: Array, scores: Array)
         return np.asarray(wins.sum(axis=1) / (weights[:, diseased].sum(axis=1) * lowest[:, -1]))
 
     area = Estimate(mean=float(areas(np.ones((1, len(scores))))[0]), ci95=None, n=len(scores))
-    patients = min(patient_count([subjects[index] for index in side.tolist()]) for side in (diseased, healthy))
-    if patients < FEWEST_RESAMPLED_PATIENTS:
-        return area | {"reason": TOO_FEW_PATIENTS}
+    if not _has_both_kinds(subjects, is_diseased):
+        return without_interval(area)
     return weighted_interval(area, subjects, areas)
+
+
+def _has_both_kinds(subjects: Sequence[Subject], is_positive: Array) -> bool:
+    """Whether enough patients have a positive case, and enough a negative one, for resampling to show the spread."""
+    kinds = (list(itertools.compress(subjects, chosen)) for chosen in (is_positive, ~is_positive))
+    return min(map(patient_count, kinds)) >= FEWEST_RESAMPLED_PATIENTS
 
 
 def _ranking(diseased: Sequence[CaseTotals], healthy: Sequence[CaseTotals]) -> dict[str, Any]:

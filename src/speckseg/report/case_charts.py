@@ -7,7 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from speckseg.core.arrays import Array
-from speckseg.evaluation.agreement import LIMITS, differences, paired_counts, paired_loads, percent_differences
+from speckseg.evaluation.agreement import (
+    LIMITS,
+    differences,
+    marked_by_both,
+    paired_counts,
+    paired_loads,
+    percent_differences,
+)
 from speckseg.evaluation.totals import CaseTotals, across_classes, by_class
 from speckseg.report import charts
 from speckseg.report.page import Figure
@@ -43,7 +50,7 @@ def bland_altman_figures(totals: Sequence[CaseTotals], agreement: Mapping[str, A
     return [
         figure
         for label, entries in classes.items()
-        for figure in _plots(entries, agreement["by_class"][label], f" of {label}", difference)
+        for figure in _plots(entries, agreement["by_class"][label], f" ({label})", difference)
     ]
 
 
@@ -65,13 +72,29 @@ def _plots(totals: Sequence[CaseTotals], agreement: Mapping[str, Any], scope: st
     if agreement["load"]["unit"]:
         unit = size_unit_text(agreement["load"]["unit"])
         loads = paired_loads(totals)
-        marked = loads[loads.any(axis=1)]
+        marked = paired_loads(marked_by_both(totals))
         x_label = f"Mean load ({unit})"
-        plot(f"Load{scope}", "load", loads.mean(axis=1), differences(loads), x_label, f"Difference ({unit})")
+        plot(
+            f"Agreement of load{scope}", "load", loads.mean(axis=1), differences(loads), x_label, f"Difference ({unit})"
+        )
         percents = percent_differences(marked)
-        plot(f"Load{scope}, in percent", "load_percent", marked.mean(axis=1), percents, x_label, "Difference (%)")
+        plot(
+            f"Agreement of load{scope}, in percent",
+            "load_percent",
+            marked.mean(axis=1),
+            percents,
+            x_label,
+            "Difference (%)",
+        )
     counts = paired_counts(totals)
-    plot(f"Count{scope}", "count", counts.mean(axis=1), differences(counts), "Mean count of lesions", "Difference")
+    plot(
+        f"Agreement of count{scope}",
+        "count",
+        counts.mean(axis=1),
+        differences(counts),
+        "Mean count of lesions",
+        "Difference",
+    )
     return figures
 
 

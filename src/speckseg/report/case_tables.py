@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from speckseg.evaluation.agreement import ICC_FORM
+from speckseg.evaluation.agreement import FEWEST_CASES, ICC_FORM
 from speckseg.report.page import Cell, Table
 from speckseg.report.wording import counted, estimate_cell, interval, number_cell, size_unit_text
 
@@ -44,26 +44,26 @@ def agreement_table(figures: Mapping[str, Any], difference: str) -> Table:
     """`difference` says which side is subtracted from which."""
     rows = []
     for name, found in scopes(figures):
+        unit = found["load"]["unit"]
+        marked = found["load_percent"]["mean_difference"]["n"]
         measures = {
-            "load": f"Load ({size_unit_text(found['load']['unit'])})" if found["load"]["unit"] else "Load",
-            "load_percent": "Load (% of the mean)",
-            "count": "Count",
+            "load": Cell(f"Load ({size_unit_text(unit)})" if unit else "Load"),
+            "load_percent": Cell("Load (%)", f"n={marked}" if marked else ""),
+            "count": Cell("Count", f"equal in {found['same_count']}"),
         }
-        for key, title in measures.items():
-            detail = f"the same in {found['same_count']} of {found['cases']}" if key == "count" else ""
+        for key, measure in measures.items():
             limits = [estimate_cell(found[key][limit], with_n=False) for limit in _LIMITS]
-            rows.append([Cell(name), Cell(title, detail), *_icc_cells(found[key].get("icc")), *limits])
+            rows.append([Cell(name), measure, *_icc_cells(found[key].get("icc")), *limits])
+    if figures["cases"] < FEWEST_CASES:  # Every row would give that reason.
+        rows = rows[:1]
     caption = (
         f"{ICC_FORM}. It is low where the cases hardly differ. A difference is {difference}, and Bland and Altman's "
         "limits lie 1.96 standard deviations from their mean. Small print gives 95% bootstrap intervals over patients. "
         "The F interval is that of statistics packages. It needs one case a patient, and is too narrow where a few "
-        "large loads dominate."
+        "large loads dominate. Percentages are of the two loads' mean, in the cases that both sides marked."
     )
     if figures["both_empty"]:
-        caption += (
-            f" Both sides are empty in {figures['both_empty']} of {counted(figures['cases'], 'case')}, which count as "
-            "agreeing, but have no percentage."
-        )
+        caption += f" Both are empty in {figures['both_empty']} of {figures['cases']} cases, which count as agreeing."
     columns = ["Class", "Measure", "ICC(A,1)", "F interval", "Mean difference", "Lower limit", "Upper limit"]
     return Table("Agreement of load and count", columns, rows, caption)
 

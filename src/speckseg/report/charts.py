@@ -21,7 +21,7 @@ COLOURS = ("#0b8a7b", "#e8712e", "#4c6fd1", "#b04ab0", "#b89a14", "#6b7a87")
 _MANY_COLOURS = (*COLOURS, "#d62728", "#17becf", "#8c564b", "#7fc31c", "#17242f", "#f29ec4", "#5b2a9e", "#9ecae1")
 GREY = "#6b7a87"
 _MAX_DOTS = 1500
-_DOT_CELLS_A_SIDE = 120
+_DOT_CELLS_A_SIDE = 50
 _STYLE: Any = {
     "font.size": 9,
     "font.sans-serif": ["Helvetica", "Arial", "DejaVu Sans"],
@@ -87,7 +87,10 @@ def stacked_dots(axes: Axes, xs: Array, ys: Array) -> None:
     ranks = [np.searchsorted(np.sort(xs), xs) / len(xs), (xs - xs.min()) / (np.ptp(xs) or 1)]
     cells = np.column_stack([*ranks, (ys - ys.min()) / (np.ptp(ys) or 1)]) * _DOT_CELLS_A_SIDE
     _, firsts, counts = np.unique(cells.round(), axis=0, return_index=True, return_counts=True)
-    axes.scatter(xs[firsts], ys[firsts], 14 * np.minimum(np.sqrt(counts), 12), GREY, alpha=0.55, linewidths=0, zorder=3)
+    sizes = 4 + np.minimum(np.log2(counts).round(), 5)
+    for size in np.unique(sizes):
+        shown = firsts[sizes == size]
+        axes.plot(xs[shown], ys[shown], "o", markersize=size, markeredgewidth=0, color=GREY, alpha=0.55)
 
 
 def short_ticks(axes: Axes) -> None:

@@ -30,11 +30,11 @@ def readers_page(study: ReaderStudy, pairs: Sequence[ReaderPair], labels: Both[L
     summary = study.summary
     estimates = {
         "Dice": summary["metrics"]["dice"],
-        "Lesions marked by both": summary["lesions"]["shared"],
+        "Marked by both": summary["lesions"]["shared"],
         metric_title("hd95", study.unit): summary["metrics"]["hd95"],
         "ICC(A,1) of load": summary["agreement"]["load"]["icc"],
         "ICC(A,1) of count": summary["agreement"]["count"]["icc"],
-        "Kappa of whole cases": summary["whole_cases"]["kappa"],
+        "Kappa of cases": summary["whole_cases"]["kappa"],
     }
     return Page(
         title="Agreement of two readers",
@@ -94,7 +94,9 @@ def _galleries(study: ReaderStudy, pairs: Sequence[ReaderPair], labels: Both[Lab
         alone = [lesion for each in study.readings for lesion in each.lesions[side] if lesion.outcome == "missed"]
         alone.sort(key=lambda lesion: -lesion.diameter)
         groups[f"Marked only by {name}", "The largest first."] = places(alone)
-    groups["Least alike outlines", "Of each case, the lesion with the lowest Dice."] = places(_least_alike(study))
+    groups["Least alike outlines", "Of each case, the lesion that differs most, by size and Dice."] = places(
+        _least_alike(study)
+    )
     colours = PREDICTION_COLOURS[:2]
     legend = list(zip(study.names, colours, strict=True))
     scenes = {
@@ -107,8 +109,8 @@ def _galleries(study: ReaderStudy, pairs: Sequence[ReaderPair], labels: Both[Lab
 def _least_alike(study: ReaderStudy) -> list[LesionScore]:
     """One for each case and class, since both readers' outlines of a lesion would show the same place."""
 
-    def likeness(lesion: LesionScore) -> tuple[float, int, tuple[float, ...]]:
-        return lesion.dice or 0, -lesion.voxels, lesion.centre
+    def likeness(lesion: LesionScore) -> tuple[float, tuple[float, ...]]:
+        return lesion.voxels * ((lesion.dice or 0) - 1), lesion.centre
 
     chosen = []
     for each in study.readings:
@@ -125,7 +127,7 @@ def _case_table(study: ReaderStudy) -> Table:
             Cell(each.totals.subject.label),
             *(number_cell(each.metrics.get(name)) for name in shown),
             *(number_cell(side.lesions) for side in (each.totals.first, each.totals.second)),
-            *(number_cell(side.load) for side in (each.totals.first, each.totals.second)),
+            *(number_cell(side.load, None if side.load else "0") for side in (each.totals.first, each.totals.second)),
         ]
         for each in sorted(study.readings, key=lambda each: each.metrics.get("dice", math.inf))
     ]

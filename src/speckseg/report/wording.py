@@ -40,7 +40,7 @@ def number(value: float | None, signed: bool = False, like: float | None = None)
     if value is None:
         return "-"
     size = abs(value if like is None else like)
-    decimals = 3 if size < 2 else 2 if size < 20 else 1
+    decimals = 3 if size < 2 else 2 if size < 20 else 1 if size < 1000 else 0
     sign = "+" if signed else ""
     return f"{value:{sign}.{decimals}f}"
 
