@@ -93,7 +93,7 @@ def evaluate(
     sources, trained_on, doubts = pair_up(Path(predictions), Path(truth), label, ignore_label, split, fold)
     log.info(sources.labels.truth.describe())
 
-    pairs = with_confidences(list(sources.pairs.values()), sources.labels.truth)
+    pairs = with_confidences(list(sources.pairs.values()), sources.labels.truth, min_size)
     scored = _score(pairs, sources.labels, rules)
     if len({scores.unit for scores in scored}) > 1:
         doubts.append("Only some images are calibrated, so all are measured in pixels.")

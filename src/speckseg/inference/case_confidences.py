@@ -10,20 +10,21 @@ from speckseg.evaluation.pairs import Pair
 from speckseg.inference.manifest import Manifest, read_manifest
 
 
-def with_confidences(pairs: Sequence[Pair], truth: Labels) -> list[Pair]:
+def with_confidences(pairs: Sequence[Pair], truth: Labels, min_size: float = 0) -> list[Pair]:
     """Unless a prediction is another tool's, or has been changed since: the confidences are then not its own."""
     predictions = [pair.prediction for pair in pairs]
     manifest = read_manifest(predictions[0].parent)
     if manifest is None or untouched_predictions(predictions) != set(predictions):
         return list(pairs)
-    return [replace(pair, confidences=_confidences(manifest, pair.prediction.name, truth)) for pair in pairs]
+    return [replace(pair, confidences=_confidences(manifest, pair.prediction.name, truth, min_size)) for pair in pairs]
 
 
-def _confidences(manifest: Manifest, mask_name: str, truth: Labels) -> tuple[float, ...]:
+def _confidences(manifest: Manifest, mask_name: str, truth: Labels, min_size: float) -> tuple[float, ...]:
     """For each class of the truth, that of the mask's surest lesion. Nothing, unless the model knows every class."""
     entry = manifest.masks.get(mask_name)
     if entry is None or entry.lesions is None:
         return ()
+    lesions = [lesion for lesion in entry.lesions if lesion.size >= min_size]
     learnt = manifest.labels.classes
     is_one_class = len(learnt) == len(truth.classes) == 1
     confidences = []
@@ -31,5 +32,5 @@ def _confidences(manifest: Manifest, mask_name: str, truth: Labels) -> tuple[flo
         names = {predicted.name for predicted in learnt if is_one_class or stands_for(predicted, true_class)}
         if not names:
             return ()
-        confidences.append(max((lesion.confidence for lesion in entry.lesions if lesion.label in names), default=0.0))
+        confidences.append(max((lesion.confidence for lesion in lesions if lesion.label in names), default=0.0))
     return tuple(confidences)

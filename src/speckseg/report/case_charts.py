@@ -50,7 +50,7 @@ def bland_altman_figures(totals: Sequence[CaseTotals], agreement: Mapping[str, A
     return [
         figure
         for label, entries in classes.items()
-        for figure in _plots(entries, agreement["by_class"][label], f" ({label})", difference)
+        for figure in _plots(entries, agreement["by_class"][label], f" (class {label})", difference)
     ]
 
 

@@ -12,7 +12,6 @@ _RANKINGS = {
     "peak_probability": "The AUC ranks cases by the highest probability in their maps.",
     None: "",
 }
-_LIMITS = ("mean_difference", "lower_limit", "upper_limit")
 
 
 def scopes(figures: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:
@@ -52,8 +51,7 @@ def agreement_table(figures: Mapping[str, Any], difference: str) -> Table:
             "count": Cell("Count", f"equal in {found['same_count']}"),
         }
         for key, measure in measures.items():
-            limits = [estimate_cell(found[key][limit], with_n=False) for limit in _LIMITS]
-            rows.append([Cell(name), measure, *_icc_cells(found[key].get("icc")), *limits])
+            rows.append([Cell(name), measure, *_icc_cells(found[key].get("icc")), *_limit_cells(found[key])])
     if figures["cases"] < FEWEST_CASES:  # Every row would give that reason.
         rows = rows[:1]
     caption = (
@@ -73,6 +71,13 @@ def share_cell(estimate: Mapping[str, Any], hits: int) -> Cell:
     if estimate["mean"] is None:
         return cell
     return number_cell(estimate["mean"], detail=f"{cell.detail}, {hits:,} of {estimate['n']:,}")
+
+
+def _limit_cells(figures: Mapping[str, Any]) -> list[Cell]:
+    """A reason stands once, or the table would be wider than a page."""
+    limits = [figures[name] for name in ("lower_limit", "upper_limit")]
+    mean = estimate_cell(figures["mean_difference"], with_n=False)
+    return [mean, *(number_cell(limit["mean"], detail=interval(limit)) for limit in limits)]
 
 
 def _icc_cells(icc: Mapping[str, Any] | None) -> tuple[Cell, Cell]:
