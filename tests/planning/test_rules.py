@@ -84,7 +84,7 @@ def test_pictures_with_a_left_and_a_right_get_no_pasted_lesions(tmp_path):
 def test_padding_on_one_side_gives_pictures_no_left_and_right(tmp_path):
     for number in range(8):
         for folder, array in zip(("images", "masks"), picture(number, SHAPE), strict=True):
-            save(tmp_path / f"{folder}/{number}.png", np.concatenate([array, 0 * array], axis=1))
+            save(tmp_path / f"{folder}/{number}.png", np.concatenate([array, np.zeros_like(array)], axis=1))
     plan = speckseg.inspect(tmp_path)["plan"]
     assert (plan["flip_axes"], plan["rotation_degrees"]) == ([1, 2], 180)
 
