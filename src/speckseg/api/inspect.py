@@ -20,6 +20,7 @@ from speckseg.data.cases import Case, as_alignment, as_missing_masks
 from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.data.labels.survey import LabelSpecs
+from speckseg.data.masks.entries import mask_file
 from speckseg.data.patients.groups import describe_groups
 from speckseg.model.runtimes.devices import cpu_minutes, resolve_device
 from speckseg.planning.planner import default_budget_s, make_plan
@@ -50,7 +51,7 @@ def inspect(
     """Audit a data set, and show the plan that `train` would follow with the same arguments.
 
     Args:
-        data: A folder of images and masks, or a CSV that lists them.
+        data: A folder of images and masks, a table that lists them, or an annotation file.
         output: The folder for audit.json and the report. Without it, nothing is written.
         label: The mask values or segments that form each class. By default they are told from the masks.
         ignore_label: The mask values that are neither lesion nor background.
@@ -117,12 +118,13 @@ def inspect(
         "findings": findings(audit),
         "problems": audit.problems,
         "notes": audit.notes,
+        "unlabelled": [case.name for case in audit.unlabelled],
         "pairs": [
             {
                 "case": case.name,
                 "images": {name: str(path) for name, path in case.images.items()},
-                "mask": str(case.mask) if case.mask else None,
-                "further_masks": [str(path) for path in case.further_masks],
+                "mask": str(file) if case.mask and (file := mask_file(case.mask)) else None,
+                "further_masks": [str(mask_file(path)) for path in case.further_masks],
                 "group": case.group,
                 "split": case.split,
             }
@@ -150,7 +152,7 @@ def _write_report(folder: Path, found: dict[str, Any], audit: Audit) -> None:
             caption = f"{label}, {short(diameter)} {facts.grid.unit}"
             places.append(Place(case.name, label, tuple(centre), diameter, caption, facts.grid.unit))
     write_json(folder / _AUDIT_FILE, found)
-    write_page(folder, inspection_page(found, audit.labels, places))
+    write_page(folder, inspection_page(found, [*audit.cases, *audit.test_cases], audit.labels, places))
 
 
 def _erased(case: Case, audit: Audit, plan: Plan) -> int:

@@ -6,72 +6,72 @@ from pathlib import Path
 
 import numpy as np
 
-from speckseg.core.errors import raise_problems
-from speckseg.data.cases import Case, Dataset
+from speckseg.core.errors import InputError, raise_problems
+from speckseg.data.cases import Case, as_missing_masks
 from speckseg.data.labels.case_classes import exif_notes
 from speckseg.data.labels.meaning import Labels
+from speckseg.data.labels.missing import settle_missing
 from speckseg.data.labels.notes import mask_notes
 from speckseg.data.labels.segment_labels import stands_for
 from speckseg.data.labels.survey import LabelSpecs, survey_masks
-from speckseg.data.layouts.discovery import find_truth
-from speckseg.data.layouts.drafts import draft_notes, untouched_predictions, without_drafts
+from speckseg.data.layouts.drafts import untouched_predictions
 from speckseg.data.layouts.predictions import (
     PROBABILITIES_FOLDER,
-    pair_predictions,
-    prediction_files,
     probability_folder,
 )
+from speckseg.data.layouts.truth import Matched, match_predictions
 from speckseg.data.masks.colours import NOT_A_MASK
 from speckseg.data.names import folded
-from speckseg.data.splits import select_cases
 from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.identity import confirm_pair_labels
 from speckseg.evaluation.pair_labels import Sides, decide_pair_labels, numbering_notes
 from speckseg.evaluation.pairs import Pair, PairLabels
 from speckseg.inference.manifest import Manifest, read_manifest
-from speckseg.io.files import extension, image_files, is_dicom, read_image, stem
+from speckseg.io.files import image_files, read_image, stem
 
 
 def pair_up(
-    predictions: Path, truth: Path, label: LabelSpecs, ignore_label: LabelSpecs, split: str | None, fold: int | None
+    predictions: Path,
+    truth: Path,
+    label: LabelSpecs,
+    ignore_label: LabelSpecs,
+    split: str | None,
+    fold: int | None,
+    missing_masks: str | None = None,
 ) -> tuple[Sources, frozenset[str], list[str]]:
     """The pairs, the cases that the model was trained on, and any doubts."""
-    if predictions.is_file() and truth.is_file() and (extension(truth) or is_dicom(truth)):
-        dataset = without_drafts(Dataset(truth, [Case(stem(truth), {}, truth)]))
-        cases = dataset.cases
-        folder = predictions.parent
-        files = [predictions]
-        paired = {stem(truth): predictions}
-    else:
-        dataset = find_truth(truth)
-        folder = predictions
-        files = prediction_files(predictions)
-        raise_problems(dataset.stray_masks)
-        cases = select_cases(dataset.cases, split, fold)
-        paired = pair_predictions(folder, files, cases)
-    manifest = read_manifest(folder)
-    entries = {case: manifest.masks.get(path.name) if manifest else None for case, path in paired.items()}
-    unfinished = [paired[case] for case, entry in entries.items() if entry and entry.lesions is None]
+    missing = as_missing_masks(missing_masks)
+    found = match_predictions(predictions, truth, split, fold, missing)
+    manifest = read_manifest(found.folder)
+    entries = {case: manifest.masks.get(path.name) if manifest else None for case, path in found.files.items()}
+    unfinished = [found.files[case] for case, entry in entries.items() if entry and entry.lesions is None]
     raise_problems(
         [f"{path}: its last prediction did not finish. Run 'speckseg predict' again." for path in unfinished]
     )
 
+    sides = _survey_sides(found, manifest.labels if manifest else None)
+    labels = decide_pair_labels(sides, label, ignore_label)
+    problems: list[str] = []
+    settled = settle_missing(found.cases, labels.truth, missing, problems)
+    raise_problems(problems)
+    if not settled.cases:
+        raise InputError(f"{truth}: none of the predicted cases has a true mask.")
+
     pairs = []
-    for case in cases:
+    for case in settled.cases:
         assert case.mask is not None
         entry = entries[case.name]
-        predicted_from = folder / entry.source if entry else None
+        predicted_from = found.folder / entry.source if entry else None
         image = case.first_image if case.images else predicted_from
-        group = case.group or case.name
-        pairs.append(Pair(case.name, group, paired[case.name], case.mask, image, further_masks=case.further_masks))
-    labels, notes = _pair_labels(pairs, label, ignore_label, dataset.class_names, manifest.labels if manifest else None)
-    notes += draft_notes(dataset.drafts) + _edit_notes([paired[case] for case, entry in entries.items() if entry])
-    maps = _probability_files(folder, paired, labels.truth, manifest)
-    if split is None and fold is None and (unscored := len(files) - len(paired)):
-        notes.append(f"{unscored} of the {len(files)} predictions have no true mask, and were not scored.")
+        files = found.files[case.name], case.mask, image
+        pairs.append(Pair(case.name, case.group or case.name, *files, further_masks=case.further_masks))
+    paired = {pair.case: pair.prediction for pair in pairs}
+    labels, notes = _checked_labels(sides, labels, pairs)
+    notes += found.notes + settled.notes + _edit_notes([path for case, path in paired.items() if entries[case]])
+    maps = _probability_files(found.folder, paired, labels.truth, manifest)
     return (
         Sources({pair.case: replace(pair, probabilities=maps.get(pair.case, ())) for pair in pairs}, labels),
-        frozenset(case for case, entry in entries.items() if entry and entry.trained_on),
+        frozenset(case for case in paired if (entry := entries[case]) and entry.trained_on),
         notes,
     )
 
@@ -85,41 +85,41 @@ def _edit_notes(predictions: Sequence[Path]) -> list[str]:
     ]
 
 
-def _pair_labels(
-    pairs: Sequence[Pair],
-    label: LabelSpecs,
-    ignore_label: LabelSpecs,
-    class_names: dict[int, str],
-    model: Labels | None,
-) -> tuple[PairLabels, list[str]]:
-    """What the masks of both sides mean, and the doubts about that."""
+def _survey_sides(found: Matched, model: Labels | None) -> Sides:
     problems: list[str] = []
-    true_masks = [(path, pair.image) for pair in pairs for path in pair.true_masks]
-    truth = survey_masks([path for path, _ in true_masks], problems)
-    predicted = survey_masks([pair.prediction for pair in pairs], problems, may_be_maps=True)
+    truth = survey_masks([path for case in found.cases for path in case.masks], problems)
+    predicted = survey_masks(list(found.files.values()), problems, may_be_maps=True)
     image_like = {mask.path for mask in predicted.masks if mask.photographic}
-    problems += [
-        f"{pair.prediction}: {NOT_A_MASK}" for pair in pairs if pair.prediction in image_like and _is_image(pair)
-    ]
+    for case in found.cases:
+        prediction = found.files[case.name]
+        if prediction in image_like and _is_copy(prediction, case):
+            problems.append(f"{prediction}: {NOT_A_MASK}")
     raise_problems(problems)
+    return Sides(truth, predicted, found.class_names, model)
 
-    sides = Sides(truth, predicted, class_names, model)
+
+def _checked_labels(sides: Sides, labels: PairLabels, pairs: Sequence[Pair]) -> tuple[PairLabels, list[str]]:
+    """What the masks of both sides mean once their outlines are compared, and the doubts about that."""
+    problems: list[str] = []
     notes: list[str] = []
-    labels = confirm_pair_labels(sides, decide_pair_labels(sides, label, ignore_label), pairs, notes)
-    notes += mask_notes(truth, labels.truth, "true masks")
-    notes += exif_notes(true_masks, labels.truth, problems)
-    if not model:  # Masks that speckseg wrote need no checking.
-        notes += mask_notes(predicted, labels.prediction, "predictions")
+    labels = confirm_pair_labels(sides, labels, pairs, notes)
+    notes += mask_notes(sides.truth, labels.truth, "true masks")
+    notes += exif_notes([(path, pair.image) for pair in pairs for path in pair.true_masks], labels.truth, problems)
+    if not sides.model:  # Masks that speckseg wrote need no checking.
+        notes += mask_notes(sides.predicted, labels.prediction, "predictions")
         notes += exif_notes([(pair.prediction, pair.image) for pair in pairs], labels.prediction, problems)
+        if sides.truth.drawn and sides.predicted.masks and len(labels.truth.classes) > 1:
+            values = ", ".join(labels.prediction.as_specs())
+            notes.append(f"The truth names its classes and the predictions number them. They are read as {values}.")
     raise_problems(problems)
     return labels, notes + numbering_notes(sides, labels)
 
 
-def _is_image(pair: Pair) -> bool:
+def _is_copy(prediction: Path, case: Case) -> bool:
     """Whether the prediction is a copy of the case's image. Any other image of shades may be a probability map."""
-    if pair.image is None or not pair.image.is_file():
+    if not (case.images and case.first_image.is_file()):
         return False
-    return np.array_equal(read_image(pair.image).upright(), read_image(pair.prediction).upright())
+    return np.array_equal(read_image(case.first_image).upright(), read_image(prediction).upright())
 
 
 def _probability_files(

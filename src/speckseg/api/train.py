@@ -44,7 +44,7 @@ def train(
     """Train a model, validate it, and save it with its report.
 
     Args:
-        data: A folder of images and masks, or a CSV that lists them.
+        data: A folder of images and masks, a table that lists them, or an annotation file.
         output: The model's folder.
         budget: The time for the whole call, in seconds or as text such as "10m".
         steps: In place of a budget. With `seed`, it repeats exactly on the CPU.

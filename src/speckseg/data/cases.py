@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -37,10 +37,21 @@ class Case:
     """Whether its calibration is set aside, because other cases have none."""
     align: Alignment | None = None
     """How files on other grids are brought onto the first channel's. Without it they are refused."""
+    prompt_file: Path | None = None
+    """Its annotation, if that marks something with a box or a point alone."""
+    is_presumed_healthy: bool = False
+    """Whether it has no shapes, in a format that takes such an image for healthy."""
 
     @property
     def first_image(self) -> Path:
         return next(iter(self.images.values()))
+
+    @property
+    def masks(self) -> tuple[Path, ...]:
+        return (self.mask, *self.further_masks) if self.mask else ()
+
+    def with_masks(self, masks: Sequence[Path]) -> Case:
+        return replace(self, mask=masks[0] if masks else None, further_masks=tuple(masks[1:]))
 
 
 @dataclass
@@ -60,6 +71,16 @@ class Dataset:
     """The images that a public data set's layout gives no part."""
     drafts: list[Path] = field(default_factory=list)
     """The predictions that stand where masks would, and that nobody has changed. Their cases are left out."""
+    notes: list[str] = field(default_factory=list)
+    """Where finding the cases took a judgement."""
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every mask has its image, and every image its mask, but for those held back for a test."""
+        lacking = [case for case in self.cases if not case.mask]
+        has_masks = len(lacking) < len(self.cases)
+        are_held_back = not any(case.mask and case.split == "test" for case in self.cases)
+        return has_masks and not self.stray_masks and all(case.split == "test" and are_held_back for case in lacking)
 
     def channel_names(self) -> list[str]:
         """The channels that at least half of the cases have, so that a case that lacks one can be named."""

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from speckseg.io.files import stem
@@ -29,6 +30,10 @@ _MARKED_STEM = re.compile(
 )
 _MASK_FOLDER_ENDING = re.compile(rf"{_SEPARATOR}(?:masks?|labels|ground[ _-]?truths?)$")
 _ENDING = re.compile(rf"(.+){_SEPARATOR}([^\W\d_][^\W_]*|00\d\d)")
+_READER = re.compile(
+    r"(?<![a-z])(?:reader|rater|annotator|observer|expert|grader|labell?er|reviewer|radiologist|doctor|dr|student|"
+    r"(?:1st|2nd|3rd).manual)s?(?![a-z]{2})"
+)
 _NUMBERED = re.compile(rf"(.*?[^\W_]\)?)(?:{_SEPARATOR}+\(?|\(|(?<=[^\W\d_]))(\d{{1,3}})\)?")
 
 
@@ -85,6 +90,11 @@ def split_number(text: str) -> tuple[str, int | None]:
     return (match[1], int(match[2])) if match else (text, None)
 
 
+def names_reader(text: str) -> bool:
+    """Whether the name seems to say who drew a mask, as 'rater2' does, and not what it shows."""
+    return bool(_READER.search(text.casefold()))
+
+
 def is_role_folder(name: str) -> bool:
     """Whether the name only says what the folder holds, as 'images' and 'train' do."""
     return bool(_FOLDER.fullmatch(name.casefold()))
@@ -99,6 +109,12 @@ def split_ending(core: str) -> tuple[str, str] | None:
     """Part 'case_t1ce', 'case_MA' or 'case_0000' from its ending. A plain number is part of the name."""
     match = _ENDING.fullmatch(core)
     return (match[1], match[2]) if match else None
+
+
+def shared_start(sequences: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """The folders or words with which all of them begin."""
+    columns = zip(*sequences, strict=False)
+    return tuple(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
 
 
 def distinct_names(paths: Sequence[Path]) -> list[str]:

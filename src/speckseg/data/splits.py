@@ -1,6 +1,7 @@
 """Which cases train and which validate. No patient, and no run of near-duplicate images, lies on both sides."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from speckseg.data.patients.groups import is_identified, joined, largest_group, 
 _USUAL_FOLDS = 5
 _VALIDATION_SHARE = 0.2
 _MAX_VALIDATION_CASES = 100
+_NUMBERED_GROUP = re.compile(r"(?:like |of )?(.*?)(\d{0,9})(\D*)", re.DOTALL)
 _COPY_LIKENESS = 0.98
 _SAME_IMAGE_LIKENESS = 0.9999
 
@@ -70,13 +72,19 @@ def require_patients_apart(cases: Sequence[Case], fold: int | None) -> None:
     )
 
 
-def assign_splits(cases: Sequence[Case], fold: int | None, has_lesions: Callable[[Case], bool]) -> list[Case]:
-    """Mark grouped cases 'train' or 'val': by `fold`, as the data set does, or by a split that no seed changes."""
+def assign_splits(
+    cases: Sequence[Case], fold: int | None, has_lesions: Callable[[Case], bool], is_growing: bool = False
+) -> list[Case]:
+    """Mark grouped cases 'train' or 'val': by `fold`, as the data set does, or by a split that no seed changes.
+
+    In a set that `is_growing`, a case's side does not depend on which others have masks yet.
+    """
     if fold is not None:
         cases = with_folds(cases)
         held_out = {case.name for case in _in_fold(cases, fold)}
     else:
-        held_out = {case.name for case in cases if case.split == "val"} or _hold_out(cases, has_lesions)
+        hold_out = _hold_out_by_name if is_growing else _hold_out
+        held_out = {case.name for case in cases if case.split == "val"} or hold_out(cases, has_lesions)
     if len(held_out) == len(cases):
         raise InputError("Every case is a validation case, so none is left to train on. Mark some as 'train'.")
     return without_identifiers([replace(case, split="val" if case.name in held_out else "train") for case in cases])
@@ -114,7 +122,11 @@ def _in_fold(cases: Sequence[Case], fold: int) -> list[Case]:
 
 def _shuffled_groups(cases: Sequence[Case]) -> list[tuple[str | None, int]]:
     sizes = Counter(case.group for case in cases)
-    return sorted(sizes.items(), key=lambda pair: hashlib.sha256(str(pair[0]).encode(errors="replace")).digest())
+    return sorted(sizes.items(), key=lambda pair: _lot(str(pair[0])))
+
+
+def _lot(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest())
 
 
 def merge_given_folds(cases: Sequence[Case], count: int) -> list[Case]:
@@ -139,6 +151,26 @@ def with_folds(cases: Sequence[Case], count: int = _USUAL_FOLDS) -> list[Case]:
         fold_of[group] = fold_sizes.index(min(fold_sizes))
         fold_sizes[fold_of[group]] += size
     return [replace(case, fold=fold_of[case.group]) for case in cases]
+
+
+def _hold_out_by_name(cases: Sequence[Case], has_lesions: Callable[[Case], bool]) -> set[str]:
+    """The groups whose names draw the lot. While one side would have no lesion, a group stands in there."""
+    held_out = {case.group for case in cases if _draws_validation(str(case.group))}
+    diseased = [group for group, _ in _shuffled_groups(list(filter(has_lesions, cases)))]
+    if diseased and held_out.issuperset(diseased):
+        held_out.remove(diseased[-1])
+    elif len(diseased) > 1 and held_out.isdisjoint(diseased):
+        held_out.add(diseased[0])
+    return {case.name for case in cases if case.group in held_out}
+
+
+def _draws_validation(group: str) -> bool:
+    """One name in five does, and exactly one of five running numbers, since people label in that order."""
+    match = _NUMBERED_GROUP.fullmatch(group)
+    assert match is not None
+    every = round(1 / _VALIDATION_SHARE)
+    block, place = divmod(int(match[2] or 1) - 1, every)
+    return _lot(f"{match[1]}{block}{match[3]}") % every == place
 
 
 def _hold_out(cases: Sequence[Case], has_lesions: Callable[[Case], bool]) -> set[str]:

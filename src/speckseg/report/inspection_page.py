@@ -1,14 +1,14 @@
 """The report of a data audit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from speckseg.config.plan import Plan
 from speckseg.core.parallel import successes
+from speckseg.data.cases import Case
 from speckseg.data.labels.meaning import Labels
 from speckseg.io.files import read_image
 from speckseg.report import charts
@@ -21,22 +21,10 @@ from speckseg.report.wording import counted, finding_sentences, number_cell, sho
 _MAX_NOTES = 20
 
 
-@dataclass(frozen=True)
-class _Files:
-    image: Path
-    masks: Sequence[Path]
-
-
-def inspection_page(found: Mapping[str, Any], labels: Labels, lesions: Sequence[Place]) -> Page:
+def inspection_page(found: Mapping[str, Any], cases: Sequence[Case], labels: Labels, lesions: Sequence[Place]) -> Page:
     unit = found["unit"]
     diameters = [place.diameter for place in lesions]
-    files = {
-        pair["case"]: _Files(
-            Path(next(iter(pair["images"].values()))),
-            [Path(mask) for mask in (pair["mask"], *pair["further_masks"]) if mask],
-        )
-        for pair in found["pairs"]
-    }
+    by_name = {case.name: case for case in cases}
     page = Page(
         title="Data audit",
         subtitle=", ".join(f"{count:,} {name}" for name, count in found["split"].items()),
@@ -56,20 +44,20 @@ def inspection_page(found: Mapping[str, Any], labels: Labels, lesions: Sequence[
         axes.hist(diameters, edges.tolist(), color=charts.colour(0), rwidth=0.9)
         charts.log_x(axes, diameters)
     near_copies = found["findings"]["across_splits"]
-    page.galleries = [*_lesion_galleries(lesions, files, labels), _pair_gallery(near_copies, files)]
+    page.galleries = [*_lesion_galleries(lesions, by_name, labels), _pair_gallery(near_copies, by_name)]
     page.tables = [*_finding_tables(found), plan_table(Plan.model_validate(found["plan"]))]
     return page
 
 
-def _lesion_galleries(lesions: Sequence[Place], files: Mapping[str, _Files], labels: Labels) -> list[Gallery]:
+def _lesion_galleries(lesions: Sequence[Place], by_name: Mapping[str, Case], labels: Labels) -> list[Gallery]:
     by_size = sorted(lesions, key=lambda place: place.diameter)
     smallest = varied(by_size[: max(CROPS_A_GALLERY, len(by_size) // 10)], lambda place: place.case)
     rest = [place for place in by_size if place not in smallest]
     evenly_spaced = set(np.linspace(0, len(rest) - 1, CROPS_A_GALLERY).astype(int))
     spread = [place for index, place in enumerate(rest) if index in evenly_spaced]
     scenes = {
-        name: Scene(case.image, [Outline(case.masks, labels, TRUTH_COLOUR)])
-        for name, case in files.items()
+        name: Scene(case.first_image, [Outline(case.masks, labels, TRUTH_COLOUR)])
+        for name, case in by_name.items()
         if case.masks
     }
     titles = {
@@ -82,9 +70,9 @@ def _lesion_galleries(lesions: Sequence[Place], files: Mapping[str, _Files], lab
     ]
 
 
-def _pair_gallery(pairs: Sequence[Mapping[str, Any]], files: Mapping[str, _Files]) -> Gallery:
+def _pair_gallery(pairs: Sequence[Mapping[str, Any]], by_name: Mapping[str, Case]) -> Gallery:
     def whole(case: str) -> Crop:
-        image = read_image(files[case].image)
+        image = read_image(by_name[case].first_image)
         centre = image.grid.position((np.array(image.grid.shape) - 1) / 2)
         return draw_crop(Place(case, "", tuple(centre), np.inf, ""), shown_voxels(image), image.grid, [])
 
@@ -122,4 +110,5 @@ def _finding_tables(found: Mapping[str, Any]) -> list[Table]:
         Table("Identical images", ["Cases"], [[Cell(", ".join(names))] for names in findings["copies"]]),
         Table("Outliers", ["Case", "Measure", "Value", "Usual"], outliers),
         Table("Empty masks", ["Case"], [[Cell(name)] for name in findings["empty_masks"]], "They count as healthy."),
+        Table("Unlabelled images", ["Case"], [[Cell(name)] for name in found["unlabelled"]], "They are left out."),
     ]

@@ -52,7 +52,7 @@ def test_a_missing_file_shifts_no_pair(tmp_path):
 
 
 def test_two_masks_for_one_image_are_a_problem(tmp_path):
-    dataset = find_dataset(touch(tmp_path, "images/a.png", "masks/a_MA.png", "masks/a_HE.png"))
+    dataset = find_dataset(touch(tmp_path, "images/a.png", "masks/a.png", "masks_old/masks/a.png"))
     assert "several masks" in dataset.stray_masks[0]
 
 

@@ -33,7 +33,7 @@ def test_numbered_masks_belong_to_one_case(tmp_path, image, masks):
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        (["images/a.png", "masks/a_rater1.png", "masks/a_rater2.png"], "several masks"),
+        (["images/a.png", "masks/a.png", "masks/old/a.png"], "several masks"),
         (["a.png", "a_mask.png", "a_mask.jpg"], "several masks"),
         (["a.png", "a_mask.png", "b_mask_1.png"], "b_mask_1.png: this mask has no image"),
         (["images/a.png", "images/a_1.png", "masks/a.png", "masks/a_1.png", "masks/a_2.png"], "a_2.png: this mask"),

@@ -60,7 +60,7 @@ def test_a_table_reads_as_people_save_it(tmp_path, text):
     ("content", "cause"),
     [
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (b"file,mask\na.png,b.png", "no header"),
+        (b"this,that\na.png,b.png", "no header"),
         (b"image,mask,split\na.png,b.png,later", "line 2: the split is 'later'"),
         (b"image,mask\na.png,b.png\na.png,c.png", "listed 2 times"),
         (b"image,mask,mask\na.png,b.png,c.png", "two columns"),

@@ -16,11 +16,13 @@ from speckseg.data.cases import Alignment, Case, MissingMasks
 from speckseg.data.channels import pick_channels, read_case_image
 from speckseg.data.labels.case_classes import exif_notes, read_case_classes
 from speckseg.data.labels.meaning import Labels
+from speckseg.data.labels.missing import settle_missing, unoutlined_message, with_presumed_mask
 from speckseg.data.labels.notes import mask_notes
 from speckseg.data.labels.survey import LabelSpecs, decide_labels, survey_masks
 from speckseg.data.layouts.discovery import find_dataset
 from speckseg.data.layouts.drafts import draft_notes
-from speckseg.data.masks.entries import healthy_mask
+from speckseg.data.layouts.files_seen import files_seen
+from speckseg.data.patients.duplicates import thumbnail
 from speckseg.data.splits import assign_splits, merge_given_folds, require_patients_apart, with_folds, with_groups
 
 
@@ -37,6 +39,10 @@ class Audit:
     problems: list[str]
     notes: list[str] = field(default_factory=list)
     """Where reading the masks took a judgement."""
+    unlabelled: list[Case] = field(default_factory=list)
+    """Left out for want of a mask."""
+    is_growing: bool = False
+    """Whether more masks are expected, which must then move no case across the split."""
 
     @property
     def digest(self) -> str:
@@ -50,7 +56,7 @@ class Audit:
 
     def holding_out(self, fold: int | None) -> Audit:
         """The same cases, split for this fold or, without one, as the data set or the usual rule has it."""
-        cases = assign_splits(self.cases, fold, lambda case: self.facts[case.name].has_lesions)
+        cases = assign_splits(self.cases, fold, lambda case: self.facts[case.name].has_lesions, self.is_growing)
         if not any(self.facts[case.name].has_lesions for case in cases if case.split == "train"):
             raise_problems(
                 self.problems or [f"{self.source}: every training mask is empty. Check the masks and --label."]
@@ -89,24 +95,20 @@ def audit_dataset(
     channels, layers = dataset.choose_channels(channel)
     problems = list(dataset.stray_masks)
     cases = [replace(case, layers=layers) for case in dataset.cases if case.split != "test"]
-    if not any(case.mask for case in cases):
-        advice = "Put them in masks/ beside images/, name them NAME_mask, or list the pairs in a CSV."
-        raise_problems([f"{source}: no masks to train on were found. {advice}", *problems])
-    masks = [(path, case.first_image) for case in cases if case.mask for path in (case.mask, *case.further_masks)]
-    if missing_masks == "unlabelled":
-        cases = [case for case in cases if case.mask]
-    elif missing_masks == "healthy":
-        cases = [replace(case, mask=case.mask or healthy_mask(case.first_image)) for case in cases]
-    survey = survey_masks([path for path, _ in masks], problems)
+    _require_masks(source, cases, problems)
+    survey = survey_masks([path for case in cases for path in case.masks], problems)
     try:
         labels = decide_labels(survey, label, ignore_label, dataset.class_names)
     except InputError as error:
         raise_problems([f"{source}: {error}", *problems])
-    notes = draft_notes(dataset.drafts) + mask_notes(survey, labels) + exif_notes(masks, labels, problems)
+    readable = [case for case in cases if survey.unreadable.isdisjoint(case.masks)]
+    settled = settle_missing(readable, labels, missing_masks, problems)
+    cases = settled.cases
+    masks = [(path, case.first_image) for case in cases for path in case.masks]
+    notes = dataset.notes + draft_notes(dataset.drafts) + settled.notes
+    notes += mask_notes(survey, labels) + exif_notes(masks, labels, problems)
     for note in notes:
         log.warning("%s", note)
-    no_masks = {path for path, _ in masks} - {mask.path for mask in survey.masks} - survey.segments.keys()
-    cases = [case for case in cases if no_masks.isdisjoint((case.mask, *case.further_masks))]
 
     def measure(case: Case) -> CaseFacts:
         case = pick_channels(case, channels)
@@ -121,15 +123,43 @@ def audit_dataset(
         facts |= {case.name: found for case, found in successes(measure, in_mm, problems)}
     cases = _alike([pick_channels(case, channels) for case in cases if case.name in facts], facts, problems)
     if not cases:
-        raise_problems(problems)
-    cases = with_groups(cases, [facts[case.name].thumbnail for case in cases])
+        raise_problems(problems or [f"{source}: no case has a mask of these classes."])
+    is_growing = missing_masks == "unlabelled" or bool(dataset.drafts)
+    # Reading every unlabelled volume would take long, and volumes seldom have near copies.
+    waiting = settled.unlabelled if fold is None and not folds and facts[cases[0].name].grid.is_planar else []
+    cases = _grouped(cases, facts, waiting, dataset.cases)
     if folds:
         cases = [replace(case, split="train") for case in with_folds(cases, folds)]
         if (filled := len({case.fold for case in cases} - {None})) < folds:
             raise_problems(problems or [f"{source}: its cases are of {filled} patient(s), too few for {folds} folds."])
     test_cases = [case for case in dataset.cases if case.split == "test"]
-    audit = Audit(source, cases, test_cases, channels, labels, facts, list(dict.fromkeys(problems)), notes)
+    if missing_masks != "unlabelled":
+        test_cases = list(map(with_presumed_mask, test_cases))
+    problems = list(dict.fromkeys(problems))
+    audit = Audit(source, cases, test_cases, channels, labels, facts, problems, notes, settled.unlabelled, is_growing)
     return audit if folds and fold is None else audit.holding_out(fold)
+
+
+def _require_masks(source: Path, cases: Sequence[Case], problems: Sequence[str]) -> None:
+    if any(case.mask for case in cases):
+        return
+    if marked := [case for case in cases if case.prompt_file]:
+        raise InputError(unoutlined_message(marked[0]))
+    advice = "Put them in masks/ beside images/, name them NAME_mask, or list the pairs in a CSV."
+    raise_problems([f"{source}: no masks to train on were found. {advice}{files_seen(source)}", *problems])
+
+
+def _grouped(
+    cases: Sequence[Case], facts: dict[str, CaseFacts], waiting: Sequence[Case], order: Sequence[Case]
+) -> list[Case]:
+    """The images that are `waiting` for masks take part, or their arrival would join groups across the split."""
+    thumbnails = {case.name: facts[case.name].thumbnail for case in cases}
+    others = successes(lambda case: thumbnail(read_case_image(case)), waiting, [])
+    thumbnails |= {case.name: found for case, found in others}
+    by_name = {case.name: case for case in (*cases, *waiting)}
+    names = [case.name for case in order if case.name in thumbnails]
+    grouped = with_groups([by_name[name] for name in names], [thumbnails[name] for name in names])
+    return [case for case in grouped if case.name in facts]
 
 
 def _alike(cases: list[Case], facts: dict[str, CaseFacts], problems: list[str]) -> list[Case]:

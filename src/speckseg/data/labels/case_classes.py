@@ -10,10 +10,13 @@ from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.core.parallel import successes
+from speckseg.data.annotations.drawing import Drawing, read_drawing
+from speckseg.data.annotations.files import is_annotation
 from speckseg.data.cases import Case
 from speckseg.data.labels.alignment import AnyMask, classes_on, read_any_mask
+from speckseg.data.labels.class_files import ClassFile, joined_class_files, read_class_file, read_one_class
 from speckseg.data.labels.meaning import IGNORED, Labels
-from speckseg.data.masks.entries import is_healthy_mask
+from speckseg.data.masks.entries import class_name_of, is_healthy_mask
 from speckseg.data.masks.exif_turns import Placement, find_placement, judge_placements, orientation_of, turned_like
 from speckseg.data.masks.values import Mask
 from speckseg.io.orientation import UPRIGHT
@@ -24,19 +27,36 @@ _MAX_SHARED_SHARE = 0.2
 
 
 def read_masks(paths: Iterable[Path], image_path: Path | None) -> list[AnyMask]:
-    masks = (Segmentation(path, (), None) if is_healthy_mask(path) else read_any_mask(path) for path in paths)
-    return [
-        replace(mask, image=turned_like(mask.image, image_path)) if isinstance(mask, Mask) else mask for mask in masks
-    ]
+    return [read_case_mask(path, image_path) for path in paths]
+
+
+def read_case_mask(path: Path, image_path: Path | None) -> AnyMask:
+    """Whatever a mask's path may name: a file, an annotation, a file of one class, or a healthy image."""
+    if is_healthy_mask(path):
+        return Segmentation(path, (), None)
+    if name := class_name_of(path):
+        return read_class_file(path, name, image_path)
+    if is_annotation(path):
+        return read_drawing(path, image_path)
+    mask = read_any_mask(path)
+    return replace(mask, image=turned_like(mask.image, image_path)) if isinstance(mask, Mask) else mask
 
 
 def joined_classes(
     grid: Grid, grid_path: Path, masks: Sequence[AnyMask], labels: Labels, case: Case | None = None
 ) -> Array:
     """The upright class map of files that each hold some of a case's lesions."""
-    classes = classes_on(grid, grid_path, masks[0], labels, case)
+    if class_files := [mask for mask in masks if isinstance(mask, ClassFile)]:
+        return joined_class_files(grid, grid_path, class_files, labels, case)
+
+    def classes_of(mask: AnyMask) -> Array:
+        if isinstance(mask, Drawing):
+            return mask.classes_on(grid, labels)
+        return classes_on(grid, grid_path, mask, labels, case)
+
+    classes = classes_of(masks[0])
     for position, mask in enumerate(masks[1:], 1):
-        further = classes_on(grid, grid_path, mask, labels, case)
+        further = classes_of(mask)
         if _share_a_lesion(_is_lesion(classes), _is_lesion(further)):
             earlier = " or ".join(str(other.path) for other in masks[:position])
             raise InputError(
@@ -54,10 +74,14 @@ def exif_notes(pairs: Iterable[tuple[Path, Path | None]], labels: Labels, proble
         mask_path, image_path = pair
         if image_path is None or orientation_of(image_path) == UPRIGHT:
             return None
-        mask = read_any_mask(mask_path)
+        mask, meaning = read_case_mask(mask_path, None), labels
+        if isinstance(mask, Drawing) and mask.sheet.size:
+            return find_placement(mask.sheet.file, _is_lesion(mask.painted(mask.sheet.size, labels)), image_path)
+        if isinstance(mask, ClassFile):
+            mask, meaning = read_one_class(mask_path, None)
         if not isinstance(mask, Mask) or mask.image.affine is not None:
             return None
-        return find_placement(mask_path, _is_lesion(labels.class_map(mask)[0]), image_path)
+        return find_placement(mask.path, _is_lesion(meaning.class_map(mask)[0]), image_path)
 
     # A file that cannot be read is named where it is used.
     return judge_placements([placement for _, placement in successes(place, pairs, []) if placement], problems)
@@ -87,5 +111,5 @@ def read_case_classes(case: Case, labels: Labels, grid: Grid) -> Array:
         raise InputError(
             f"{case.first_image}: it has no mask. Add one (empty for a healthy case), or remove the image."
         )
-    masks = read_masks([case.mask, *case.further_masks], case.first_image)
+    masks = read_masks(case.masks, case.first_image)
     return joined_classes(grid, case.first_image, masks, labels, case)

@@ -14,8 +14,9 @@ from speckseg.data.masks.shades import NEAR_WHITE, NOISE_LEVELS, detached_stains
 from speckseg.data.masks.values import Mask
 from speckseg.io.border import border_values, corner_values, surrounding_value
 
-SegmentLists = Mapping[Path, tuple[tuple[str, int], ...]]
-"""For each file, the name and number of each segment."""
+SegmentList = tuple[tuple[str, int], ...]
+"""The name and number of each segment of a file."""
+SegmentLists = Mapping[Path, SegmentList]
 
 _MIN_IMAGE_VALUES = 16
 _MIN_PARTLY_LIT_BORDER = 0.25
@@ -94,6 +95,9 @@ class ValueSurvey:
     masks: list[MaskFacts]
     segments: SegmentLists = field(default_factory=dict)
     """Masks of segments, which count nowhere else."""
+    drawn: frozenset[Path] = frozenset()
+    """The masks that are annotations or files of one class."""
+    unreadable: frozenset[Path] = frozenset()
 
     @cached_property
     def files_with_value(self) -> Counter[float]:
@@ -142,7 +146,7 @@ class ValueSurvey:
         return any(mask.lit_border_share > _MIN_PARTLY_LIT_BORDER and not mask.lit_corners for mask in self.masks)
 
     def without(self, dropped: Collection[float]) -> ValueSurvey:
-        return ValueSurvey([mask.without(dropped) for mask in self.masks], self.segments) if dropped else self
+        return replace(self, masks=[mask.without(dropped) for mask in self.masks]) if dropped else self
 
     def two_valued_labels(self, name: str, ignored: Collection[int] = ()) -> Labels:
         usual = self.files_with_value.most_common(1)[0][0] if self.files_with_value else 1

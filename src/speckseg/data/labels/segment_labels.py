@@ -18,11 +18,13 @@ class _Index:
     def __init__(self, files: SegmentLists) -> None:
         self.spelling: dict[str, str] = {}
         self.numbers: dict[str, set[int]] = defaultdict(set)
-        for segments in files.values():
+        lists = dict.fromkeys(files.values())
+        for segments in lists:
             for name, number in segments:
                 self.spelling.setdefault(folded(name), name)
                 self.numbers[folded(name)].add(number)
-        self.names_in = {path: {folded(name) for name, _ in segments} for path, segments in files.items()}
+        names = {segments: {folded(name) for name, _ in segments} for segments in lists}
+        self.names_in = {path: names[segments] for path, segments in files.items()}
         uses = Counter(number for numbers in self.numbers.values() for number in numbers)
         self.numbered_alike = all(
             len(numbers) == 1 and uses[min(numbers)] == 1 and min(numbers) > 0 for numbers in self.numbers.values()

@@ -6,14 +6,19 @@ from pathlib import Path
 from speckseg.core.errors import InputError
 from speckseg.core.parallel import successes
 from speckseg.core.progress import track
-from speckseg.data.labels.alignment import read_any_mask
-from speckseg.data.labels.mask_facts import MaskFacts, ValueSurvey
+from speckseg.data.annotations.drawing import Drawing
+from speckseg.data.labels.case_classes import read_case_mask
+from speckseg.data.labels.class_files import ClassFile
+from speckseg.data.labels.drawn_names import IGNORED_NAMES, numbered_alike, require_names_of_classes
+from speckseg.data.labels.mask_facts import MaskFacts, SegmentList, ValueSurvey
 from speckseg.data.labels.meaning import MAX_CLASSES, Labels
 from speckseg.data.labels.segment_labels import segment_labels
 from speckseg.data.labels.value_labels import value_labels
 from speckseg.data.masks.colours import NOT_A_MASK
+from speckseg.data.masks.entries import is_healthy_mask
 from speckseg.data.masks.shades import NOISE_LEVELS
 from speckseg.data.masks.values import Mask, values_text
+from speckseg.data.names import folded
 from speckseg.io.files import is_lossy
 
 LabelSpecs = str | int | Iterable[str | int] | None
@@ -24,26 +29,44 @@ _MAX_SMALL_LABEL = 4
 def survey_masks(paths: Sequence[Path], problems: list[str], may_be_maps: bool = False) -> ValueSurvey:
     """A file that is no mask is left out and adds to `problems`. Predictions `may_be_maps` of probabilities."""
 
-    def look(path: Path) -> MaskFacts | tuple[tuple[str, int], ...]:
-        mask = read_any_mask(path)
+    drawn, from_a_list = set(), set()
+
+    def look(path: Path) -> MaskFacts | SegmentList:
+        mask = read_case_mask(path, None)
+        if isinstance(mask, Drawing | ClassFile):
+            drawn.add(path)
+            if isinstance(mask, ClassFile) or mask.sheet.numbers:
+                from_a_list.add(path)
         if not isinstance(mask, Mask):
-            return tuple((segment.name, segment.number) for segment in mask.segments)
+            return tuple(dict.fromkeys((segment.name, segment.number) for segment in mask.segments))
         facts = MaskFacts.of(mask)
         if not may_be_maps:
             _require_drawn(facts)
         return facts
 
+    paths = [path for path in paths if not is_healthy_mask(path)]
     found = dict(successes(look, track(paths, "Reading masks"), problems))
     masks = [facts for facts in found.values() if isinstance(facts, MaskFacts)]
     problems += _drowned_in_noise(masks, may_be_maps)
-    return ValueSurvey(masks, {path: segments for path, segments in found.items() if isinstance(segments, tuple)})
+    listed = {path: segments for path, segments in found.items() if isinstance(segments, tuple)}
+    segments = {path: held for path, held in listed.items() if path not in drawn}
+    segments |= numbered_alike({path: held for path, held in listed.items() if path in drawn}, from_a_list)
+    return ValueSurvey(masks, segments, frozenset(drawn), frozenset(paths - found.keys()))
 
 
 def decide_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, names: Mapping[int, str]) -> Labels:
     """The meaning of a data set's masks, from the values that they hold and from --label and --ignore-label."""
     if not survey.segments:
         return value_labels(survey, listed_specs(wanted), listed_specs(ignore), names)
-    labels = segment_labels(survey.segments, listed_specs(wanted), listed_specs(ignore), mixed=bool(survey.masks))
+    drawn = {path: segments for path, segments in survey.segments.items() if path in survey.drawn}
+    drawn_names = {folded(name) for segments in set(drawn.values()) for name, _ in segments}
+    if not listed_specs(wanted):
+        require_names_of_classes(drawn)
+    ignored = [*listed_specs(ignore), *sorted(drawn_names.intersection(IGNORED_NAMES))]
+    labels = segment_labels(survey.segments, listed_specs(wanted), ignored, mixed=bool(survey.masks))
+    if len(drawn_names) == 1 and len(drawn) == len(survey.segments) and survey.masks and survey.is_two_valued:
+        # Masks that were added to annotations of one class are of that class, be they 1 or 255.
+        return survey.two_valued_labels("").model_copy(update={"classes": labels.classes})
     numbers = {number for segments in survey.segments.values() for _, number in segments}
     if survey.graded_example or (strange := survey.files_with_value.keys() - numbers):
         held = "shades" if survey.graded_example else values_text(sorted(strange))

@@ -1,7 +1,7 @@
 """ADAM's layout: CASE/pre/TOF.nii.gz and struct_aligned.nii.gz, with CASE/aneurysms.nii.gz."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from speckseg.data.cases import Case, Dataset
@@ -11,7 +11,7 @@ _CHANNELS = ("TOF", "struct_aligned")
 _CLASS_NAMES = {1: "aneurysm", 2: "ignore"}  # 2 marks treated aneurysms.
 
 
-def read_adam(root: Path, files: Sequence[Path]) -> Dataset | None:
+def read(root: Path, files: Sequence[Path], known_channels: Collection[str]) -> Dataset | None:
     """None if the folder has another layout. Cases that differ in a last letter are one person's visits."""
     named = {(path.parent.parent, path.parent.name.lower(), stem(path).lower()): path for path in files}
     masks = {path.parent: path for path in files if stem(path).lower() == "aneurysms"}

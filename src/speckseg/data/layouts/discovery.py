@@ -1,5 +1,6 @@
 """From what a user names to cases."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,16 +10,32 @@ from typing import cast
 
 from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.parallel import ordered_map
+from speckseg.data.annotations.files import find_sheets, is_annotation, read_sheets
+from speckseg.data.annotations.sheet import Sheet
+from speckseg.data.annotations.yolo import SETTINGS_SUFFIXES
 from speckseg.data.cases import ONLY_CHANNEL, Case, Dataset
-from speckseg.data.layouts.adam import read_adam
+from speckseg.data.labels.missing import with_presumed_mask
+from speckseg.data.layouts.annotated import (
+    ImageIndex,
+    cases_of_sheets,
+    plain_stem,
+    sheets_by_image,
+    with_listed_sheets,
+    with_sheets,
+)
+from speckseg.data.layouts.by_content import pair_by_evidence
+from speckseg.data.layouts.csv_rows import WORKBOOK_SUFFIXES
 from speckseg.data.layouts.drafts import masks_among_predictions, with_predicted_masks, without_drafts
+from speckseg.data.layouts.files_seen import files_seen
 from speckseg.data.layouts.folders import cases_of_images, pair_files
-from speckseg.data.layouts.luna16 import read_luna16
 from speckseg.data.layouts.mask_content import holds_mask, is_dicom_mask
 from speckseg.data.layouts.numbered_masks import parts_by_first_mask
 from speckseg.data.layouts.predictions import MANIFEST_FILE, prediction_files
+from speckseg.data.layouts.registry import LAYOUTS
+from speckseg.data.layouts.side_files import without_side_files
 from speckseg.data.layouts.table import read_table
-from speckseg.data.names import distinct_names, folded
+from speckseg.data.masks.entries import split_entry
+from speckseg.data.names import distinct_names, folded, parse_name
 from speckseg.data.patients.groups import (
     is_identified,
     joined_with_care,
@@ -27,14 +44,15 @@ from speckseg.data.patients.groups import (
     with_named_patients,
 )
 from speckseg.io.dicom_paths import SERIES_MARK, is_series
-from speckseg.io.files import image_files, is_dicom
+from speckseg.io.files import extension, image_files, is_dicom
 
 
 def find_dataset(source: Path, known_channels: Collection[str] = ()) -> Dataset:
-    """A folder in a recognised layout, or a CSV."""
+    """The cases of a folder, a table or an annotation file, whether all, some or none of them have masks."""
     dataset = without_drafts(_read_labelled(source, known_channels))
-    if not dataset.cases:
-        raise InputError(f"{source}: no images were found. Put them in images/ and their masks in masks/.")
+    if not any(case.images for case in dataset.cases):
+        advice = "Put them in images/ and their masks in masks/."
+        raise InputError(f"{source}: no images were found. {advice}{files_seen(source)}")
     return dataset
 
 
@@ -109,20 +127,23 @@ def _one_case_a_file(case: Case) -> list[Case]:
 def find_truth(source: Path) -> Dataset:
     """The cases that have masks, in a data set or in a folder of masks alone."""
     dataset = without_drafts(find_masks(source))
-    return replace(dataset, cases=[case for case in dataset.cases if case.mask])
+    return replace(dataset, cases=[case for case in map(with_presumed_mask, dataset.cases) if case.mask])
 
 
-def find_masks(source: Path) -> Dataset:
+def find_masks(source: Path, may_have_none: bool = False) -> Dataset:
     """The same with the predictions that nobody has changed, and with the images that have no mask."""
     dataset = _read_labelled(source)
-    cases = [case for case in dataset.cases if case.mask]
+    cases = [case for case in dataset.cases if case.mask or case.prompt_file or case.is_presumed_healthy]
     if cases and not (source.is_dir() and all(map(_is_pair_of_masks, cases))):
+        return dataset
+    if may_have_none and dataset.cases and not holds_mask(dataset.cases[0].first_image):
         return dataset
     if not source.is_dir():
         raise_problems(dataset.stray_masks)
     masks = parts_by_first_mask(prediction_files(source) if source.is_dir() else [])
     if not masks:
-        raise InputError(f"{source}: no masks were found. Give a folder of masks, or a data set that has them.")
+        advice = "Give a folder of masks, or a data set that has them."
+        raise InputError(f"{source}: no masks were found. {advice}{files_seen(source)}")
     cases = [
         Case(name, {}, mask, further_masks=tuple(masks[mask]))
         for name, mask in zip(distinct_names(list(masks)), masks, strict=True)
@@ -133,20 +154,86 @@ def find_masks(source: Path) -> Dataset:
 
 def _is_pair_of_masks(case: Case) -> bool:
     """In a folder of masks alone, names such as p1 and p1_followup pair as an image and its mask would."""
-    return case.mask is not None and case.mask.parent == case.first_image.parent and holds_mask(case.first_image)
+    if not (case.mask and case.images) or is_annotation(case.mask):
+        return False
+    return split_entry(case.mask)[0].parent == case.first_image.parent and holds_mask(case.first_image)
 
 
 def _is_table(source: Path) -> bool:
-    return source.is_file() and source.suffix.lower() in (".csv", ".tsv", ".txt")
+    return source.is_file() and source.suffix.lower() in (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 
 
 def _read_labelled(source: Path, known_channels: Collection[str] = ()) -> Dataset:
-    """With the masks in prediction folders, corrected or not."""
+    """With the annotations, and with the masks in prediction folders, corrected or not."""
+    if source.is_file() and source.suffix.lower() in SETTINGS_SUFFIXES:
+        source = source.parent
+    if source.is_file() and source.suffix.lower() != ".txt" and (sheets := read_sheets(source)):
+        return _read_annotation_file(source, sheets)
     skipped: dict[Path, str] = {}
     files = image_files(source, skipped) if source.is_dir() else []
     predicted = [folder for folder in skipped if (folder / MANIFEST_FILE).is_file()]
     dataset = _read(source, known_channels, files=files + masks_among_predictions(source, predicted))
+    if not source.is_dir():
+        dataset = with_listed_sheets(dataset)
+    elif not dataset.is_complete:
+        dataset = without_side_files(_with_annotations(dataset, files))
     return with_predicted_masks(dataset, predicted)
+
+
+def _with_annotations(dataset: Dataset, files: Sequence[Path]) -> Dataset:
+    root = dataset.source
+    images = {path for case in dataset.cases for path in case.images.values()}
+    index = ImageIndex(root, files, images)
+    sheets = find_sheets(root, index.stems)
+    if sheets and not files:
+        return _without_images(root, sheets)
+    problems: list[str] = []
+    found = sheets_by_image(sheets, index, problems)
+    if found.keys() - images - set(dataset.unused):  # Names such as mask_1.jpg have misled, or slices were stacked.
+        dataset = _as_pictures(root, [path for path in files if path not in dataset.unused])
+    dataset = replace(dataset, stray_masks=dataset.stray_masks + problems)
+    if not found:
+        return dataset
+    cases = [
+        single
+        for case in dataset.cases
+        for single in (_one_case_a_file(case) if len(found.keys() & case.images.values()) > 1 else [case])
+    ]
+    return with_sheets(replace(dataset, cases=cases), found)
+
+
+def _read_annotation_file(file: Path, sheets: Sequence[Sheet]) -> Dataset:
+    """Its images lie below its folder or, if that is one such as annotations/, beside it."""
+    root = file.parent
+    if parse_name(Path(root.resolve().name, "any.png"), Path()).in_mask_folder:
+        root = Path(os.path.normpath(root / os.pardir))
+    names = {plain_stem(Path(name)) for sheet in sheets for name in sheet.image_names}
+    by_folder = defaultdict(list)
+    for path in image_files(root):
+        if plain_stem(path) in names:
+            by_folder[path.parent, extension(path)].append(path)
+    # Masks and predictions have the same names.
+    files = [path for found in by_folder.values() if not holds_mask(found[0]) for path in found]
+    if not files:
+        return _without_images(file, sheets)
+    problems: list[str] = []
+    found = sheets_by_image(sheets, ImageIndex(root, files), problems)
+    dataset = _as_pictures(root, sorted(found))
+    cases = [single for case in dataset.cases for single in _one_case_a_file(case)]
+    return with_sheets(Dataset(file, cases, problems), found)
+
+
+def _as_pictures(root: Path, files: Sequence[Path]) -> Dataset:
+    """Each file as a 2D image, whatever its name says."""
+    cases = cases_of_images(root, files, ())
+    has_dicom = any(map(is_dicom, files))
+    if has_dicom:
+        cases = _dicom().with_patients(cases)
+    return Dataset(root, with_inferred_patients(cases, joins_identified=has_dicom))
+
+
+def _without_images(source: Path, sheets: Sequence[Sheet]) -> Dataset:
+    return Dataset(source, with_inferred_patients(with_named_patients(cases_of_sheets(sheets))))
 
 
 def _read(
@@ -155,19 +242,19 @@ def _read(
     """`dims` is that of the model, if the cases are for one. `files` are a folder's, if they have been listed."""
     if source.is_dir():
         files = image_files(source) if files is None else files
-        if public := read_adam(source, files) or read_luna16(source, files):
-            return public
-        has_dicom = any(map(is_dicom, files))
+        dataset = next(filter(None, (read(source, files, known_channels) for read in LAYOUTS)), None)
+        has_dicom = dataset is None and any(map(is_dicom, files))
         if has_dicom:
             dataset = cast(Dataset, _dicom().read_dicom_folder(source, files, known_channels, dims))
-        else:
-            dataset = pair_files(source, files, known_channels)
+        dataset = dataset or pair_by_evidence(source, files, known_channels)
         # An anonymiser may give each visit a new ID, so folders can join what the headers part.
         return replace(dataset, cases=with_inferred_patients(dataset.cases, joins_identified=has_dicom))
     if not source.exists():
         raise InputError(f"{source}: no such folder or CSV.")
     if not _is_table(source):
-        raise InputError(f"{source}: not a folder or a CSV. Save a spreadsheet as 'CSV UTF-8'.")
+        raise InputError(
+            f"{source}: not a folder, a table or an annotation file. Save a spreadsheet as .xlsx or 'CSV UTF-8'."
+        )
     dataset = read_table(source)
     return replace(dataset, cases=_with_patients_of_rows(dataset.cases))
 

@@ -87,7 +87,8 @@ def with_predicted_masks(dataset: Dataset, folders: Sequence[Path]) -> Dataset:
                     corrected.append(folder.folder / name)
         if len(corrected) > 1:
             problems.append(f"{case.first_image}: {corrected[0]} and {corrected[1]} both correct it. Keep one.")
-        cases.append(replace(case, mask=next(iter(corrected + untouched), None)))
+        candidates = corrected if case.is_presumed_healthy else corrected + untouched
+        cases.append(replace(case, mask=next(iter(candidates), None)))
     return replace(dataset, cases=cases, stray_masks=dataset.stray_masks + problems)
 
 

@@ -1,14 +1,18 @@
 """A data set as a folder: pair images with masks by name."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 
 from speckseg.core.errors import InputError
 from speckseg.data.cases import ONLY_CHANNEL, Case, Dataset
-from speckseg.data.layouts.numbered_masks import in_order_of_number, marked_if_numbered
+from speckseg.data.layouts.csv_rows import plain_title, read_rows
+from speckseg.data.layouts.mask_kinds import CaseMasks, arrange_masks
+from speckseg.data.layouts.numbered_masks import marked_if_numbered
 from speckseg.data.names import Name, distinct_names, folded, parse_name, parse_stem, split_ending, split_number
 from speckseg.data.patients.groups import with_named_patients
 from speckseg.io.files import extension, stem
@@ -30,11 +34,15 @@ class _Draft:
 
 
 def pair_files(
-    root: Path, files: Sequence[Path], known_channels: Collection[str] = (), aliases: Mapping[Path, Path] | None = None
+    root: Path,
+    files: Sequence[Path],
+    known_channels: Collection[str] = (),
+    aliases: Mapping[Path, Path] | None = None,
+    masks: Collection[Path] = (),
 ) -> Dataset:
     """`known_channels` are name endings that mark a channel even where no mask shows that files belong together.
 
-    A file that is listed in `aliases` pairs as if it had that path.
+    A file that is listed in `aliases` pairs as if it had that path. `masks` are such whatever their names say.
     """
     names = [replace(parse_name((aliases or {}).get(path, path), root), file=path) for path in files]
     # Folders win over file names: in images/ and masks/, 'seg_01.png' may well be an image.
@@ -43,8 +51,8 @@ def pair_files(
         names = [
             replace(name, marked_as_mask=False) if (name.folders, name.path.name) in masked else name for name in names
         ]
-    images, masks = _images_and_masks(marked_if_numbered(names), known_channels)
-    return _paired(root, images, masks, known_channels)
+    names = [replace(name, marked_as_mask=True) if name.file in masks else name for name in names]
+    return _paired(root, *_images_and_masks(marked_if_numbered(names), known_channels), known_channels)
 
 
 def cases_of_images(root: Path, files: Sequence[Path], known_channels: Collection[str]) -> list[Case]:
@@ -60,13 +68,9 @@ def _paired(root: Path, images: list[Name], masks: list[Name], known_channels: C
     drafts = _group_channels(images, masks, {folded(name) for name in known_channels}, numbered, root)
     stray = _attach_masks(drafts, masks)
     paired = {mask for draft in drafts for mask in draft.masks}
-    for draft in (draft for draft in drafts if len(draft.masks) > 1):
-        if parts := in_order_of_number(draft.masks, draft.base):
-            draft.masks = parts
-            continue
-        listed = ", ".join(map(str, draft.masks))
-        stray.append(f"{draft.name.file}: several masks fit it ({listed}). Keep one, or list the pairs in a CSV.")
-        del draft.masks[1:]
+    found = [CaseMasks(draft.base, draft.name.file, draft.masks) for draft in drafts]
+    for draft, arranged in zip(drafts, arrange_masks(root, found, stray), strict=True):
+        draft.masks = arranged
     return Dataset(
         root,
         with_named_patients(_cases(drafts, root, channel_names)),
@@ -99,17 +103,45 @@ def _images_and_masks(names: list[Name], known_channels: Collection[str]) -> tup
 
 
 def _as_masks_of_folders(masks: list[Name], images: list[Name]) -> list[Name]:
-    """A name such as consensus_mask, on the only mask of several folders, names no image but the folder's case."""
-    in_folder = Counter(mask.folders for mask in masks)
+    """In p1/consensus_mask, p1/segmentations/liver or masks/p1/liver, the folder names the case."""
+    masks_in = Counter(mask.folders for mask in masks)
     uses = Counter(folded(mask.core) for mask in masks)
-    image_keys = {key for image in images for key in (_key(image), _base_key(image))}
-    image_folders = {image.path.parent for image in images}
+    image_uses = Counter(folded(image.core) for image in images)
+    image_keys = {key for image in images for key in (_key(image), _base_key(image)) if key}
+    image_names = {core for _, core in image_keys}
+    images_in = defaultdict(list)
+    for image in images:
+        images_in[image.folders].append(image)
+    with_named_images = {mask.folders for mask in masks if not image_keys.isdisjoint(_shortened_keys(mask))}
 
-    def names_no_image(mask: Name) -> bool:
-        is_beside_images = mask.path.parent in image_folders and in_folder[mask.folders] == 1
-        return is_beside_images and uses[folded(mask.core)] > 1 and not {_key(mask), _base_key(mask) or ()} & image_keys
+    def is_of_case_folder(mask: Name) -> bool:
+        first, *others = images_in[mask.folders]
+        is_named_by_folder = image_uses[folded(first.core)] > 1 or folded(first.core) == folded(mask.folders[-1])
+        if not others and is_named_by_folder and not first.core.isdecimal():
+            return True
+        is_alone = masks_in[mask.folders] == 1 and mask.path.parent == first.path.parent
+        is_structure = len(others) < _MAX_NUMBERED_CHANNELS and not re.search(r"\d", mask.core)
+        return uses[folded(mask.core)] > 1 and (is_alone or is_structure)
 
-    return [replace(mask, core="") if names_no_image(mask) else mask for mask in masks]
+    def renamed(mask: Name) -> Name:
+        if not mask.folders or mask.folders in with_named_images:
+            return mask
+        if mask.folders in images_in:
+            return replace(mask, core="") if is_of_case_folder(mask) else mask
+        case = parse_stem(mask.folders[-1])[0]
+        if folded(case) in image_names and not (mask.core and folded(mask.core) in image_names):
+            return replace(mask, folders=mask.folders[:-1], core=case)
+        return mask
+
+    return list(map(renamed, masks))
+
+
+def _shortened_keys(name: Name) -> list[_Key]:
+    """The name's key, and that without each further ending: X_soft_exudates, X_soft, X."""
+    cores = [name.core]
+    while parts := split_ending(cores[-1]):
+        cores.append(parts[0])
+    return [_key(name, core) for core in cores]
 
 
 def _numbered_channels(images: list[Name], described_count: int) -> set[Path]:
@@ -138,13 +170,15 @@ def _group_channels(
 ) -> list[_Draft]:
     """Join the files that are channels of one case: X_t1 with X_t2, X_0000 with X_0001, or a case folder's files."""
     mask_keys = {_key(mask) for mask in masks}
+    masked_keys = mask_keys.intersection(map(_key, images))
     drafts: dict[object, _Draft] = {}
     for name in images:
         base = name.core
         channel = ONLY_CHANNEL
         parts = split_ending(name.core)
         is_channel = name.file in numbered or _is_channel(name, parts, mask_keys, known_channels)
-        if parts and is_channel and _key(name) not in mask_keys:
+        is_beside_whole = _base_key(name) in masked_keys  # X_overlay is no channel of X.
+        if parts and is_channel and _key(name) not in mask_keys and not is_beside_whole:
             base, channel = parts
         elif folded(name.core) in known_channels or (name.core and _key(name, "") in mask_keys):
             folder = (name.folders or (root.resolve().name,))[-1]
@@ -182,15 +216,11 @@ def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
     numbered_images = {folded(base) for base, number in map(split_number, by_base) if number is not None}
 
     def owners_of(mask: Name) -> list[_Draft] | None:
-        shortened = _base_key(mask)
-        keys = [_key(mask), _key(mask, "")]
-        if shortened and shortened not in exact:
-            keys.insert(1, shortened)
+        whole, *shortened = _shortened_keys(mask)
+        keys = [whole, *takewhile(lambda key: key not in exact, shortened), _key(mask, "")]
         choices = [by_key.get(key) for key in keys]
         if mask.core and mask.folders not in image_folders:  # Two trees, whose folders have different names.
-            choices.append(by_base.get(folded(mask.core)))
-            if shortened:
-                choices.append(by_base.get(shortened[1]))
+            choices += [_nearest(by_base.get(core, []), mask) for _, core in (whole, *shortened)]
         return next(filter(None, choices), None)
 
     stray = []
@@ -207,6 +237,11 @@ def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
         for draft in owners or ():
             draft.masks.append(mask.file)
     return stray
+
+
+def _nearest(drafts: list[_Draft], mask: Name) -> list[_Draft]:
+    """Of images with one name, those whose folders the mask's path holds too, as train/EX/1.png holds train."""
+    return [draft for draft in drafts if {*draft.name.folders} <= {*mask.folders}] or drafts
 
 
 def _cases(drafts: list[_Draft], root: Path, channel_names: dict[str, str]) -> list[Case]:
@@ -235,7 +270,7 @@ def _read_description(root: Path) -> tuple[dict[str, str], dict[int, str]]:
     inside = root.resolve().name.startswith(("imagesT", "imagesVal", "labelsT", "labelsVal"))
     path = (root.resolve().parent if inside else root) / "dataset.json"
     if not path.is_file():
-        return {}, {}
+        return {}, _roboflow_classes(root)
     try:
         description = json.loads(path.read_text(encoding="utf-8-sig"))
         channels = description.get("channel_names", description.get("modality", {}))
@@ -248,3 +283,14 @@ def _read_description(root: Path) -> tuple[dict[str, str], dict[int, str]]:
     if len(set(channel_names.values())) < len(channel_names):
         channel_names = {}
     return channel_names, class_names
+
+
+def _roboflow_classes(root: Path) -> dict[int, str]:
+    """Roboflow's export of masks names their values in each split's _classes.csv."""
+    table = next(filter(Path.is_file, (root / "_classes.csv", root / "train/_classes.csv")), None)
+    if table is None:
+        return {}
+    (_, header), *rows = read_rows(table, bool, "it is empty. Remove it.")
+    if list(map(plain_title, header)) != ["pixelvalue", "class"]:
+        return {}
+    return {int(row[0]): row[1] for _, row in rows if row[0].isdecimal() and len(row) > 1}

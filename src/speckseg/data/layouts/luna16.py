@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from speckseg.core.errors import InputError, raise_problems
@@ -19,7 +19,7 @@ _COLUMNS = ("seriesuid", "coordx", "coordy", "coordz", "diametermm")
 _SUBSET = re.compile(r"subset(\d+)", re.IGNORECASE)
 
 
-def read_luna16(root: Path, files: Sequence[Path]) -> Dataset | None:
+def read(root: Path, files: Sequence[Path], known_channels: Collection[str]) -> Dataset | None:
     """None if the folder has another layout. A scan that the table does not list is healthy."""
     scans = [path for path in files if extension(path) == ".mhd" and not path.parent.name.startswith("seg-lungs")]
     top = root.resolve().parent if _SUBSET.fullmatch(root.resolve().name) else root

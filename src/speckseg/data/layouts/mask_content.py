@@ -1,16 +1,19 @@
 """Tell a mask from an image by what the file holds, since names mislead."""
 
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
+from speckseg.core.image import Image
 from speckseg.io.files import is_dicom, read_image
 
 _FEW_LABELS = 16
 _MAX_LABELS = 256
 _FLAT_SHARE = 0.8
+_MAX_REGION_SHARE = 0.15
 _NOISE_SHARE = 0.06
 _TWO_TONE_SHARE = 0.9
 _MAX_SHADES_PER_BRIGHT_VOXEL = 2
@@ -18,12 +21,37 @@ _MAX_SHADES_PER_BRIGHT_VOXEL = 2
 
 def holds_mask(path: Path) -> bool:
     """Whether the file holds labels, or black and white with soft edges. False if it cannot be read."""
-    if is_dicom_mask(path):
-        return True
+    return is_dicom_mask(path) or ((image := _read(path)) is not None and _is_mask(image))
+
+
+def content_of(path: Path) -> Literal["image", "mask", "map"]:
+    """A map parts the whole image into many flat regions, as superpixels do, and so has no background."""
+    image = _read(path)
+    if image is None:
+        return "image"
+    if _is_map(image):
+        return "map"
+    return "mask" if _is_mask(image) else "image"
+
+
+def _read(path: Path) -> Image | None:
     try:
-        image = read_image(path, palette_indices=True)
+        return read_image(path, palette_indices=True)
     except InputError:
+        return None
+
+
+def _is_map(image: Image) -> bool:
+    pixels = image.array.reshape(-1, image.channels, order="A")
+    starts = np.flatnonzero(np.append(True, (pixels[1:] != pixels[:-1]).any(axis=1)))
+    if len(starts) > (1 - _FLAT_SHARE) * len(pixels):
         return False
+    _, regions = np.unique(pixels[starts], axis=0, return_inverse=True)
+    sizes = np.bincount(regions, np.diff(starts, append=len(pixels)))
+    return bool(len(sizes) > _FEW_LABELS and sizes.max() < _MAX_REGION_SHARE * len(pixels))
+
+
+def _is_mask(image: Image) -> bool:
     array = image.array
     if image.channels > 1:
         array = array[..., :3].max(axis=-1) if image.channels > 2 else array[..., 0]

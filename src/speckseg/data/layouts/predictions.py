@@ -20,6 +20,23 @@ def prediction_files(folder: Path) -> list[Path]:
 
 
 def pair_predictions(folder: Path, files: Sequence[Path], cases: Sequence[Case]) -> dict[str, Path]:
+    """The one prediction of each case."""
+    found = fitting_predictions(folder, files, cases)
+    claims = Counter(path for paths in found.values() for path in paths)
+    paired = {case: min(paths) for case, paths in found.items() if len(paths) == 1 and claims[min(paths)] == 1}
+    problems = []
+    for case in cases:
+        if not found[case.name]:
+            advice = "Predict it, or select with --split or --fold."
+            problems.append(f"{folder}: no prediction for '{case.name}' ({case.mask or case.first_image}). {advice}")
+        elif case.name not in paired:
+            listed = ", ".join(sorted(map(str, found[case.name])))
+            problems.append(f"{folder}: no single prediction fits '{case.name}' ({listed}).")
+    raise_problems(problems)
+    return paired
+
+
+def fitting_predictions(folder: Path, files: Sequence[Path], cases: Sequence[Case]) -> dict[str, set[Path]]:
     """A prediction has its case's, image's or mask's name, give or take an ending such as _seg, _pred or _0000."""
 
     def names_of_file(path: Path) -> list[str]:
@@ -44,20 +61,7 @@ def pair_predictions(folder: Path, files: Sequence[Path], cases: Sequence[Case])
 
     found = candidates(_whole)
     # Endings are dropped for all cases or none, or 'eye_right' could stand in for a missing 'eye_left'.
-    if not any(found.values()):
-        found = candidates(_with_or_without_ending)
-    claims = Counter(path for paths in found.values() for path in paths)
-    paired = {case: min(paths) for case, paths in found.items() if len(paths) == 1 and claims[min(paths)] == 1}
-    problems = []
-    for case in cases:
-        if not found[case.name]:
-            advice = "Predict it, or select with --split or --fold."
-            problems.append(f"{folder}: no prediction for '{case.name}' ({case.mask}). {advice}")
-        elif case.name not in paired:
-            listed = ", ".join(sorted(map(str, found[case.name])))
-            problems.append(f"{folder}: no single prediction fits '{case.name}' ({listed}).")
-    raise_problems(problems)
-    return paired
+    return found if any(found.values()) else candidates(_with_or_without_ending)
 
 
 def probability_folder(folder: Path, class_name: str, class_count: int) -> Path:

@@ -1,4 +1,4 @@
-"""A data set as a CSV, one row a case."""
+"""A data set as a CSV or an Excel sheet, one row a case."""
 
 import difflib
 import re
@@ -12,36 +12,29 @@ from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.storage import link, write_csv
 from speckseg.data.cases import MAX_CASES, ONLY_CHANNEL, Case, Dataset
 from speckseg.data.layouts.csv_rows import plain_title, read_rows
-from speckseg.data.names import SPLIT_WORDS, distinct_names
+from speckseg.data.layouts.file_columns import channel_columns, class_columns, is_header, lists_files, mask_columns
+from speckseg.data.masks.entries import entry_path
+from speckseg.data.names import SPLIT_WORDS, distinct_names, folded
 from speckseg.data.patients.columns import is_patient_title, with_listed_patients
 from speckseg.data.patients.groups import joined_with_care, without_identifiers
 from speckseg.data.patients.name_structure import infer_patients
-from speckseg.io.files import extension
 
 _WITHOUT_HEADER = "no header with a column 'image' (or 'image_NAME') was found. Add one: image,mask"
-_IMAGE_COLUMN = re.compile(r"image(?:[_ ](.+))?", re.IGNORECASE)
 _OTHER_COLUMNS = ("case", "mask", "group", "split", "fold")
 _INFERRED_COLUMN = "group_is_inferred"
 _FURTHER_MASK_TITLE = re.compile(r"mask\d+")
 _MASK_LIKE_TITLE = re.compile(r"mask|label|seg|truth|annotation|^gt")
 _ALIKE_TITLES = 0.75
-_SYNONYMS = {
-    "group": ("groupid",),
-    "mask": ("seg", "segmentation", "label"),
-}
 
 
 def read_table(path: Path) -> Dataset:
-    (_, header), *rows = read_rows(path, _is_header, _WITHOUT_HEADER)
-    channels = {
-        index: match[1] or ONLY_CHANNEL
-        for index, title in enumerate(header)
-        if (match := _IMAGE_COLUMN.fullmatch(title))
-    }
-    if ONLY_CHANNEL in channels.values():  # Beside `image`, a column such as image_id is a note.
-        channels = {index: name for index, name in channels.items() if name == ONLY_CHANNEL}
-    titles = _titles(header, [row for _, row in rows])
-    repeated = Counter([*channels.values(), *filter(_has_meaning, titles)])
+    (_, header), *rows = read_rows(path, is_header, _WITHOUT_HEADER)
+    columns = [[row[index] for _, row in rows if index < len(row) and row[index]] for index in range(len(header))]
+    file_columns = [index for index, cells in enumerate(columns) if lists_files(path.parent, cells)]
+    channels = channel_columns(header, file_columns)
+    titles = _titles(header, columns, mask_columns(header, file_columns))
+    classes = {} if "mask" in titles else class_columns(header, file_columns)
+    repeated = Counter([*channels.values(), *map(folded, classes.values()), *filter(_has_meaning, titles)])
     raise_problems([f"{path}: two columns give '{title}'. Keep one." for title, n in repeated.items() if n > 1])
     _require_no_slip(path, header, titles)
 
@@ -54,7 +47,9 @@ def read_table(path: Path) -> Dataset:
             if any(cells[len(header) :]):
                 raise InputError("it has more cells than the header. Put names that hold the separator in quotes.")
             images = {name: _file(path, cells[index], header[index]) for index, name in channels.items()}
-            cases.append(_case(path, images, dict(zip(titles, cells, strict=False))))
+            case = _case(path, images, dict(zip(titles, cells, strict=False)))
+            by_class = {name: _file(path, cells[index], name) for index, name in classes.items() if cells[index]}
+            cases.append(case.with_masks([entry_path(file, name) for name, file in by_class.items()] or case.masks))
             kept_rows.append(cells)
         except InputError as error:
             problems.append(f"{path}, line {line}: {error}")
@@ -75,7 +70,7 @@ def read_table(path: Path) -> Dataset:
     for index, title in enumerate(titles):
         if title == "group":
             notes[title] = [row[index] for row in kept_rows]
-        elif index not in channels and not _has_meaning(title):
+        elif index not in channels | classes and not _has_meaning(title):
             notes[header[index] or f"column {index + 1}"] = [row[index] for row in kept_rows]
     cases = with_listed_patients(_with_merged_sides(cases), notes)
     if has_names and not any(case.group for case in cases):
@@ -99,7 +94,8 @@ def _row(case: Case, folder: Path) -> dict[str, object]:
     row: dict[str, object] = {"case": case.name}
     for name, file in case.images.items():
         row["image" if name == ONLY_CHANNEL else f"image_{name}"] = link(file, folder)
-    row["mask"] = link(case.mask, folder) if case.mask else None
+    mask = case.mask or case.prompt_file
+    row["mask"] = link(mask, folder) if mask else None
     for number, file in enumerate(case.further_masks, 2):
         row[f"mask_{number}"] = link(file, folder)
     inferred = "yes" if case.group_is_inferred else None
@@ -129,20 +125,21 @@ def _blocks[Cell](cells: list[Cell | None]) -> list[Cell | None]:
 
 def _untitled_masks(path: Path, notes: Mapping[str, Sequence[str]]) -> list[str]:
     return [
-        f"{path}: the column '{title}' seems to list masks, but only one titled 'mask' is read. Rename it."
+        f"{path}: the column '{title}' seems to list masks, but its title is not 'mask' or 'mask_NAME'. Rename it."
         for title, cells in notes.items()
-        if _MASK_LIKE_TITLE.search(plain_title(title)) and extension(Path(cells[0]))
+        if _MASK_LIKE_TITLE.search(plain_title(title)) and lists_files(path.parent, [cell for cell in cells if cell])
     ]
 
 
-def _titles(header: list[str], rows: list[list[str]]) -> list[str]:
+def _titles(header: list[str], columns: list[list[str]], of_masks: Sequence[int]) -> list[str]:
     """The columns' standard names. Passing over the patients or the split under another title would leak cases."""
     titles = list(map(plain_title, header))
-    for name, synonyms in _SYNONYMS.items():
-        if name not in titles and (found := [title for title in synonyms if title in titles]):
-            titles[titles.index(found[0])] = name
+    if "group" not in titles and "groupid" in titles:
+        titles[titles.index("groupid")] = "group"
+    for index in of_masks:
+        titles[index] = "mask"
     for index, title in enumerate(titles):
-        cells = {row[index].casefold() for row in rows if index < len(row) and row[index]}
+        cells = set(map(str.casefold, columns[index]))
         if "split" not in titles and title not in _OTHER_COLUMNS and cells and cells <= SPLIT_WORDS.keys():
             titles[index] = "split"
     return titles
@@ -158,13 +155,6 @@ def _require_no_slip(path: Path, header: list[str], titles: list[str]) -> None:
         alike = [word for word in absent if abs(len(word) - len(title)) <= 1 and word[0] == title[:1]]
         if not _has_meaning(title) and (nearest := difflib.get_close_matches(title, alike, 1, _ALIKE_TITLES)):
             raise InputError(f"{path}: unknown column '{typed}'. Did you mean '{nearest[0]}'? If not, rename it.")
-
-
-def _is_header(row: list[str]) -> bool:
-    titles = [cell for cell in row if cell]
-    if len(titles) == 1:  # Not a title such as "Image list", and not a header split by the wrong separator.
-        return bool(re.fullmatch(r"image(_\w+)?", titles[0], re.IGNORECASE))
-    return any(_IMAGE_COLUMN.fullmatch(title) and "." not in title for title in titles)
 
 
 def _file(table: Path, cell: str, column: str) -> Path:

@@ -18,6 +18,11 @@ NOT_A_MASK = "it looks like an image, not a mask. Give the masks in its place, o
 _MAX_COLOURS = 32
 
 
+def colour_value(red: int, green: int, blue: int) -> int:
+    """The value that `one_channel` gives a pixel of this colour."""
+    return red if red == green == blue else COLOUR_FLAG | red << 16 | green << 8 | blue
+
+
 def one_channel(image: Image, lossy: bool) -> Array:
     array = image.array
     if image.channels == 1:

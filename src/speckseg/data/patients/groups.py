@@ -9,7 +9,7 @@ from pathlib import Path
 
 from speckseg.core.graph import linked_groups
 from speckseg.data.cases import Case
-from speckseg.data.names import folded
+from speckseg.data.names import folded, shared_start
 from speckseg.data.patients.name_structure import infer_patients
 from speckseg.io.files import RASTER_EXTENSIONS, extension, stem
 
@@ -153,5 +153,5 @@ def _paths_below_root(cases: Sequence[Case]) -> list[list[str]]:
     """Each case's folders and stem, less the folders that hold all cases."""
     files = list(map(_file, cases))
     folders = [os.path.normpath(file).split(os.sep)[:-1] for file in files]  # noqa: PTH206
-    shared = len(os.path.commonprefix(folders))  # noqa: RUF071
+    shared = len(shared_start(folders))
     return [[*parts[shared:], stem(file)] for parts, file in zip(folders, files, strict=True)]

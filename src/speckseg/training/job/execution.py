@@ -9,6 +9,7 @@ from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.progress import clock_text, log
 from speckseg.core.storage import exclusive, link
 from speckseg.data.audit.dataset import Audit, audit_dataset
+from speckseg.data.masks.entries import mask_file
 from speckseg.model.card import read_card
 from speckseg.model.folder import CARD_FILE, RUN_FOLDER
 from speckseg.training.job.earlier_results import clear_earlier_results
@@ -96,7 +97,8 @@ def _train(job: Job, audit: Audit, folder: Path, device: str, started_at: float)
 
 
 def _inputs(audit: Audit, options: JobOptions) -> list[Path]:
-    paths = [audit.source, *(case.mask for case in (*audit.cases, *audit.test_cases) if case.mask)]
+    masks = [mask for case in (*audit.cases, *audit.test_cases) for mask in case.masks]
+    paths = [audit.source, *filter(None, map(mask_file, masks))]
     return [*paths, Path(options.start_from, CARD_FILE)] if options.start_from else paths
 
 
