@@ -1,6 +1,5 @@
 """From what a user names to cases."""
 
-import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -10,24 +9,19 @@ from typing import cast
 
 from speckseg.core.errors import InputError, raise_problems
 from speckseg.core.parallel import ordered_map
-from speckseg.data.annotations.files import find_sheets, is_annotation, read_sheets
-from speckseg.data.annotations.sheet import Sheet
+from speckseg.data.annotations.files import is_annotation, read_sheets
 from speckseg.data.annotations.yolo import SETTINGS_SUFFIXES
 from speckseg.data.cases import ONLY_CHANNEL, Case, Dataset
 from speckseg.data.labels.missing import with_presumed_mask
 from speckseg.data.layouts.annotated import (
-    ImageIndex,
-    cases_of_sheets,
-    plain_stem,
-    sheets_by_image,
     with_listed_sheets,
-    with_sheets,
 )
+from speckseg.data.layouts.annotated_folders import read_annotation_file, with_annotations
 from speckseg.data.layouts.by_content import pair_by_evidence
 from speckseg.data.layouts.csv_rows import WORKBOOK_SUFFIXES
 from speckseg.data.layouts.drafts import masks_among_predictions, with_predicted_masks, without_drafts
 from speckseg.data.layouts.files_seen import files_seen
-from speckseg.data.layouts.folders import cases_of_images, pair_files
+from speckseg.data.layouts.folders import cases_of_images, one_case_a_file, pair_files
 from speckseg.data.layouts.mask_content import holds_mask, is_dicom_mask
 from speckseg.data.layouts.numbered_masks import parts_by_first_mask
 from speckseg.data.layouts.predictions import MANIFEST_FILE, prediction_files
@@ -35,7 +29,7 @@ from speckseg.data.layouts.registry import LAYOUTS
 from speckseg.data.layouts.side_files import without_side_files
 from speckseg.data.layouts.table import read_table
 from speckseg.data.masks.entries import split_entry
-from speckseg.data.names import distinct_names, folded, parse_name
+from speckseg.data.names import distinct_names, folded
 from speckseg.data.patients.groups import (
     is_identified,
     joined_with_care,
@@ -44,7 +38,7 @@ from speckseg.data.patients.groups import (
     with_named_patients,
 )
 from speckseg.io.dicom_paths import SERIES_MARK, is_series
-from speckseg.io.files import extension, image_files, is_dicom
+from speckseg.io.files import image_files, is_dicom
 
 
 def find_dataset(source: Path, known_channels: Collection[str] = ()) -> Dataset:
@@ -112,16 +106,7 @@ def _cases_to_predict(dataset: Dataset, channels: Sequence[str], passed_over: di
         cases += cases_of_images(dataset.source, images, channels)
     if list(channels) != [ONLY_CHANNEL] or _is_table(dataset.source):
         return cases
-    return [single for case in cases for single in _one_case_a_file(case)]
-
-
-def _one_case_a_file(case: Case) -> list[Case]:
-    """For a model of one image, p1/p1_left and p1/p1_right are two cases, unless a mask shows them to be channels."""
-    if len(case.images) == 1 or case.mask:
-        return [case]
-    return [
-        replace(case, name=f"{case.name}_{ending}", images={ONLY_CHANNEL: path}) for ending, path in case.images.items()
-    ]
+    return [single for case in cases for single in one_case_a_file(case)]
 
 
 def find_truth(source: Path) -> Dataset:
@@ -168,7 +153,7 @@ def _read_labelled(source: Path, known_channels: Collection[str] = ()) -> Datase
     if source.is_file() and source.suffix.lower() in SETTINGS_SUFFIXES:
         source = source.parent
     if source.is_file() and source.suffix.lower() != ".txt" and (sheets := read_sheets(source)):
-        return _read_annotation_file(source, sheets)
+        return read_annotation_file(source, sheets)
     skipped: dict[Path, str] = {}
     files = image_files(source, skipped) if source.is_dir() else []
     predicted = [folder for folder in skipped if (folder / MANIFEST_FILE).is_file()]
@@ -176,64 +161,8 @@ def _read_labelled(source: Path, known_channels: Collection[str] = ()) -> Datase
     if not source.is_dir():
         dataset = with_listed_sheets(dataset)
     elif not dataset.is_complete:
-        dataset = without_side_files(_with_annotations(dataset, files))
+        dataset = without_side_files(with_annotations(dataset, files))
     return with_predicted_masks(dataset, predicted)
-
-
-def _with_annotations(dataset: Dataset, files: Sequence[Path]) -> Dataset:
-    root = dataset.source
-    images = {path for case in dataset.cases for path in case.images.values()}
-    index = ImageIndex(root, files, images)
-    sheets = find_sheets(root, index.stems)
-    if sheets and not files:
-        return _without_images(root, sheets)
-    problems: list[str] = []
-    found = sheets_by_image(sheets, index, problems)
-    if found.keys() - images - set(dataset.unused):  # Names such as mask_1.jpg have misled, or slices were stacked.
-        dataset = _as_pictures(root, [path for path in files if path not in dataset.unused])
-    dataset = replace(dataset, stray_masks=dataset.stray_masks + problems)
-    if not found:
-        return dataset
-    cases = [
-        single
-        for case in dataset.cases
-        for single in (_one_case_a_file(case) if len(found.keys() & case.images.values()) > 1 else [case])
-    ]
-    return with_sheets(replace(dataset, cases=cases), found)
-
-
-def _read_annotation_file(file: Path, sheets: Sequence[Sheet]) -> Dataset:
-    """Its images lie below its folder or, if that is one such as annotations/, beside it."""
-    root = file.parent
-    if parse_name(Path(root.resolve().name, "any.png"), Path()).in_mask_folder:
-        root = Path(os.path.normpath(root / os.pardir))
-    names = {plain_stem(Path(name)) for sheet in sheets for name in sheet.image_names}
-    by_folder = defaultdict(list)
-    for path in image_files(root):
-        if plain_stem(path) in names:
-            by_folder[path.parent, extension(path)].append(path)
-    # Masks and predictions have the same names.
-    files = [path for found in by_folder.values() if not holds_mask(found[0]) for path in found]
-    if not files:
-        return _without_images(file, sheets)
-    problems: list[str] = []
-    found = sheets_by_image(sheets, ImageIndex(root, files), problems)
-    dataset = _as_pictures(root, sorted(found))
-    cases = [single for case in dataset.cases for single in _one_case_a_file(case)]
-    return with_sheets(Dataset(file, cases, problems), found)
-
-
-def _as_pictures(root: Path, files: Sequence[Path]) -> Dataset:
-    """Each file as a 2D image, whatever its name says."""
-    cases = cases_of_images(root, files, ())
-    has_dicom = any(map(is_dicom, files))
-    if has_dicom:
-        cases = _dicom().with_patients(cases)
-    return Dataset(root, with_inferred_patients(cases, joins_identified=has_dicom))
-
-
-def _without_images(source: Path, sheets: Sequence[Sheet]) -> Dataset:
-    return Dataset(source, with_inferred_patients(with_named_patients(cases_of_sheets(sheets))))
 
 
 def _read(

@@ -61,6 +61,15 @@ def cases_of_images(root: Path, files: Sequence[Path], known_channels: Collectio
     return _paired(root, names, [], known_channels).cases
 
 
+def one_case_a_file(case: Case) -> list[Case]:
+    """For a model of one image, p1/p1_left and p1/p1_right are two cases, unless a mask shows them to be channels."""
+    if len(case.images) == 1 or case.mask:
+        return [case]
+    return [
+        replace(case, name=f"{case.name}_{ending}", images={ONLY_CHANNEL: path}) for ending, path in case.images.items()
+    ]
+
+
 def _paired(root: Path, images: list[Name], masks: list[Name], known_channels: Collection[str]) -> Dataset:
     channel_names, class_names = _read_description(root)
     masks = _as_masks_of_folders(masks, images)
