@@ -28,7 +28,7 @@ def load_and_count_agreement(totals: Sequence[CaseTotals]) -> dict[str, Any]:
     loads = paired_loads(totals)
     counts = paired_counts(totals)
     marked = marked_by_both(totals)
-    units = {entry.load_unit for entry in totals}
+    units = {entry.size_unit for entry in totals}
     load: dict[str, Any] = {"unit": None} | {name: unavailable("areas among volumes") for name in ("icc", *LIMITS)}
     if len(units) == 1:
         load = {"unit": min(units)} | _agreement(subjects, loads)

@@ -26,7 +26,7 @@ SUBJECT_COLUMNS = ("case", "group", "label")
 CENTRE_COLUMNS = ("centre_x", "centre_y", "centre_z")
 _LESION_COLUMNS = ("outcome", "voxels", "diameter", "unit", "dice", "peak_probability", *CENTRE_COLUMNS)
 _TOTALS_COLUMNS = (
-    *("predicted_lesions", "true_lesions", "predicted_load", "true_load", "load_unit"),
+    *("predicted_lesions", "true_lesions", "predicted_load", "true_load", "size_unit"),
     *("confidence", "peak_probability"),
 )
 
@@ -80,7 +80,7 @@ def totals_cells(entry: CaseTotals, first_side: str, second_side: str) -> dict[s
         f"{second_side}_lesions": entry.second.lesions,
         f"{first_side}_load": entry.first.load,
         f"{second_side}_load": entry.second.load,
-        "load_unit": entry.load_unit,
+        "size_unit": entry.size_unit,
     }
 
 

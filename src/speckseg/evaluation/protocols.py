@@ -7,6 +7,7 @@ import numpy as np
 
 from speckseg.core.arrays import Array, axes_with_first
 from speckseg.core.grid import Grid
+from speckseg.core.lesion_tables import size_unit_of
 from speckseg.core.sorted_indices import is_among
 from speckseg.evaluation.distances import surface_scores
 from speckseg.evaluation.lesion_distances import lesion_hd95
@@ -15,7 +16,7 @@ from speckseg.evaluation.matching import ANY_OVERLAP, Detection, Matching
 from speckseg.evaluation.polyp_metrics import polyp_scores
 from speckseg.evaluation.records import CaseScore, LesionScore, Masks, Rules, Subject
 from speckseg.evaluation.sweeps import as_probability, pixel_tally
-from speckseg.evaluation.totals import Burden, CaseTotals, load_unit
+from speckseg.evaluation.totals import Burden, CaseTotals
 
 _BRATS_WORST_MM = 374.0
 _BRATS_METRICS = ("dice", "hd95", "lesion_dice", "lesion_hd95", "lesion_recall", "false_positives_per_case")
@@ -61,7 +62,7 @@ def score_class(subject: Subject, masks: Masks, rules: Rules) -> tuple[list[Case
         rows.append(CaseScore(subject, size_ratio, metrics, swept | measured.tallies, number))
     predicted = Burden.of(matching.predicted, masks.grid, rules.min_size)
     peak = None if masks.probability is None else float(as_probability(masks.probability.max()))
-    totals = CaseTotals(subject, predicted, matcher.true_burden, load_unit(masks.grid), peak_probability=peak)
+    totals = CaseTotals(subject, predicted, matcher.true_burden, size_unit_of(masks.grid), peak_probability=peak)
     return rows, lesion_rows(subject, matching, masks), totals
 
 

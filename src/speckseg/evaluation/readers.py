@@ -8,6 +8,7 @@ import numpy as np
 
 from speckseg.core.arrays import Array
 from speckseg.core.grid import Grid
+from speckseg.core.lesion_tables import size_unit_of
 from speckseg.data.labels.alignment import common_grid
 from speckseg.data.labels.case_classes import joined_classes, read_masks
 from speckseg.data.labels.meaning import IGNORED, Labels
@@ -16,7 +17,7 @@ from speckseg.evaluation.lesion_scores import lesion_rows, lesions_among
 from speckseg.evaluation.matching import Matching
 from speckseg.evaluation.protocols import voxel_metrics
 from speckseg.evaluation.records import LesionScore, Masks, Rules, Subject
-from speckseg.evaluation.totals import Burden, CaseTotals, load_unit
+from speckseg.evaluation.totals import Burden, CaseTotals
 from speckseg.io.files import read_calibrated_grid, read_image
 
 type Both[Item] = tuple[Item, Item]
@@ -90,5 +91,5 @@ def _readings(subject: Subject, masks: Masks, rules: Rules) -> Readings:
     elif first.count or second.count:
         metrics = {name: 0.0 for name in OUTLINE_METRICS if name not in ("hd", "hd95")}
     first_burden, second_burden = (Burden.of(each, grid, rules.min_size) for each in (first, second))
-    totals = CaseTotals(subject, first_burden, second_burden, load_unit(grid))
+    totals = CaseTotals(subject, first_burden, second_burden, size_unit_of(grid))
     return Readings(totals, metrics, (lesions[0], lesions[1]), grid.unit)

@@ -38,14 +38,10 @@ class CaseTotals:
     subject: Subject
     first: Burden
     second: Burden
-    load_unit: str
+    size_unit: str
     confidence: float | None = None
     """The model's, that the case holds a lesion."""
     peak_probability: float | None = None
-
-
-def load_unit(grid: Grid) -> str:
-    return f"mm{grid.dims}" if grid.in_mm else "px"
 
 
 def across_classes(totals: Sequence[CaseTotals]) -> list[CaseTotals]:
@@ -79,7 +75,7 @@ def _joined(entries: Sequence[CaseTotals]) -> CaseTotals:
         subject=replace(entries[0].subject, label=ALL_CLASSES),
         first=sum((entry.first for entry in entries), nothing),
         second=sum((entry.second for entry in entries), nothing),
-        load_unit=entries[0].load_unit,
+        size_unit=entries[0].size_unit,
         confidence=_highest(entry.confidence for entry in entries),
         peak_probability=_highest(entry.peak_probability for entry in entries),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from speckseg.core.lesion_tables import highest_confidence, large_enough
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.labels.segment_labels import stands_for
 from speckseg.data.layouts.drafts import untouched_predictions
@@ -24,7 +25,7 @@ def _confidences(manifest: Manifest, mask_name: str, truth: Labels, min_size: fl
     entry = manifest.masks.get(mask_name)
     if entry is None or entry.lesions is None:
         return ()
-    lesions = [lesion for lesion in entry.lesions if lesion.size >= min_size]
+    lesions = large_enough(entry.lesions, min_size)
     learnt = manifest.labels.classes
     is_one_class = len(learnt) == len(truth.classes) == 1
     confidences = []
@@ -32,5 +33,5 @@ def _confidences(manifest: Manifest, mask_name: str, truth: Labels, min_size: fl
         names = {predicted.name for predicted in learnt if is_one_class or stands_for(predicted, true_class)}
         if not names:
             return ()
-        confidences.append(max((lesion.confidence for lesion in lesions if lesion.label in names), default=0.0))
+        confidences.append(max(highest_confidence(lesions, name) for name in names))
     return tuple(confidences)

@@ -17,8 +17,9 @@ from speckseg.evaluation.agreement import (
 )
 from speckseg.evaluation.totals import CaseTotals, across_classes, by_class
 from speckseg.report import charts
+from speckseg.report.load_wording import SIZE_UNITS
 from speckseg.report.page import Figure
-from speckseg.report.wording import number, size_unit_text
+from speckseg.report.wording import number
 
 _FEWEST_CASES = 5
 _MAX_CLASSES = 3
@@ -70,7 +71,7 @@ def _plots(totals: Sequence[CaseTotals], agreement: Mapping[str, Any], scope: st
             charts.short_ticks(axes)
 
     if agreement["load"]["unit"]:
-        unit = size_unit_text(agreement["load"]["unit"])
+        unit = SIZE_UNITS[agreement["load"]["unit"]]
         loads = paired_loads(totals)
         marked = paired_loads(marked_by_both(totals))
         x_label = f"Mean load ({unit})"

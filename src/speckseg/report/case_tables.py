@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from speckseg.evaluation.agreement import FEWEST_CASES, ICC_FORM
+from speckseg.report.load_wording import SIZE_UNITS
 from speckseg.report.page import Cell, Table
-from speckseg.report.wording import counted, estimate_cell, interval, number_cell, size_unit_text
+from speckseg.report.wording import counted, estimate_cell, interval, number_cell
 
 _RANKINGS = {
     "confidence": "The AUC ranks cases by the model's confidence in their surest lesion.",
@@ -46,7 +47,7 @@ def agreement_table(figures: Mapping[str, Any], difference: str) -> Table:
         unit = found["load"]["unit"]
         marked = found["load_percent"]["mean_difference"]["n"]
         measures = {
-            "load": Cell(f"Load ({size_unit_text(unit)})" if unit else "Load"),
+            "load": Cell(f"Load ({SIZE_UNITS[unit]})" if unit else "Load"),
             "load_percent": Cell("Load (%)", f"n={marked}" if marked else ""),
             "count": Cell("Count", f"equal in {found['same_count']}"),
         }

@@ -13,6 +13,7 @@ from speckseg.report.case_charts import bland_altman_figures
 from speckseg.report.crops import PREDICTION_COLOURS, Place
 from speckseg.report.evaluation_page import lesion_place
 from speckseg.report.galleries import Outline, Scene, draw_places, varied
+from speckseg.report.load_wording import SIZE_UNITS
 from speckseg.report.page import Cell, Figure, Gallery, Page, Table, Tile
 from speckseg.report.reader_tables import reader_difference, reader_tables
 from speckseg.report.wording import (
@@ -22,7 +23,6 @@ from speckseg.report.wording import (
     metric_title,
     number,
     number_cell,
-    size_unit_text,
 )
 
 
@@ -131,7 +131,7 @@ def _case_table(study: ReaderStudy) -> Table:
         ]
         for each in sorted(study.readings, key=lambda each: each.metrics.get("dice", math.inf))
     ]
-    unit = " or ".join(sorted({size_unit_text(entry.load_unit) for entry in study.totals}))
+    unit = " or ".join(sorted({SIZE_UNITS[entry.size_unit] for entry in study.totals}))
     columns = [
         "Case",
         "Class",

@@ -86,10 +86,6 @@ def estimate_text(estimate: Mapping[str, Any]) -> str:
     return f"{number(estimate['mean'])}{spread}"
 
 
-def size_unit_text(size_unit: str) -> str:
-    return size_unit.replace("2", "²").replace("3", "³")
-
-
 def recall_headline(lesions: Sequence[LesionScore], unit: str) -> str:
     """How many lesions are found, on either side of the size at which that differs most."""
     if not lesions:
