@@ -120,6 +120,8 @@ def _predictions(predicted: PredictionFolder, manifest: Manifest, names: Sequenc
         )
     if len({case.name for case in dataset.cases}) < len(finished):  # Runs into one folder may share a case's name.
         dataset.cases = [replace(case, name=name) for case, name in zip(dataset.cases, finished, strict=True)]
+    if manifest.videos and len(names) == len(manifest.masks):
+        notes.append("Videos are not measured. Each has its own lesions.csv and tracks.csv.")
     return dataset
 
 

@@ -13,6 +13,8 @@ from speckseg.core.diameters import measure_diameters
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
 
+_COPY_FROM_SHARE = 0.05
+
 
 @dataclass(frozen=True)
 class LesionMeasures:
@@ -105,8 +107,7 @@ def _intensities(components: Components, image: Image) -> tuple[list[Any], list[
     sums, counts = np.zeros((2, components.count))
     peaks = np.full(components.count, -np.inf)
     for chunk in chunk_ranges(len(components.owners)):
-        where = coordinates(components.flat_indices[chunk], components.shape)
-        values = np.mean([channel[where] for channel in channels], axis=0, dtype=float)
+        values = _values_at(channels, components.flat_indices[chunk])
         is_finite = np.isfinite(values)
         values[~is_finite] = 0
         # Reducing each run of one lesion first is much faster in a flooded scan.
@@ -118,3 +119,15 @@ def _intensities(components: Components, image: Image) -> tuple[list[Any], list[
         np.maximum.at(peaks, owners, np.maximum.reduceat(values, starts))
     unknown = np.array(None)
     return np.where(counts, sums / counts.clip(1), unknown).tolist(), np.where(counts, peaks, unknown).tolist()
+
+
+def _values_at(channels: Array, flat_indices: Array) -> Array:
+    """The mean of the channels at ascending indices."""
+    area = channels[0, 0].size
+    first, last = flat_indices[[0, -1]] // area
+    slab = channels[:, first : last + 1]
+    if len(flat_indices) >= _COPY_FROM_SHARE * slab[0].size:  # Copying the slices then beats finding each voxel.
+        values = slab.reshape(len(slab), -1).take(flat_indices - first * area, axis=1)
+    else:
+        values = channels[:, *coordinates(flat_indices, channels.shape[1:])]
+    return np.asarray(values[0] if len(values) == 1 else values.mean(axis=0, dtype=float), float)
