@@ -1,10 +1,11 @@
 import csv
+import json
 import re
 import shutil
 
 import numpy as np
 import pytest
-from samples import STORED, ball, save
+from samples import STORED, ball, picture, save
 from score_samples import DISCS, blobs, write_masks
 
 import speckseg
@@ -127,3 +128,18 @@ def test_cases_pair_by_name_unless_two_files_are_given(tmp_path):
     assert agreement(tmp_path, "a/case_1.png", "b/case_2.png")["metrics"]["dice"]["mean"] == 1
     with pytest.raises(InputError, match="Leave them out with --readers"):
         agreement(tmp_path, "a", "a", protocol="brats")
+
+
+def test_one_reader_may_draw_polygons_and_the_other_paint_masks(tmp_path):
+    painted = np.zeros((64, 80), bool)
+    painted[10:21, 10:31] = True
+    shape = {"label": "polyp", "shape_type": "polygon", "points": [[10, 10], [30, 10], [30, 20], [10, 20]]}
+    for name, shapes, mask in (("x", [shape], painted), ("y", [], painted), ("z", [], painted & False)):
+        save(tmp_path / f"drawn/{name}.png", picture(0)[0])
+        sheet = {"shapes": shapes, "imagePath": f"{name}.png", "imageHeight": 64, "imageWidth": 80}
+        (tmp_path / f"drawn/{name}.json").write_text(json.dumps(sheet))
+        save(tmp_path / f"painted/{name}.png", mask * np.uint8(255))
+    for order, alone in ((("drawn", "painted"), "second_only"), (("painted", "drawn"), "first_only")):
+        summary = agreement(tmp_path, *order)
+        assert summary["metrics"]["dice"]["mean"] == pytest.approx(0.5, abs=0.01)
+        assert [summary["whole_cases"][key] for key in ("both", alone, "neither")] == [1, 1, 1]

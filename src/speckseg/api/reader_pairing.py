@@ -3,19 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from speckseg.core.errors import InputError, raise_problems
-from speckseg.data.cases import ONLY_CHANNEL, Case, Dataset
+from speckseg.data.cases import ONLY_CHANNEL, Case, Dataset, MissingMasks
 from speckseg.data.labels.case_classes import exif_notes
 from speckseg.data.labels.mask_facts import ValueSurvey
 from speckseg.data.labels.meaning import Labels
+from speckseg.data.labels.missing import has_truth, settle_missing
 from speckseg.data.labels.notes import mask_notes
 from speckseg.data.labels.survey import LabelSpecs, decide_labels, survey_masks
-from speckseg.data.layouts.discovery import find_truth
+from speckseg.data.layouts.discovery import find_masks
 from speckseg.data.layouts.drafts import untouched_predictions
 from speckseg.data.layouts.predictions import prediction_files
+from speckseg.data.masks.entries import healthy_mask
 from speckseg.data.masks.values import value_text
 from speckseg.data.names import distinct_names, folded
 from speckseg.data.patients.groups import is_identified, joined, with_inferred_patients, with_named_patients
@@ -36,51 +38,88 @@ class ReaderSources:
 
 
 def pair_readers(
-    sources: Both[Path], label: LabelSpecs, ignore_label: LabelSpecs, split: str | None, fold: int | None
+    sources: Both[Path],
+    label: LabelSpecs,
+    ignore_label: LabelSpecs,
+    split: str | None,
+    fold: int | None,
+    missing: MissingMasks | None = None,
 ) -> tuple[ReaderSources, list[str]]:
     """The cases that both readers outlined, and any doubts."""
     first_name, second_name = distinct_names([source.resolve() for source in sources])
     names = first_name, second_name
-    first, second = map(_reader_cases, sources)
+    first, second = (_reader_cases(source, missing) for source in sources)
     raise_problems([*first.stray_masks, *second.stray_masks])
     guide, other = sorted((first, second), key=_knowledge, reverse=True)
-    if all(map(_is_mask_file, sources)):
+    guided, partnered, alone = _matched(guide, other, split, fold, missing)
+    sides = (guided, partnered) if guide is first else (partnered, guided)
+    labels, notes = _reader_labels(sides, names, label, ignore_label, other.class_names | guide.class_names)
+
+    problems: list[str] = []
+    masks = []
+    for name, dataset, cases, meaning in zip(names, (first, second), sides, labels, strict=True):
+        settled = settle_missing(cases, meaning, missing, problems)
+        masks.append({case.name: case.masks for case in settled.cases})
+        notes += [f"{name}: {note}" for note in (*dataset.notes, *settled.notes)]
+        notes += _unpaired_notes(name, alone[dataset is other], missing) + _prediction_notes(name, cases)
+    raise_problems(problems)
+    pairs = [
+        ReaderPair(case.name, case.group or case.name, (masks[0][case.name], masks[1][case.name]), _image(case))
+        for case in guided
+        if case.name in masks[0] and case.name in masks[1]
+    ]
+    if not pairs:
+        raise InputError("No case is left that both readers have labelled.")
+    return ReaderSources(names, pairs, labels), notes
+
+
+def _matched(
+    guide: Dataset, other: Dataset, split: str | None, fold: int | None, missing: MissingMasks | None
+) -> tuple[list[Case], list[Case], Both[list[Case]]]:
+    """The cases to compare with the guide's masks, the same with the other's, and those that each has alone."""
+    if _is_mask_file(guide.source) and _is_mask_file(other.source):
         partners = {guide.cases[0].name: other.cases[0]}
     else:
         partners = _partners(guide.cases, other.cases)
-    if not partners:
-        raise InputError(
-            f"{sources[0]} and {sources[1]} have no case in common. Give each case's masks the same name in both."
-        )
-    pairs = []
-    for case in _grouped(select_cases(guide.cases, split, fold), partners):
-        partner = partners[case.name]
-        image = next((each.first_image for each in (case, partner) if each.images), None)
-        of_first, of_second = (case, partner) if guide is first else (partner, case)
-        pairs.append(ReaderPair(case.name, case.group or case.name, (_masks(of_first), _masks(of_second)), image))
-    if not pairs:
-        raise InputError("The readers have none of these cases in common. Leave out --split and --fold.")
+    cases = select_cases(guide.cases, split, fold)
+    if not any(case.name in partners for case in cases):
+        first, second = sorted((guide.source, other.source))
+        raise InputError(f"{first} and {second} have no case in common. Give each case's masks one name in both.")
+    taken = {partner.name for partner in partners.values()}
+    guide_alone = [case for case in cases if case.name not in partners]
+    other_alone = [case for case in other.cases if case.name not in taken and split is None and fold is None]
+    if missing == "healthy":
+        if clashing := {case.name for case in cases} & {case.name for case in other_alone}:
+            raise InputError(f"The readers' cases '{min(clashing)}' have different files. Name them alike, or apart.")
+        cases += map(_left_empty, other_alone)
+        partners |= {case.name: _left_empty(case) for case in guide_alone} | {case.name: case for case in other_alone}
+    shared = _grouped(cases, partners)
+    shared = [replace(case, images=case.images or partners[case.name].images) for case in shared]
+    partnered = [replace(partners[case.name], name=case.name, images=case.images) for case in shared]
+    return shared, partnered, (guide_alone, other_alone)
 
-    labels, notes = _reader_labels(pairs, names, label, ignore_label, other.class_names | guide.class_names)
-    paired_masks = {path for pair in pairs for paths in pair.masks for path in paths}
-    for name, dataset in zip(names, (first, second), strict=True):
-        if split is None and fold is None:
-            notes += _unpaired_notes(name, [case for case in dataset.cases if case.mask not in paired_masks])
-        notes += _prediction_notes(name, dataset)
-    return ReaderSources(names, pairs, labels), notes
+
+def _left_empty(case: Case) -> Case:
+    """The case as a reader saw it who saved no mask."""
+    return Case(case.name, case.images, healthy_mask(case.first_image if case.images else case.masks[0]))
+
+
+def _image(case: Case) -> Path | None:
+    return case.first_image if case.images else None
 
 
 def _is_mask_file(source: Path) -> bool:
     return source.is_file() and bool(extension(source) or is_dicom(source))
 
 
-def _reader_cases(source: Path) -> Dataset:
+def _reader_cases(source: Path, missing: MissingMasks | None) -> Dataset:
     """A reader may be a model, so its masks count even if nobody has changed them."""
     if _is_mask_file(source):
         return Dataset(source, [Case(stem(source), {}, source)])
     manifest = read_manifest(source) if source.is_dir() else None
     if manifest is None:
-        return find_truth(source)
+        dataset = find_masks(source)
+        return replace(dataset, cases=[case for case in dataset.cases if has_truth(case, missing) or case.prompt_file])
     masks = prediction_files(source)
     images = {source / name: source / entry.source for name, entry in manifest.masks.items()}
     cases = [
@@ -102,7 +141,7 @@ def _partners(cases: Sequence[Case], others: Sequence[Case]) -> dict[str, Case]:
     best: dict[str, Case] = {}
     namings: tuple[Callable[[Case], str], ...] = (
         lambda case: case.name,
-        lambda case: stem(_masks(case)[0]),
+        lambda case: stem(case.mask) if case.mask else case.name,
         lambda case: stem(case.first_image) if case.images else case.name,
     )
     for spell in (list, _without_common_ending):
@@ -136,17 +175,12 @@ def _grouped(cases: Sequence[Case], partners: dict[str, Case]) -> list[Case]:
     return joined(shared, [partners[case.name].group for case in shared], joins_identified=is_known)
 
 
-def _masks(case: Case) -> tuple[Path, ...]:
-    assert case.mask is not None
-    return case.mask, *case.further_masks
-
-
 def _reader_labels(
-    pairs: Sequence[ReaderPair], names: Both[str], label: LabelSpecs, ignore: LabelSpecs, class_names: dict[int, str]
+    sides: Both[list[Case]], names: Both[str], label: LabelSpecs, ignore: LabelSpecs, class_names: dict[int, str]
 ) -> tuple[Both[Labels], list[str]]:
     """Both readers' masks are read as one set, unless each holds a single thing, whose value then does not matter."""
     problems: list[str] = []
-    files = [[(path, pair.image) for pair in pairs for path in pair.masks[side]] for side in range(2)]
+    files = [[(path, _image(case)) for case in cases for path in case.masks] for cases in sides]
     surveys = [survey_masks([path for path, _ in side], problems) for side in files]
     raise_problems(problems)
     notes = []
@@ -158,9 +192,8 @@ def _reader_labels(
         if first.classes[0].name != second.classes[0].name:
             first, second = _named_lesion(first), _named_lesion(second)
     else:
-        masks = sorted([*surveys[0].masks, *surveys[1].masks], key=lambda mask: mask.path)
-        segments = dict(sorted({**surveys[0].segments, **surveys[1].segments}.items()))
-        first = second = decide_labels(ValueSurvey(masks, segments), label, ignore, class_names)
+        together = survey_masks(sorted({path for side in files for path, _ in side}), problems)
+        first = second = decide_labels(together, label, ignore, class_names)
     for name, survey, side, labels in zip(names, surveys, files, (first, second), strict=True):
         notes += mask_notes(survey, labels, f"masks of {name}")
         notes += exif_notes(side, labels, problems)
@@ -187,19 +220,17 @@ def _named_lesion(labels: Labels) -> Labels:
     return labels.model_copy(update={"classes": (labels.classes[0].model_copy(update={"name": "lesion"}),)})
 
 
-def _unpaired_notes(name: str, cases: Sequence[Case]) -> list[str]:
+def _unpaired_notes(name: str, cases: Sequence[Case], missing: MissingMasks | None) -> list[str]:
     if not cases:
         return []
-    return [
-        f"{len(cases)} case(s), such as {cases[0].name}, have a mask of {name} alone, and are left out. If the other "
-        "reader saw no lesion in them, add empty masks."
-    ]
+    fact = f"{len(cases)} case(s), such as {cases[0].name}, have a mask of {name} alone"
+    if missing == "healthy":
+        return [f"{fact}, and count as left empty by the other reader."]
+    return [f"{fact}, and are left out. If the other reader saw no lesion in them, add empty masks."]
 
 
-def _prediction_notes(name: str, dataset: Dataset) -> list[str]:
-    notes = []
-    if untouched := untouched_predictions([_masks(case)[0] for case in dataset.cases]):
-        notes.append(f"{len(untouched)} mask(s) of {name} are a model's predictions that nobody has changed.")
-    if dataset.drafts:
-        notes.append(f"{len(dataset.drafts)} case(s) of {name} are left out, as they hold only unchanged predictions.")
-    return notes
+def _prediction_notes(name: str, cases: Sequence[Case]) -> list[str]:
+    untouched = untouched_predictions([case.mask for case in cases if case.mask])
+    if not untouched:
+        return []
+    return [f"{len(untouched)} mask(s) of {name} are a model's predictions that nobody has changed."]

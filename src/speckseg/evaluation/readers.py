@@ -12,6 +12,7 @@ from speckseg.core.lesion_tables import size_unit_of
 from speckseg.data.labels.alignment import common_grid
 from speckseg.data.labels.case_classes import joined_classes, read_masks
 from speckseg.data.labels.meaning import IGNORED, Labels
+from speckseg.data.masks.values import Mask
 from speckseg.detection.matching import overlap_links
 from speckseg.evaluation.lesion_scores import lesion_rows, lesions_among
 from speckseg.evaluation.matching import Matching
@@ -61,8 +62,8 @@ def compare_readings(pair: ReaderPair, labels: Both[Labels], rules: Rules) -> li
 def _class_maps(pair: ReaderPair, labels: Both[Labels]) -> tuple[Array, Array, Grid]:
     first, second = (read_masks(paths, pair.image) for paths in pair.masks)
     known = read_calibrated_grid(pair.image) if pair.image else None
-    # By name, so that the readers' order does not choose between two headers that differ by their rounding.
-    masks = sorted([*first, *second], key=lambda mask: mask.path.resolve())
+    # The readers' order must not choose between two headers, which may differ by their rounding.
+    masks = sorted([*first, *second], key=lambda mask: (not isinstance(mask, Mask), mask.path.resolve()))
     grid = common_grid(masks, lambda: read_image(pair.image) if pair.image else None, known)
     if pair.in_pixels:
         grid = grid.uncalibrated()

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from speckseg.data.audit.dataset import audit_dataset
+from speckseg.data.masks.entries import healthy_mask
 from speckseg.model.card import read_card
 from speckseg.planning.planner import make_plan
 from speckseg.training.job.settings import RunSettings
@@ -77,6 +78,12 @@ def test_a_resumed_run_tells_each_machine_and_admits_what_it_does_not_know(descr
         assert fact in text
     assert "not recorded" not in text
     assert "not recorded" in described(run=replace(RUN, launches=(later,)))
+
+
+def test_cases_that_only_count_as_healthy_are_declared(described):
+    first, *others = described.audit.cases
+    audit = replace(described.audit, cases=[replace(first, mask=healthy_mask(first.first_image)), *others])
+    assert "For 1 case, the lack of a mask" in described(audit=audit)
 
 
 def test_a_split_that_leaks_is_not_called_clean(described):

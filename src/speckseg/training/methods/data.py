@@ -7,6 +7,7 @@ import numpy as np
 from speckseg.config.preprocessing import PreprocessingConfig
 from speckseg.data.audit.dataset import Audit
 from speckseg.data.cases import Alignment
+from speckseg.data.masks.entries import is_healthy_mask
 from speckseg.data.patients.groups import is_identified
 from speckseg.report.wording import counted
 from speckseg.training.methods.phrases import decimal, listed, sides, span
@@ -31,6 +32,8 @@ def data_sentences(audit: Audit) -> Iterator[str]:
     calibration = f" of {sides(spacing)} mm" if grid.in_mm else ""
     axes = "superior, anterior, right" if dims == 3 and grid.in_mm else ", ".join(("depth", "height", "width")[-dims:])
     yield f"Their median size was {sides(shape)} {'voxels' if dims == 3 else 'pixels'}{calibration} ({axes})."
+    if presumed := sum(any(map(is_healthy_mask, case.masks)) for case in audit.cases):
+        yield f"For {counted(presumed, 'case')}, the lack of a mask was taken to mean that there was no lesion."
     if audit.labels.ignored or audit.labels.ignored_segments:
         yield "Regions labelled as ignored counted neither in the loss nor in the scores."
     yield _patient_sentence(audit)
