@@ -73,6 +73,8 @@ class Dataset:
     """The predictions that stand where masks would, and that nobody has changed. Their cases are left out."""
     notes: list[str] = field(default_factory=list)
     """Where finding the cases took a judgement."""
+    is_being_labelled: bool = False
+    """Whether masks were approved in `speckseg label`, so that the images without one are unlabelled."""
 
     @property
     def is_complete(self) -> bool:
@@ -84,8 +86,9 @@ class Dataset:
 
     def channel_names(self) -> list[str]:
         """The channels that at least half of the cases have, so that a case that lacks one can be named."""
-        counts = Counter(name for case in self.cases for name in case.images)
-        enough = min(len(self.cases) / 2, max(counts.values(), default=0))
+        cases = [case for case in self.cases if case.mask or not self.is_being_labelled]
+        counts = Counter(name for case in cases for name in case.images)
+        enough = min(len(cases) / 2, max(counts.values(), default=0))
         return [name for name, count in counts.items() if count >= enough]
 
     def choose_channels(self, wanted: Sequence[str]) -> tuple[list[str], tuple[int, ...]]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from speckseg.core.errors import InputError
 
 _MAX_FILES = 2_000_000
-_OUTPUT_MARKERS = {"predictions.json", "model.json"}
+APPROVED_FILE = "approved-masks.json"
+_OUTPUT_MARKERS = {APPROVED_FILE, "predictions.json", "model.json"}
 
 
 def walk(root: Path, skipped: dict[Path, str] | None = None) -> Iterator[tuple[Path, list[Path]]]:

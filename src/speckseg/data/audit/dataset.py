@@ -83,6 +83,7 @@ def audit_dataset(
     With `folds` and no `fold`, every case is marked 'train', and `holding_out` gives each fold.
     """
     dataset = find_dataset(source, channel)
+    missing_masks = missing_masks or ("unlabelled" if dataset.is_being_labelled else None)
     if dataset.unoutlined:
         log.info("Passing over %d series, as their studies' masks refer to others.", len(dataset.unoutlined))
         dataset.cases = [case for case in dataset.cases if case.name not in dataset.unoutlined]

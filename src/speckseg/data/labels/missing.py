@@ -43,7 +43,7 @@ def settle_missing(
     """Leave out or fill in the cases that have no mask of the classes. Without `missing_masks`, they are problems."""
     kept, unlabelled, filled, presumed = [], [], [], []
     for case in (_with_masks_of(case, labels) for case in cases):
-        marks = _marks_without_outline(case, labels)
+        marks = marks_without_outline(case, labels)
         if case.prompt_file and not case.mask and not marks:  # Its boxes are of other classes.
             case = replace(case, mask=case.prompt_file)
         if missing_masks == "unlabelled" and (marks or not has_truth(case, missing_masks)):
@@ -99,10 +99,10 @@ def _with_masks_of(case: Case, labels: Labels) -> Case:
     return case.with_masks([path for path, number in numbers.items() if number])
 
 
-def _marks_without_outline(case: Case, labels: Labels) -> list[Shape]:
+def marks_without_outline(case: Case, labels: Labels | None) -> list[Shape]:
     """Only --label can say that a box is of something else."""
     marks = open_marks(case)
-    return [mark for mark in marks if not labels.may_overlap or labels.segment_class(mark.name, 0)]
+    return [mark for mark in marks if not (labels and labels.may_overlap) or labels.segment_class(mark.name, 0)]
 
 
 def _class_file_notes(cases: Sequence[Case], labels: Labels) -> list[str]:

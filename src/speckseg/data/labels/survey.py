@@ -12,6 +12,7 @@ from speckseg.data.labels.class_files import ClassFile
 from speckseg.data.labels.drawn_names import IGNORED_NAMES, numbered_alike, require_names_of_classes
 from speckseg.data.labels.mask_facts import MaskFacts, SegmentList, ValueSurvey
 from speckseg.data.labels.meaning import MAX_CLASSES, Labels
+from speckseg.data.labels.named_values import with_named_values
 from speckseg.data.labels.segment_labels import segment_labels
 from speckseg.data.labels.value_labels import value_labels
 from speckseg.data.masks.colours import NOT_A_MASK
@@ -63,6 +64,9 @@ def decide_labels(survey: ValueSurvey, wanted: LabelSpecs, ignore: LabelSpecs, n
     if not listed_specs(wanted):
         require_names_of_classes(drawn)
     ignored = [*listed_specs(ignore), *sorted(drawn_names.intersection(IGNORED_NAMES))]
+    if survey.masks and names and not survey.graded_example and survey.files_with_value.keys() <= names.keys():
+        labels = segment_labels(survey.segments, listed_specs(wanted), ignored, mixed=False)
+        return with_named_values(labels, names, survey.files_with_value, is_chosen=bool(listed_specs(wanted)))
     labels = segment_labels(survey.segments, listed_specs(wanted), ignored, mixed=bool(survey.masks))
     if len(drawn_names) == 1 and len(drawn) == len(survey.segments) and survey.masks and survey.is_two_valued:
         # Masks that were added to annotations of one class are of that class, be they 1 or 255.

@@ -26,7 +26,7 @@ type _Tokens = tuple[str, ...]
 
 def pair_by_evidence(root: Path, files: Sequence[Path], known_channels: Collection[str]) -> Dataset:
     by_name = pair_files(root, files, known_channels)
-    if by_name.is_complete:
+    if by_name.is_complete or not files:
         return by_name
     masks, maps = _masks_and_maps(files, by_name)
     files = [path for path in files if path not in maps]

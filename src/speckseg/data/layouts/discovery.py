@@ -17,6 +17,7 @@ from speckseg.data.layouts.annotated import (
     with_listed_sheets,
 )
 from speckseg.data.layouts.annotated_folders import read_annotation_file, with_annotations
+from speckseg.data.layouts.approved import with_approved_masks
 from speckseg.data.layouts.by_content import pair_by_evidence
 from speckseg.data.layouts.csv_rows import WORKBOOK_SUFFIXES
 from speckseg.data.layouts.drafts import masks_among_predictions, with_predicted_masks, without_drafts
@@ -43,7 +44,7 @@ from speckseg.io.files import image_files, is_dicom
 
 def find_dataset(source: Path, known_channels: Collection[str] = ()) -> Dataset:
     """The cases of a folder, a table or an annotation file, whether all, some or none of them have masks."""
-    dataset = without_drafts(_read_labelled(source, known_channels))
+    dataset = without_drafts(read_with_drafts(source, known_channels))
     if not any(case.images for case in dataset.cases):
         advice = "Put them in images/ and their masks in masks/."
         raise InputError(f"{source}: no images were found. {advice}{files_seen(source)}")
@@ -117,7 +118,7 @@ def find_truth(source: Path) -> Dataset:
 
 def find_masks(source: Path, may_have_none: bool = False) -> Dataset:
     """The same with the predictions that nobody has changed, and with the images that have no mask."""
-    dataset = _read_labelled(source)
+    dataset = read_with_drafts(source)
     cases = [case for case in dataset.cases if case.mask or case.prompt_file or case.is_presumed_healthy]
     if cases and not (source.is_dir() and all(map(_is_pair_of_masks, cases))):
         return dataset
@@ -148,12 +149,12 @@ def _is_table(source: Path) -> bool:
     return source.is_file() and source.suffix.lower() in (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 
 
-def _read_labelled(source: Path, known_channels: Collection[str] = ()) -> Dataset:
+def read_with_drafts(source: Path, known_channels: Collection[str] = ()) -> Dataset:
     """With the annotations, and with the masks in prediction folders, corrected or not."""
     if source.is_file() and source.suffix.lower() in SETTINGS_SUFFIXES:
         source = source.parent
     if source.is_file() and source.suffix.lower() != ".txt" and (sheets := read_sheets(source)):
-        return read_annotation_file(source, sheets)
+        return with_approved_masks(read_annotation_file(source, sheets))
     skipped: dict[Path, str] = {}
     files = image_files(source, skipped) if source.is_dir() else []
     predicted = [folder for folder in skipped if (folder / MANIFEST_FILE).is_file()]
@@ -162,7 +163,7 @@ def _read_labelled(source: Path, known_channels: Collection[str] = ()) -> Datase
         dataset = with_listed_sheets(dataset)
     elif not dataset.is_complete:
         dataset = without_side_files(with_annotations(dataset, files))
-    return with_predicted_masks(dataset, predicted)
+    return with_approved_masks(with_predicted_masks(dataset, predicted), skipped)
 
 
 def _read(
