@@ -5,6 +5,7 @@ import pytest
 from anatomy_samples import centred, move, retina, scan
 from samples import dice
 
+import speckseg
 from speckseg.core.errors import InputError
 from speckseg.core.image import Image
 from speckseg.data.cases import Case
@@ -82,3 +83,14 @@ def test_a_picture_takes_a_resized_mask_but_none_of_other_proportions(tmp_path):
     assert dice(classes, truth.array > 0) > 0.9
     with pytest.raises(InputError, match="do not say where they lie"):
         read(written(tmp_path, "grid", Image(truth.array[:120]), ".png", image=picture))
+
+
+def test_evaluate_brings_the_truth_onto_the_predictions_grid(tmp_path):
+    image, predicted = scan(balls=BALLS)
+    write_image(image, tmp_path / "data/images/a.nii.gz")
+    write_image(scan(grid=OTHER_GRID, balls=BALLS)[1], tmp_path / "data/masks/a.nii.gz")
+    write_image(predicted, tmp_path / "predictions/a.nii.gz")
+    folders = tmp_path / "predictions", tmp_path / "data"
+    with pytest.raises(InputError, match="--align grid"):
+        speckseg.evaluate(*folders)
+    assert speckseg.evaluate(*folders, align="grid")["metrics"]["dice"]["mean"] > 0.85

@@ -13,6 +13,7 @@ from speckseg.core.errors import InputError, raise_problems, unknown_name
 from speckseg.core.ownership import OutputFolder, source_of
 from speckseg.core.parallel import successes
 from speckseg.core.progress import log, track
+from speckseg.data.cases import as_alignment
 from speckseg.data.labels.survey import LabelSpecs
 from speckseg.data.layouts.predictions import MANIFEST_FILE
 from speckseg.evaluation.folder import EVALUATION_FILES, SUMMARY_FILE, Sources, write_evaluation
@@ -36,6 +37,7 @@ def evaluate(
     ignore_label: LabelSpecs = None,
     split: str | None = None,
     fold: int | None = None,
+    align: str | None = None,
     min_size: float = 0.0,
     merge_distance: float = 0.0,
     nsd_tolerance: float | None = None,
@@ -55,6 +57,7 @@ def evaluate(
         ignore_label: The mask values that are neither lesion nor background.
         split: Scores only the "train", "val" or "test" cases.
         fold: Scores only this fold's cases.
+        align: "grid" or "rigid" brings true masks onto their predictions' grids. By default, as in the prediction.
         min_size: Lesion-wise scores pass over smaller lesions. In mm³, mm² in 2D, or pixels if uncalibrated.
         merge_distance: Parts this close are one lesion. In mm, or pixels if uncalibrated.
         nsd_tolerance: The tolerance of the normalised surface Dice. 1 mm or 2 pixels by default.
@@ -74,6 +77,8 @@ def evaluate(
         raise InputError("Sizes, distances and intervals must be numbers from 0 up.")
     if readers and (protocol != "default" or size_interval):
         raise InputError("--protocol and --size-interval score against a truth. Leave them out with --readers.")
+    if readers and align:
+        raise InputError("--align would change one reader's masks and not the other's. Bring both onto one grid first.")
     inputs = [Path(predictions), Path(truth)]
     if output is not None:
         if Path(output, MANIFEST_FILE).exists():
@@ -90,7 +95,9 @@ def evaluate(
             with target.staged(source, last=SUMMARY_FILE, obsolete=EVALUATION_FILES) as scratch:
                 write_reader_folder(scratch, study, masks)
         return study.summary
-    sources, trained_on, doubts = pair_up(Path(predictions), Path(truth), label, ignore_label, split, fold)
+    sources, trained_on, doubts = pair_up(
+        Path(predictions), Path(truth), label, ignore_label, split, fold, align=as_alignment(align)
+    )
     log.info(sources.labels.truth.describe())
 
     pairs = with_confidences(list(sources.pairs.values()), sources.labels.truth, min_size)

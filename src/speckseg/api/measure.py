@@ -23,7 +23,7 @@ from speckseg.core.ownership import OutputFolder, source_of
 from speckseg.core.parallel import successes
 from speckseg.core.progress import log, track
 from speckseg.core.storage import csv_writer, exclusive, write_csv
-from speckseg.data.cases import Case, as_alignment, safe_file_name
+from speckseg.data.cases import Case, as_alignment, distinct_file_names
 from speckseg.data.labels.survey import LabelSpecs
 from speckseg.data.layouts.predictions import MANIFEST_FILE
 from speckseg.report.case_page import case_page
@@ -31,7 +31,6 @@ from speckseg.report.measurement_page import measurement_page
 from speckseg.report.page import REPORT_FILE, write_page
 
 _PAGES_FOLDER = "cases"
-_MAX_NAME_CHARACTERS = 60
 _FAILURES_SHOWN = 20
 
 
@@ -121,16 +120,8 @@ def _measure_cases(found: MeasuredMasks, min_size: float, page_names: dict[str, 
 
 
 def _page_names(cases: Sequence[Case]) -> dict[str, str]:
-    """Distinct on any file system, however alike or long the cases' names are."""
-    names = {}
-    taken = set()
-    for position, case in enumerate(cases, 1):
-        name = safe_file_name(case.name)[:_MAX_NAME_CHARACTERS]
-        while name.casefold() in taken:
-            name += f"-{position}"
-        taken.add(name.casefold())
-        names[case.name] = f"{_PAGES_FOLDER}/{name}.html"
-    return names
+    names = distinct_file_names(case.name for case in cases)
+    return {case: f"{_PAGES_FOLDER}/{name}.html" for case, name in names.items()}
 
 
 def _unit_notes(loads: Sequence[LesionLoad]) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from speckseg.core.errors import InputError, raise_problems
-from speckseg.data.cases import Case, as_missing_masks
+from speckseg.data.cases import Alignment, Case, as_missing_masks
 from speckseg.data.labels.case_classes import exif_notes
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.labels.missing import settle_missing
@@ -38,6 +38,7 @@ def pair_up(
     split: str | None,
     fold: int | None,
     missing_masks: str | None = None,
+    align: Alignment | None = None,
 ) -> tuple[Sources, frozenset[str], list[str]]:
     """The pairs, the cases that the model was trained on, and any doubts."""
     missing = as_missing_masks(missing_masks)
@@ -64,7 +65,11 @@ def pair_up(
         predicted_from = found.folder / entry.source if entry else None
         image = case.first_image if case.images else predicted_from
         files = found.files[case.name], case.mask, image
-        pairs.append(Pair(case.name, case.group or case.name, *files, further_masks=case.further_masks))
+        alignment = align or (entry.align if entry else None)
+        aligned = replace(case, align=alignment) if alignment else None
+        pairs.append(
+            Pair(case.name, case.group or case.name, *files, further_masks=case.further_masks, aligned=aligned)
+        )
     paired = {pair.case: pair.prediction for pair in pairs}
     labels, notes = _checked_labels(sides, labels, pairs)
     notes += found.notes + settled.notes + _edit_notes([path for case, path in paired.items() if entries[case]])

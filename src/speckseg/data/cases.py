@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, get_args
@@ -12,6 +12,7 @@ from speckseg.core.errors import unknown_name
 ONLY_CHANNEL = "image"
 """The channel name of a case that is one file."""
 MAX_CASES = 200_000
+_MAX_NAME_CHARACTERS = 60
 
 Alignment = Literal["grid", "rigid"]
 MissingMasks = Literal["unlabelled", "healthy"]
@@ -125,3 +126,16 @@ def _chosen[Choice: str](option: str, text: str | None, choices: Sequence[Choice
 def safe_file_name(name: str) -> str:
     """A case's name as a file name that stays inside its folder on any system."""
     return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", name)
+
+
+def distinct_file_names(names: Iterable[str]) -> dict[str, str]:
+    """For each name, a file name that is distinct on any file system, however alike or long the names are."""
+    file_names = {}
+    taken = set()
+    for position, name in enumerate(names, 1):
+        file_name = safe_file_name(name)[:_MAX_NAME_CHARACTERS]
+        while file_name.casefold() in taken:
+            file_name += f"-{position}"
+        taken.add(file_name.casefold())
+        file_names[name] = file_name
+    return file_names

@@ -1,7 +1,7 @@
 """A prediction with its truth: from their files to masks on one grid."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -36,7 +36,7 @@ class Pair:
     """Files that hold more true lesions, beside those of `truth`."""
     in_pixels: bool = False
     """As in `Case`."""
-    aligned: Case | None = None
+    aligned: Case | None = field(default=None, hash=False)
     """The truth's case, if its masks are to be brought onto the prediction's grid."""
     confidences: tuple[float, ...] = ()
     """For each class, the model's that the case holds it. None are known of other tools' masks."""

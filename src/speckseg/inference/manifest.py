@@ -24,6 +24,7 @@ from speckseg.core.lesion_tables import (
     lesion_loads,
 )
 from speckseg.core.storage import write_csv, write_json
+from speckseg.data.cases import Alignment
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.layouts.predictions import MANIFEST_FILE
 from speckseg.tracking.video_tracks import Track
@@ -39,6 +40,8 @@ class PredictedCase(BaseModel):
     """A digest of the model, the options, and the size and times of each input file."""
     series_key: str = ""
     """A digest that tells a DICOM series from every other."""
+    align: Alignment | None = None
+    """How its files were brought onto one grid. `evaluate` does the same with its true mask."""
     trained_on: bool = False
     warnings: list[str] = []
     lesions: list[LesionMeasures] | None = None

@@ -72,6 +72,7 @@ class PredictionWriter:
         map_format: MaskFormat = "same" if options.mask_format in DICOM_FORMATS else options.mask_format
         self._map_names = _file_names(cases, card.plan.preprocessing.image_dims, map_format, self._origins)
         self._labels = card.labels
+        self._align = card.align
         self._maker = hashlib.sha256(
             json.dumps([card.model_dump(), options.probabilities, options.precision, options.mask_format]).encode()
         ).hexdigest()
@@ -91,6 +92,7 @@ class PredictionWriter:
             name = self.file_names[case.name]
             stamp = self._stamp(case.images.values(), case.align)
             entry = PredictedCase(case=case.name, source=link(case.first_image, self.folder), stamp=stamp)
+            entry.align = case.align or self._align
             if origin := self._origins.get(case.first_image):
                 entry.series_key = origin.key
             earlier = self.manifest.masks.get(name)

@@ -23,6 +23,7 @@ def evaluate(
     ignore_label: options.IgnoreLabel = None,
     split: options.Split = None,
     fold: options.Fold = None,
+    align: options.Align = None,
     min_size: Annotated[
         float, Option(help="Lesion-wise scores pass over smaller lesions (mm³, mm² in 2D, or pixels if uncalibrated).")
     ] = 0,

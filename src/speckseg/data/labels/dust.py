@@ -18,14 +18,24 @@ def whole_lesions(classes: Array, class_count: int, grid: Grid) -> list[Componen
     return [join_dust(find_components(classes == number), grid) for number in range(1, class_count + 1)]
 
 
+def is_dust_beside(voxels: int, host_voxels: int, grid: Grid) -> bool:
+    """By their sizes alone."""
+    return bool(_are_specks(np.array(voxels), grid)) and host_voxels >= _HOST_RATIO * voxels
+
+
+def _are_specks(voxels: Array, grid: Grid) -> Array:
+    are_specks = voxels < _DUST_BELOW_VOXELS
+    if grid.in_mm and grid.dims == 3:
+        are_specks &= voxels * grid.voxel_size < _DUST_BELOW_MM3
+    return are_specks
+
+
 def join_dust(components: Components, grid: Grid) -> Components:
     """Join each speck to the nearest component of twenty times its size, if it lies within that one's diameter.
 
     Anything larger than a speck stays a lesion of its own, whatever it lies beside.
     """
-    is_dust = components.voxels < _DUST_BELOW_VOXELS
-    if grid.in_mm and grid.dims == 3:
-        is_dust &= components.voxels * grid.voxel_size < _DUST_BELOW_MM3
+    is_dust = _are_specks(components.voxels, grid)
     if not is_dust.any() or components.voxels.max() < _HOST_RATIO:
         return components
     from scipy.spatial import KDTree

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from speckseg.core.errors import InputError, raise_problems
@@ -27,7 +27,21 @@ _MASK_LIKE_TITLE = re.compile(r"mask|label|seg|truth|annotation|^gt")
 _ALIKE_TITLES = 0.75
 
 
-def read_table(path: Path) -> Dataset:
+@dataclass(frozen=True)
+class Listing:
+    """A table's rows as they stand, each with its line and its files."""
+
+    header: list[str]
+    titles: list[str]
+    """The columns' standard names."""
+    named_columns: frozenset[int]
+    """Those that give a channel or a class."""
+    lines: list[int]
+    rows: list[list[str]]
+    cases: list[Case]
+
+
+def read_listing(path: Path) -> Listing:
     (_, header), *rows = read_rows(path, is_header, _WITHOUT_HEADER)
     columns = [[row[index] for _, row in rows if index < len(row) and row[index]] for index in range(len(header))]
     file_columns = [index for index, cells in enumerate(columns) if lists_files(path.parent, cells)]
@@ -38,7 +52,7 @@ def read_table(path: Path) -> Dataset:
     raise_problems([f"{path}: two columns give '{title}'. Keep one." for title, n in repeated.items() if n > 1])
     _require_no_slip(path, header, titles)
 
-    cases, kept_rows, problems = [], [], []
+    cases, lines, kept_rows, problems = [], [], [], []
     for line, row in rows:
         cells = row + [""] * (len(header) - len(row))
         if cells[: len(header)] == header:  # Tables that were pasted together repeat it.
@@ -50,13 +64,19 @@ def read_table(path: Path) -> Dataset:
             case = _case(path, images, dict(zip(titles, cells, strict=False)))
             by_class = {name: _file(path, cells[index], name) for index, name in classes.items() if cells[index]}
             cases.append(case.with_masks([entry_path(file, name) for name, file in by_class.items()] or case.masks))
+            lines.append(line)
             kept_rows.append(cells)
         except InputError as error:
             problems.append(f"{path}, line {line}: {error}")
     raise_problems(problems)
     if not 0 < len(cases) <= MAX_CASES:
         raise InputError(f"{path}: it lists {len(cases):,} cases, and a table takes 1 to {MAX_CASES:,}.")
+    return Listing(header, titles, frozenset(channels | classes), lines, kept_rows, cases)
 
+
+def read_table(path: Path) -> Dataset:
+    listing = read_listing(path)
+    header, cases, kept_rows = listing.header, listing.cases, listing.rows
     listed = Counter(case.first_image for case in cases)
     raise_problems([f"{path}: {image} is listed {n} times. Keep one row." for image, n in listed.items() if n > 1])
     by_file = distinct_names([case.first_image for case in cases])
@@ -67,10 +87,10 @@ def read_table(path: Path) -> Dataset:
     raise_problems([f"{path}: {n} rows have the case '{name}'. {advice}" for name, n in named.items() if n > 1])
 
     notes = {}
-    for index, title in enumerate(titles):
+    for index, title in enumerate(listing.titles):
         if title == "group":
             notes[title] = [row[index] for row in kept_rows]
-        elif index not in channels | classes and not _has_meaning(title):
+        elif index not in listing.named_columns and not _has_meaning(title):
             notes[header[index] or f"column {index + 1}"] = [row[index] for row in kept_rows]
     cases = with_listed_patients(_with_merged_sides(cases), notes)
     if has_names and not any(case.group for case in cases):
