@@ -26,8 +26,8 @@ from speckseg.evaluation.folder import Sources
 from speckseg.evaluation.identity import confirm_pair_labels
 from speckseg.evaluation.pair_labels import Sides, decide_pair_labels, numbering_notes
 from speckseg.evaluation.pairs import Pair, PairLabels
-from speckseg.inference.manifest import Manifest, read_manifest
-from speckseg.io.files import image_files, read_image, stem
+from speckseg.inference.manifest import Manifest, PredictedCase, read_manifest
+from speckseg.io.files import image_files, is_dicom, read_image, stem
 
 
 def pair_up(
@@ -62,8 +62,7 @@ def pair_up(
     for case in settled.cases:
         assert case.mask is not None
         entry = entries[case.name]
-        predicted_from = found.folder / entry.source if entry else None
-        image = case.first_image if case.images else predicted_from
+        image = case.first_image if case.images else _image_behind(found.folder, entry)
         files = found.files[case.name], case.mask, image
         alignment = align or (entry.align if entry else None)
         aligned = replace(case, align=alignment) if alignment else None
@@ -79,6 +78,12 @@ def pair_up(
         frozenset(case for case in paired if (entry := entries[case]) and entry.trained_on),
         notes,
     )
+
+
+def _image_behind(folder: Path, entry: PredictedCase | None) -> Path | None:
+    """The image that was predicted, unless it has gone."""
+    image = folder / entry.source if entry else None
+    return image if image and (image.exists() or is_dicom(image)) else None
 
 
 def _edit_notes(predictions: Sequence[Path]) -> list[str]:

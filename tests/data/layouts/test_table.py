@@ -2,6 +2,7 @@ import itertools
 import unicodedata
 
 import numpy as np
+import openpyxl
 import pytest
 from samples import save, touch
 
@@ -43,6 +44,10 @@ SAVED = {
         "p1", " P1"
     ),
     "title and empty rows": "Image list\n,,,\n\n" + CLEAN + ",,,\n",
+    "a closing total": CLEAN + "Total,2,,\n",
+    "a total in another column": CLEAN + ",,Grand total:,2\n",
+    "titles with path": CLEAN.replace("image,mask", "image_path,Mask Path"),
+    "other titles": CLEAN.replace("image,mask", "filename,ground_truth"),
     "backslashes and decimals": CLEAN.replace("/", "\\").replace(",0\n", ",0.0\n"),
 }
 
@@ -71,6 +76,23 @@ def test_a_faulty_table_names_the_cause(tmp_path, content, cause):
     (tmp_path / "t.csv").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         find_dataset(tmp_path / "t.csv")
+
+
+def test_a_workbook_reads_as_its_csv(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the study"])
+    sheet = book.create_sheet("Cases")
+    rows = [["Cases"], [], ["image_id", "image_file", "label", "label_path", "group", "fold"]]
+    rows += [[7, "i/a.png", "benign", "m/a.png", "p1", 0], [8, "i/b.png", "benign", "m/b.png", "p2", 1.0]]
+    for row in [*rows, ["Total", "=COUNTA(B4:B5)"]]:
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    (tmp_path / "t.csv").write_text(CLEAN)
+    assert find_dataset(tmp_path / "t.xlsx").cases == find_dataset(tmp_path / "t.csv").cases
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="'Cases' and 'Cases Copy' each hold a table"):
+        find_dataset(tmp_path / "t.xlsx")
 
 
 def test_a_written_table_keeps_formulas_as_text(tmp_path):

@@ -37,7 +37,8 @@ def read(path: Path) -> list[Sheet] | None:
     run_title = max(filter(_RUN_TITLE.fullmatch, titles), key=lambda title: "rle" in title or "encod" in title)
     table = [(line, dict(zip(titles, row, strict=False))) for line, row in rows if row != header]
     # A table of mask files may have such a title, and such numbers in another column.
-    if 2 * sum(bool(re.search(r"[./\\]", cells.get(run_title, ""))) for _, cells in table) > len(table):
+    filled = [cells[run_title] for _, cells in table if cells.get(run_title)]
+    if 2 * sum(bool(re.search(r"[./\\]", text)) for text in filled) > len(filled):
         return None
     shapes: dict[str, list[Shape]] = defaultdict(list)
     for line, cells in table:

@@ -34,7 +34,7 @@ def pair_by_evidence(root: Path, files: Sequence[Path], known_channels: Collecti
     if masks and _pairs_well(by_content := pair_files(root, files, known_channels, masks=masks), masks):
         dataset = by_content
         dataset.notes.append(f"{len(masks)} files, such as {min(masks)}, are taken for masks by what they hold.")
-    elif len(dataset.stray_masks) >= sum(bool(case.mask) for case in dataset.cases):
+    elif len(dataset.stray_masks) >= len(dataset.named_masks):  # No mask has found its one image.
         dataset = _by_varying_part(root, files, masks | dataset.named_masks.keys(), known_channels) or dataset
     if not any(case.mask for case in dataset.cases) and not dataset.notes:
         return by_name

@@ -227,6 +227,8 @@ def _attach_masks(drafts: list[_Draft], masks: list[Name]) -> list[str]:
     def owners_of(mask: Name) -> list[_Draft] | None:
         whole, *shortened = _shortened_keys(mask)
         keys = [whole, *takewhile(lambda key: key not in exact, shortened), _key(mask, "")]
+        if mask.folders and not mask.core:  # c1/mask goes with c1/c1_t1.
+            keys.append(_key(mask, mask.folders[-1]))
         choices = [by_key.get(key) for key in keys]
         if mask.core and mask.folders not in image_folders:  # Two trees, whose folders have different names.
             choices += [_nearest(by_base.get(core, []), mask) for _, core in (whole, *shortened)]
