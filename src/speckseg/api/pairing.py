@@ -41,8 +41,7 @@ def pair_up(
     align: Alignment | None = None,
 ) -> tuple[Sources, frozenset[str], list[str]]:
     """The pairs, the cases that the model was trained on, and any doubts."""
-    missing = as_missing_masks(missing_masks)
-    found = match_predictions(predictions, truth, split, fold, missing)
+    found = match_predictions(predictions, truth, split, fold, as_missing_masks(missing_masks))
     manifest = read_manifest(found.folder)
     entries = {case: manifest.masks.get(path.name) if manifest else None for case, path in found.files.items()}
     unfinished = [found.files[case] for case, entry in entries.items() if entry and entry.lesions is None]
@@ -53,7 +52,7 @@ def pair_up(
     sides = _survey_sides(found, manifest.labels if manifest else None)
     labels = decide_pair_labels(sides, label, ignore_label)
     problems: list[str] = []
-    settled = settle_missing(found.cases, labels.truth, missing, problems)
+    settled = settle_missing(found.cases, labels.truth, found.missing, problems)
     raise_problems(problems)
     if not settled.cases:
         raise InputError(f"{truth}: none of the predicted cases has a true mask.")

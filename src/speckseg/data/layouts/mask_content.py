@@ -29,7 +29,7 @@ def content_of(path: Path) -> Literal["image", "mask", "map"]:
     image = _read(path)
     if image is None:
         return "image"
-    if _is_map(image):
+    if image.affine is None and _is_map(image):
         return "map"
     return "mask" if _is_mask(image) else "image"
 
@@ -42,7 +42,7 @@ def _read(path: Path) -> Image | None:
 
 
 def _is_map(image: Image) -> bool:
-    pixels = image.array.reshape(-1, image.channels, order="A")
+    pixels = image.array.reshape(-1, image.channels)
     starts = np.flatnonzero(np.append(True, (pixels[1:] != pixels[:-1]).any(axis=1)))
     if len(starts) > (1 - _FLAT_SHARE) * len(pixels):
         return False

@@ -27,6 +27,8 @@ class Matched:
     """The prediction of each case."""
     class_names: Mapping[int, str]
     notes: list[str]
+    missing: MissingMasks | None = None
+    """What the cases without a mask are."""
 
 
 def match_predictions(
@@ -38,6 +40,7 @@ def match_predictions(
         cases = without_drafts(alone).cases
         return Matched(predictions.parent, cases, {cases[0].name: predictions}, {}, [])
     dataset = without_drafts(find_masks(truth, may_have_none=missing == "healthy"))
+    missing = missing or ("unlabelled" if dataset.is_being_labelled else None)
     folder, masks = _predicted_masks(predictions)
     raise_problems(dataset.stray_masks)
     expected = _with_expected_masks(dataset)
@@ -59,7 +62,8 @@ def match_predictions(
         notes.append(f"{len(unscored)} predictions have no true mask, and are scored as healthy cases.")
     elif unscored:
         notes.append(f"{len(unscored)} of the {len(masks)} predictions have no true mask, and were not scored.")
-    return Matched(folder, cases, {case: masks[path] for case, path in paired.items()}, dataset.class_names, notes)
+    files = {case: masks[path] for case, path in paired.items()}
+    return Matched(folder, cases, files, dataset.class_names, notes, missing)
 
 
 def _is_mask_file(path: Path) -> bool:
