@@ -13,7 +13,7 @@ from speckseg.core.errors import InputError, raise_problems, unknown_name
 from speckseg.core.ownership import OutputFolder, source_of
 from speckseg.core.parallel import successes
 from speckseg.core.progress import log, track
-from speckseg.data.cases import as_alignment
+from speckseg.data.cases import as_alignment, as_missing_masks
 from speckseg.data.labels.survey import LabelSpecs
 from speckseg.data.layouts.predictions import MANIFEST_FILE
 from speckseg.evaluation.folder import EVALUATION_FILES, SUMMARY_FILE, Sources, write_evaluation
@@ -35,6 +35,7 @@ def evaluate(
     protocol: str = "default",
     label: LabelSpecs = None,
     ignore_label: LabelSpecs = None,
+    missing_masks: str | None = None,
     split: str | None = None,
     fold: int | None = None,
     align: str | None = None,
@@ -55,6 +56,7 @@ def evaluate(
         protocol: "default", or the rules of a paper or a challenge, such as "pranet" or "brats".
         label: The mask values or segments that form each class. By default, the model's or those in the masks.
         ignore_label: The mask values that are neither lesion nor background.
+        missing_masks: What an image without a mask is: "unlabelled" leaves it out, and "healthy" counts it as empty.
         split: Scores only the "train", "val" or "test" cases.
         fold: Scores only this fold's cases.
         align: "grid" or "rigid" brings true masks onto their predictions' grids. By default, as in the prediction.
@@ -89,14 +91,15 @@ def evaluate(
     ignore_label = ignore_label or PROTOCOLS[protocol].ignored_label
     rules = Rules(protocol, min_size, merge_distance, nsd_tolerance)
     if readers:
-        masks, doubts = pair_readers((inputs[0], inputs[1]), label, ignore_label, split, fold)
+        missing = as_missing_masks(missing_masks)
+        masks, doubts = pair_readers((inputs[0], inputs[1]), label, ignore_label, split, fold, missing)
         study = study_readers(masks, rules, [*notes, *doubts], has_chosen_classes=bool(label))
         if output is not None:
             with target.staged(source, last=SUMMARY_FILE, obsolete=EVALUATION_FILES) as scratch:
                 write_reader_folder(scratch, study, masks)
         return study.summary
     sources, trained_on, doubts = pair_up(
-        Path(predictions), Path(truth), label, ignore_label, split, fold, align=as_alignment(align)
+        Path(predictions), Path(truth), label, ignore_label, split, fold, missing_masks, as_alignment(align)
     )
     log.info(sources.labels.truth.describe())
 

@@ -16,6 +16,7 @@ from speckseg.data.channels import pick_channels, read_case_image
 from speckseg.data.labels.alignment import common_grid
 from speckseg.data.labels.case_classes import exif_notes, joined_classes, read_case_classes, read_masks
 from speckseg.data.labels.meaning import Labels
+from speckseg.data.labels.missing import settle_missing, with_presumed_mask
 from speckseg.data.labels.notes import mask_notes
 from speckseg.data.labels.survey import LabelSpecs, decide_labels, survey_masks
 from speckseg.data.layouts.discovery import find_masks
@@ -54,26 +55,29 @@ def find_measured_masks(
         dataset = Dataset(source, [Case(stem(source), {}, source)])
     else:
         dataset = find_masks(source)
-        notes += _dataset_notes(dataset)
+        dataset.cases = list(map(with_presumed_mask, dataset.cases))
+        notes += dataset.notes + _dataset_notes(dataset)
 
     failures = list(dataset.stray_masks)
     cases = [replace(case, align=align) for case in _with_one_channel(dataset, channel, failures)]
-    masks = [(path, case.first_image if case.images else None) for case in cases for path in _mask_files(case)]
+    masks = [(path, case.first_image if case.images else None) for case in cases for path in case.masks]
     survey = survey_masks([path for path, _ in masks], failures)
-    readable = {mask.path for mask in survey.masks} | survey.segments.keys()
-    cases = [case for case in cases if readable.issuperset(_mask_files(case))]
+    cases = [case for case in cases if survey.unreadable.isdisjoint(case.masks)]
     if not cases:
         raise_problems(failures or [f"{source}: no masks were found."])
     if manifest and not (label or ignore_label or survey.segments):
         labels = manifest.labels
     else:
         labels = decide_labels(survey, label, ignore_label, dataset.class_names)
-    notes += mask_notes(survey, labels)
+    settled = settle_missing(cases, labels, None, failures)
+    if not settled.cases:
+        raise_problems(failures)
+    notes += settled.notes + mask_notes(survey, labels)
     if not manifest:
         misplaced: list[str] = []
         notes += exif_notes(masks, labels, misplaced)
         raise_problems(misplaced)
-    return MeasuredMasks(cases, labels, notes, failures)
+    return MeasuredMasks(settled.cases, labels, notes, failures)
 
 
 def read_measured(case: Case, labels: Labels) -> tuple[Image, Array]:
@@ -81,7 +85,7 @@ def read_measured(case: Case, labels: Labels) -> tuple[Image, Array]:
     if case.images:
         image = read_case_image(case)
         return image, read_case_classes(case, labels, image.grid)
-    masks = read_masks(_mask_files(case), None)
+    masks = read_masks(case.masks, None)
     grid = common_grid(masks, lambda: None, None)
     classes = joined_classes(grid, masks[0].path, masks, labels)
     picture = (classes > 0).view(np.uint8)
@@ -92,10 +96,6 @@ def _image_on(grid: Grid, upright: Array) -> Image:
     if not grid.is_planar:
         return Image(upright, grid.affine, in_mm=grid.in_mm)
     return Image(upright[0], plane_affine=grid.plane_affine, pixel_size_mm=grid.spacing[1:] if grid.in_mm else None)
-
-
-def _mask_files(case: Case) -> list[Path]:
-    return [case.mask, *case.further_masks] if case.mask else []
 
 
 def _predictions(predicted: PredictionFolder, manifest: Manifest, names: Sequence[str], notes: list[str]) -> Dataset:

@@ -19,6 +19,7 @@ from speckseg.data.layouts.inputs import Inputs, gather_inputs
 from speckseg.data.layouts.predictions import PROBABILITIES_FOLDER
 from speckseg.inference.batch import predict_batch
 from speckseg.inference.case_names import named_apart
+from speckseg.inference.coco import COCO_FILE, write_coco
 from speckseg.inference.model import Model, load
 from speckseg.inference.outputs import DICOM_FORMATS, TABLES_SOURCE, MaskFormat, PredictionWriter, WriterOptions
 from speckseg.io.files import is_dicom
@@ -72,7 +73,7 @@ def predict(
         sensitivity: Moves the operating point to where it found this share of the validation lesions.
         max_false_alarms: Moves it to where it raised at most so many false alarms a case.
         min_size: The tables count only lesions this large, in mm³, mm² or pixels. The masks keep all.
-        format: Of the masks: "same", "nifti", "dicom-seg" or "rtstruct".
+        format: Of the masks: "same", "nifti", "dicom-seg" or "rtstruct". "coco" adds one COCO file to 2D masks.
         report: Writes report.html.
         split: Takes only the cases of this split.
         fold: Takes only the cases of this fold.
@@ -91,6 +92,8 @@ def predict(
     alignment = as_alignment(align)
     loaded = model if isinstance(model, Model) else load(model, device, network, precision)
     loaded = loaded.aimed_at(sensitivity, max_false_alarms)
+    if format == "coco" and loaded.card.plan.preprocessing.image_dims == 3:
+        raise InputError("COCO holds 2D images, and this model is of volumes. Choose another --format.")
     sources = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
     options = WriterOptions(cast(MaskFormat, format), probabilities, precision, resume, overwrite, min_size)
     wanted = wanted_series(loaded.card, as_list(series))
@@ -120,6 +123,7 @@ def predict_inputs(
         lock.enter_context(exclusive(folder, [f"{PROBABILITIES_FOLDER}/**"]))
         claimed = new_writer()
         claimed.output.require_free([REPORT_FILE] if report else [], TABLES_SOURCE)
+        claimed.output.require_free([COCO_FILE] if options.mask_format == "coco" else [], TABLES_SOURCE)
         claimed.claim(found.cases, found.videos)
         return claimed
 
@@ -131,6 +135,12 @@ def predict_inputs(
         outcome = _outcome(
             writer, found.cases, list(found.videos.values()), failures, report and distributed.is_leader()
         )
+        has_coco = options.mask_format == "coco" or writer.output.sources(
+            COCO_FILE
+        )  # An earlier one must not go stale.
+        if has_coco and distributed.is_leader():
+            with writer.output.staged(TABLES_SOURCE) as scratch:
+                write_coco(folder, scratch / COCO_FILE)
         return replace(outcome, passed_over=found.passed_over)
 
 

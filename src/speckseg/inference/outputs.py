@@ -33,7 +33,7 @@ from speckseg.io.dicom_paths import is_series
 from speckseg.io.files import RASTER_EXTENSIONS, extension, files_behind, image_digest, is_dicom, stem, write_image
 from speckseg.model.card import ModelCard
 
-MaskFormat = Literal["same", "nifti", "dicom-seg", "rtstruct"]
+MaskFormat = Literal["same", "nifti", "dicom-seg", "rtstruct", "coco"]
 DICOM_FORMATS = {"dicom-seg": "a DICOM-SEG", "rtstruct": "an RTSTRUCT"}
 TABLES_SOURCE = "predict"
 """The tables and the report are of whatever the folder holds."""
@@ -284,7 +284,7 @@ def _file_names(cases: Sequence[Case], dims: int, mask_format: MaskFormat, by_ca
         raise InputError("Two case names differ only in signs that file names cannot hold. Rename one.")
 
     def ending(source: Path) -> str:
-        if mask_format != "same":
+        if mask_format not in ("same", "coco"):
             return ".nii.gz" if mask_format == "nifti" else ".dcm"
         if is_dicom(source):
             return ".png" if dims == 2 else ".nii.gz"

@@ -21,6 +21,7 @@ def evaluate(
     ] = "default",
     label: options.Label = None,
     ignore_label: options.IgnoreLabel = None,
+    missing_masks: options.MissingMasks = None,
     split: options.Split = None,
     fold: options.Fold = None,
     align: options.Align = None,

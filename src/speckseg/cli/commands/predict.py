@@ -24,7 +24,7 @@ def predict(
     ] = None,
     min_size: options.MinSize = 0,
     format: Annotated[
-        str, Option(help="same (as the input; PNG for 2D images), nifti, dicom-seg or rtstruct.")
+        str, Option(help="same (as the input; PNG for 2D images), nifti, dicom-seg, rtstruct or coco.")
     ] = "same",
     report: Annotated[bool, Option("--report", help="Write report.html too.")] = False,
     split: options.Split = None,
