@@ -143,3 +143,12 @@ def test_one_reader_may_draw_polygons_and_the_other_paint_masks(tmp_path):
         summary = agreement(tmp_path, *order)
         assert summary["metrics"]["dice"]["mean"] == pytest.approx(0.5, abs=0.01)
         assert [summary["whole_cases"][key] for key in ("both", alone, "neither")] == [1, 1, 1]
+
+
+def test_an_absent_mask_may_mean_that_the_reader_saw_nothing(tmp_path):
+    for reader, case in ("ax", "ay", "bx", "bz", "bw"):
+        save(tmp_path / reader / f"{case}.png", DISCS[3])
+    for order, counts in (("ab", [1, 1, 2]), ("ba", [1, 2, 1])):
+        summary = agreement(tmp_path, *order, missing_masks="healthy")
+        assert [summary["whole_cases"][key] for key in ("both", "first_only", "second_only")] == counts
+        assert summary["metrics"]["dice"]["mean"] == 1 / 4

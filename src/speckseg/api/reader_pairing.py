@@ -43,7 +43,7 @@ def pair_readers(
     ignore_label: LabelSpecs,
     split: str | None,
     fold: int | None,
-    missing: MissingMasks | None = None,
+    missing: MissingMasks | None,
 ) -> tuple[ReaderSources, list[str]]:
     """The cases that both readers outlined, and any doubts."""
     first_name, second_name = distinct_names([source.resolve() for source in sources])
