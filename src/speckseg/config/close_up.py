@@ -14,3 +14,11 @@ class CloseUpConfig(Section):
     """How many close-ups a training step holds for each patch of the first pass."""
     weight: Share = Field(0.5, alias="close_up_weight")
     """Its say in a prediction, against the first pass's. At 0 it serves only `outline`."""
+    outline_weight: Share | None = Field(None, alias="close_up_outline_weight")
+    """Its say in a lesion's edge, if that is not the same."""
+    mirrors: bool = Field(False, alias="close_up_mirrors")
+    """Whether a candidate is shown mirrored along the plan's `flip_axes`, so that the two stages err differently."""
+
+    @property
+    def edge_weight(self) -> float:
+        return self.weight if self.outline_weight is None else self.outline_weight

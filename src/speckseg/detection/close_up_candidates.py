@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from speckseg.config.close_up import CloseUpConfig
 from speckseg.core.arrays import Array
 from speckseg.detection.operating_point import logistic, logit
 
@@ -24,11 +25,11 @@ def first_score(probabilities: Array) -> float:
     return float(probabilities[probabilities >= CORE_SHARE * probabilities.max()].mean())
 
 
-def joined(first: Array, outline: Array, verdict: float, weight: float, zoom: float) -> Array:
+def joined(first: Array, outline: Array, verdict: float, config: CloseUpConfig, zoom: float) -> Array:
     """The probabilities of a candidate's voxels: its outline if it is a lesion, capped by the chance that it is.
 
     A threshold then keeps a doubtful lesion whole or drops it whole, where it would otherwise leave a speck of it.
     """
-    score = logistic(logit(np.array([first_score(first), verdict])) @ [1 - weight, weight])
-    outline_weight = weight * min(1, zoom) ** 2  # A coarser view knows less of the edge.
+    score = logistic(logit(np.array([first_score(first), verdict])) @ [1 - config.weight, config.weight])
+    outline_weight = config.edge_weight * min(1, zoom) ** 2  # A coarser view knows less of the edge.
     return np.asarray(np.minimum(score, (1 - outline_weight) * first / first.max() + outline_weight * outline))

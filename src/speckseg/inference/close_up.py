@@ -1,6 +1,7 @@
 """Run the close-up stage: one look at one lesion, and a look at every candidate of a first pass."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -44,10 +45,11 @@ class CloseUps:
     def framing(self, centre: Array, extent: Array) -> Framing:
         return Framing.around(centre, extent, self.grid.source_shape, self.grid.shape, self.plan)
 
-    def look(self, framing: Framing, prompts: Prompts) -> Look:
-        """The prompts are on the close-up's grid."""
-        voxels = self._image.close_up(framing)
-        maps = prompts.maps(framing.shape, slice_step(self.plan))
+    def look(self, framing: Framing, prompts: Prompts, flip_axes: tuple[int, ...] = ()) -> Look:
+        """The prompts are on the close-up's grid. Only the network sees it flipped."""
+        flipped = partial(np.flip, axis=tuple(axis + 1 for axis in flip_axes))
+        voxels = flipped(self._image.close_up(framing))
+        maps = flipped(prompts.maps(framing.shape, slice_step(self.plan)))
         config = self.plan.preprocessing
         if config.network_dims == 3:
             logits = self._runtime(np.concatenate([voxels, maps])[None])[0]
@@ -57,6 +59,7 @@ class CloseUps:
             inputs = np.concatenate([slabs, maps.swapaxes(0, 1)], axis=1)
             batches = np.split(inputs, range(self._runtime.batch_size, depth, self._runtime.batch_size))
             logits = np.concatenate([self._runtime(batch) for batch in batches]).swapaxes(0, 1)
+        logits = flipped(logits)
         return Look(probabilities_of(logits[None, :-2])[0], logits[-2], logistic(logits[-1, :, 0, 0]))
 
     def revise(self, maps: ProbabilityMaps) -> ProbabilityMaps:
@@ -84,9 +87,11 @@ class CloseUps:
         if framing.room < ROOMY_FIELD and self.plan.preprocessing.image_dims == 3:
             return first  # So large a finding is often many lesions that touch, and one click cannot judge them.
         click = framing.place(click_on(points, first))
-        look = self.look(framing, Prompts(inside=click[None]))
+        config = self.plan.close_up
+        flip_axes = self.plan.augmentation.flip_axes if config.mirrors else ()
+        look = self.look(framing, Prompts(inside=click[None]), flip_axes)
         # A candidate may hold further lesions beside the clicked one.
         outline = framing.restore(np.maximum(logistic(look.outline_logits), look.classes.sum(axis=0)))
         under = tuple((points - framing.corner).T)
         verdict = look.verdicts.take(round(click[0]), mode="clip")
-        return joined(first, outline[under], float(verdict), self.plan.close_up.weight, framing.zoom)
+        return joined(first, outline[under], float(verdict), config, framing.zoom)

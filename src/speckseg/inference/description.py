@@ -15,7 +15,7 @@ _SETTINGS = {
     *("view", "slice_axis", "slab_offsets", "spacing", "spacing_tolerance", "patch", "flip_axes"),
     *("windows", "normalisation", "surround", "crop", "stray_deviations"),
     *("second_look_zoom", "second_look_doubt"),
-    *("close_up", "close_up_patch", "close_up_zoom", "close_up_weight"),
+    *("close_up", "close_up_patch", "close_up_zoom", "close_up_weight", "close_up_mirrors"),
 }
 _RESAMPLING = "Average over each new voxel where the image shrinks, and interpolate linearly where it grows."
 _BLANK = "padding, which has one value over a whole face of the image"
@@ -36,12 +36,13 @@ def describe(card: ModelCard) -> dict[str, Any]:
     plan = card.plan
     space = list(plan.preprocessing.network_sides)
     return {
-        "format_version": 3,
+        "format_version": 4,
         "input": {"name": "image", "type": "float32", "shape": ["batch", plan.preprocessing.network_channels, *space]},
         "output": {"name": "logits", "type": "float32", "shape": ["batch", len(card.labels.classes), *space]},
         "channels": list(card.channels),
         "layers": list(card.layers),
         **{key: value for key, value in plan.model_dump(mode="json").items() if key in _SETTINGS},
+        "close_up_outline_weight": plan.close_up.edge_weight,
         "classes": [
             {
                 "name": entry.name,
@@ -97,8 +98,9 @@ def _close_up_steps(card: ModelCard) -> list[str]:
         "Run close-up.onnx on it, with four further channels. The first is 1 / (1 + (d / r)^2), where d is the "
         f"distance from the click and r is {CLICK_RADIUS_SHARE} of the width. The others, which hold clicks outside "
         "the lesion, a box and an earlier mask, are 0. Its outputs are the classes' logits, the outline's and the "
-        "verdict's.",
-        "Let p be the candidate's probabilities, w 'close_up_weight', and v = w min(1, zoom)^2. Its score is the "
+        "verdict's. If 'close_up_mirrors', flip its input and its outputs along 'flip_axes'.",
+        "Let p be the candidate's probabilities, w 'close_up_weight', and v 'close_up_outline_weight' times "
+        "min(1, zoom)^2. Its score is the "
         f"sigmoid of w times the verdict's logit plus 1 - w times the logit of the mean of those p that reach "
         f"{CORE_SHARE} times the highest. Replace p by min(score, (1 - v) p / max(p) + v o), where o is the greater "
         "of the outline's sigmoid and the classes' total probability, resized to the image.",

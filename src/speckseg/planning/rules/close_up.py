@@ -50,3 +50,5 @@ def plan_close_up(draft: Draft) -> None:
         draft.choose("close_up_weight", 0.25, "With a greater say, it erases true lesions in another camera's frames.")
     else:
         draft.choose("close_up_weight", 0.5, "The two stages count alike.")
+    draft.choose("close_up_outline_weight", 0.5, "The two stages' outlines count alike.")
+    draft.choose("close_up_mirrors", True, "A mirrored look errs differently from the first, and costs nothing.")
