@@ -62,8 +62,13 @@ def require_min_size(min_size: float) -> None:
         raise InputError(f"--min-size is {min_size}, and must be a number from 0 up.")
 
 
+def least_counted_size(min_size: float) -> float:
+    """A lesion of exactly `min_size` counts, however its header has rounded the spacing."""
+    return min_size / _HEADER_ROUNDING
+
+
 def reaches(lesion: LesionMeasures, min_size: float) -> bool:
-    return lesion.size * _HEADER_ROUNDING >= min_size
+    return lesion.size >= least_counted_size(min_size)
 
 
 def large_enough(lesions: Iterable[LesionMeasures], min_size: float) -> list[LesionMeasures]:

@@ -9,6 +9,7 @@ from speckseg.core.chunks import chunks
 from speckseg.core.components import Components, foreground_indices, join_nearby, label_voxels
 from speckseg.core.diameters import equivalent_diameters
 from speckseg.core.grid import Grid
+from speckseg.core.lesion_tables import least_counted_size
 from speckseg.detection.matching import is_flood, overlap_links
 from speckseg.evaluation.matching import ANY_OVERLAP, Detection, Matching, brats_zones, centre_links
 from speckseg.evaluation.records import LesionScore, Masks, Outcome, Rules, Subject
@@ -28,8 +29,8 @@ class Matcher:
         self._zones, self._truth = brats_zones(truth, detection.dilations)
         sizes = self._truth.voxels * self._grid.voxel_size
         if detection.dropped_up_to_mm3 is None:
-            self._counted = sizes >= rules.min_size
-            self._min_false_alarm_size = rules.min_size
+            self._counted = sizes >= least_counted_size(rules.min_size)
+            self._min_false_alarm_size = least_counted_size(rules.min_size)
         else:
             self._counted = sizes > (rules.min_size or detection.dropped_up_to_mm3)
             self._min_false_alarm_size = 0

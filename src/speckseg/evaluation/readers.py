@@ -8,7 +8,7 @@ import numpy as np
 
 from speckseg.core.arrays import Array
 from speckseg.core.grid import Grid
-from speckseg.core.lesion_tables import size_unit_of
+from speckseg.core.lesion_tables import least_counted_size, size_unit_of
 from speckseg.data.labels.alignment import common_grid
 from speckseg.data.labels.case_classes import joined_classes, read_masks
 from speckseg.data.labels.meaning import IGNORED, Labels
@@ -82,7 +82,7 @@ def _readings(subject: Subject, masks: Masks, rules: Rules) -> Readings:
     links = overlap_links(first, second)
     lesions = []
     for own, other, own_links in ((first, second, links), (second, first, links[:, ::-1])):
-        counted = own.voxels * grid.voxel_size >= rules.min_size
+        counted = own.voxels * grid.voxel_size >= least_counted_size(rules.min_size)
         matching = Matching(own_links, counted, np.zeros(other.count, bool), own, other)
         lesions.append(lesion_rows(subject, matching, masks))
     metrics = {}

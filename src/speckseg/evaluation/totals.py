@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from speckseg.core.components import Components
 from speckseg.core.grid import Grid
+from speckseg.core.lesion_tables import least_counted_size
 from speckseg.evaluation.records import Subject
 
 ALL_CLASSES = "all classes"
@@ -23,7 +24,7 @@ class Burden:
 
     @classmethod
     def of(cls, components: Components, grid: Grid, min_size: float) -> Self:
-        counted = components.voxels[components.voxels * grid.voxel_size >= min_size]
+        counted = components.voxels[components.voxels * grid.voxel_size >= least_counted_size(min_size)]
         return cls(len(counted), int(counted.sum()) * grid.voxel_size, components.count - len(counted))
 
     def __add__(self, other: Burden) -> Burden:

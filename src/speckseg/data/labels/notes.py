@@ -34,7 +34,8 @@ def _value_doubts(survey: ValueSurvey, labels: Labels) -> Iterator[tuple[list[Ma
     backgrounds = background_values(survey) - class_values
     yield holding(backgrounds), f"the background is {values_text(sorted(backgrounds))} and not 0."
     survey = survey.without(backgrounds)
-    yield survey.lit_all_round, "every corner is marked. Check that the lesions are not black on white."
+    labelled = survey.without(labels.ignored)
+    yield labelled.lit_all_round, "every corner is marked. Check that the lesions are not black on white."
     rare = rare_values(survey)
     strays = rare.keys() & set(labels.ignored)
     voxels = sum(mask.voxels[value] for value in strays for mask in rare[value])
