@@ -72,10 +72,14 @@ def are_inside(points: Array, shape: tuple[int, ...]) -> Array:
 
 def values_at(volume: Array, points: Array) -> Array:
     """Of the nearest voxels, and 0 outside."""
-    inside = are_inside(points, volume.shape)
-    values = np.zeros(len(points), volume.dtype)
-    values[inside] = volume[tuple(_nearest(points[inside]).T)]
-    return values
+    places = flat_indices_at(points, volume.shape)
+    return np.asarray(volume.take(places) * (places >= 0))
+
+
+def flat_indices_at(points: Array, shape: tuple[int, ...]) -> Array:
+    """Of the nearest voxels, and -1 outside."""
+    places = np.ravel_multi_index(tuple(nearest_voxels(points).T), shape, mode="clip")
+    return np.where(are_inside(points, shape), places, -1)
 
 
 def covered_share(matrix: Array, new: Shape, old: Shape) -> float:
@@ -129,8 +133,8 @@ def regridded_classes(classes: Array, matrix: Array, shape: Shape) -> Array:
     for number in np.unique(classes[classes > 0]):
         lesions = find_components(classes == number)
         for points in lesions.split(mapped(backwards, lesions.points)):
-            voxels = _nearest(points[are_inside(points, shape)])
-            places, counts = np.unique(np.ravel_multi_index(tuple(voxels.T), shape), return_counts=True)
+            voxels = flat_indices_at(points[are_inside(points, shape)], shape)
+            places, counts = np.unique(voxels, return_counts=True)
             due = min(len(places), max(1, round(len(voxels) * new_voxels_each)))
             held = regridded.take(places)
             kept = np.count_nonzero(held == number)
@@ -141,5 +145,5 @@ def regridded_classes(classes: Array, matrix: Array, shape: Shape) -> Array:
     return regridded
 
 
-def _nearest(points: Array) -> Array:
+def nearest_voxels(points: Array) -> Array:
     return np.asarray(np.floor(points + 0.5).astype(np.intp))
