@@ -1,7 +1,7 @@
 """A reduced copy of an image, which is all that registration needs of it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage
@@ -18,8 +18,8 @@ _MAX_VOXELS = 2**22
 _PADDING_BORDER_SHARE = 0.1
 _PADDING_TOLERANCE = 1e-4
 _BLACK_BELOW = 0.08
-_SHADING_PX = 6
-_RIM_VOXELS = 2
+_SHADING_SIDE_PX = 25
+_RIM_SIDE_VOXELS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,9 @@ class Sketch:
     """From 0 to 1."""
     content: Array
     """False in padding, and in the black frame of a camera."""
-    _views: dict[float, View] = field(default_factory=dict)
+    hidden: Array | None = None
+    """True in what is not to be compared."""
+    _views: dict[float, View] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, image: Image) -> Sketch:
@@ -92,8 +94,11 @@ class Sketch:
 
     def shows(self, points: Array) -> Array:
         """Which indices of the whole image lie within it, and not in its padding."""
-        depth, height, width = self.content.shape
-        return values_at(self.content, mapped(edge_to_edge(self.grid.shape, (depth, height, width)), points))
+        return values_at(self.content, mapped(edge_to_edge(self.grid.shape, self._shape), points))
+
+    def without(self, mask: Array) -> Sketch:
+        """`mask` lies on the whole image's grid."""
+        return replace(self, hidden=resize(mask, self._shape) > 0)
 
     def view(self, step: float) -> View:
         rounded = float(f"{step:.2g}")
@@ -101,15 +106,23 @@ class Sketch:
             self._views[rounded] = self._view(_shape_at(self.grid, rounded))
         return self._views[rounded]
 
+    @property
+    def _shape(self) -> Shape:
+        depth, height, width = self.values.shape
+        return depth, height, width
+
     def _view(self, shape: Shape) -> View:
         values = resize(self.values, shape)
         content = resize(self.content, shape) > 0.5
         affine = self.affine @ edge_to_edge(shape, self.grid.shape)
-        if self.grid.dims == 3:  # The outline of a masked organ is anatomy.
-            return View(values, ndimage.maximum_filter(content, 2 * _RIM_VOXELS + 1), affine)
-        # A picture's frame and its shading belong to the camera, and stay put when the patient moves.
-        shown = ndimage.minimum_filter(content, 2 * _RIM_VOXELS + 1)
-        return View(without_local_mean(values, shown, 4 * _SHADING_PX + 1), shown, affine)
+        # The outline of a masked organ is anatomy. A picture's frame and shading are the camera's, and stay put.
+        rim_filter = ndimage.maximum_filter if self.grid.dims == 3 else ndimage.minimum_filter
+        shown = rim_filter(content, _RIM_SIDE_VOXELS)
+        if self.hidden is not None:
+            shown &= ~ndimage.maximum_filter(resize(self.hidden, shape) > 0, _RIM_SIDE_VOXELS)
+        if self.grid.dims == 2:
+            values = without_local_mean(values, shown, _SHADING_SIDE_PX)
+        return View(values, shown, affine)
 
 
 def step_for(grid: Grid, voxels: float) -> float:
