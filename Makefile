@@ -2,12 +2,13 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 MODELS ?= benchmarks/models
 
-.PHONY: demo test benchmark benchmark-scoring benchmark-statistics benchmark-dicom benchmark-prediction
+.PHONY: demo test benchmark benchmark-scoring benchmark-statistics benchmark-dicom benchmark-prediction benchmark-labelling
 
 demo: .venv/installed
 	$(BIN)/speckseg demo
 
-test: .venv/installed-dev
+test: .venv/installed-dev node_modules/installed
+	npm run --silent check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -25,7 +26,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --editable ".[dev]"
 	touch $@ .venv/installed
 
-benchmark: benchmark-scoring benchmark-statistics benchmark-dicom benchmark-prediction
+benchmark: benchmark-scoring benchmark-statistics benchmark-dicom benchmark-prediction benchmark-labelling
+
+benchmark-labelling: .venv/installed-dev
+	$(BIN)/python benchmarks/labelling_speed.py
 
 benchmark-dicom: .venv/installed
 	$(BIN)/python benchmarks/dicom.py
@@ -39,6 +43,11 @@ benchmark-statistics: .venv-rivals/installed
 
 benchmark-prediction: .venv/installed .venv-networks/installed
 	$(BIN)/python benchmarks/prediction.py .venv-networks/bin/python $(MODELS)
+
+# Only the checks of the labelling page need Node.
+node_modules/installed: package.json
+	npm install --no-package-lock --no-audit --no-fund
+	touch $@
 
 .venv-networks/installed: benchmarks/requirements-networks.txt
 	$(PYTHON) -m venv .venv-networks

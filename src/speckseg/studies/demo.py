@@ -17,6 +17,8 @@ from speckseg.model.folder import CARD_FILE
 from speckseg.studies.phantoms import phantom
 
 _CASES = {"train": 60, "test": 30}
+_UNLABELLED_CASES = 12
+UNLABELLED_FOLDER = "unlabelled"
 _ANEURYSMS_IN_TURN = (2, 3, 1, 4, 0)
 _SOURCE = "demo"
 _NOTICE_FILE = "SYNTHETIC.txt"
@@ -34,6 +36,7 @@ def demo(folder: Path, budget: str = "90s", device: str = "auto", overwrite: boo
     with output.staged(_SOURCE) as scratch:
         write_text(scratch / _NOTICE_FILE, _NOTICE + "\n")
         _write_scans(scratch / "data")
+        _write_unlabelled_scans(scratch / UNLABELLED_FOLDER)
     data = folder / "data"
     predictions = folder / "predictions"
     model = train(
@@ -51,3 +54,11 @@ def _write_scans(folder: Path) -> None:
             scan, mask = phantom(_ANEURYSMS_IN_TURN[number % len(_ANEURYSMS_IN_TURN)], random)
             write_image(scan, folder / split / "images" / f"synthetic_{split}_{number:02d}.nii.gz")
             write_image(mask, folder / split / "masks" / f"synthetic_{split}_{number:02d}.nii.gz")
+
+
+def _write_unlabelled_scans(folder: Path) -> None:
+    """For trying `label`."""
+    random = np.random.default_rng(1)
+    for number in range(_UNLABELLED_CASES):
+        scan, _ = phantom(_ANEURYSMS_IN_TURN[number % len(_ANEURYSMS_IN_TURN)], random)
+        write_image(scan, folder / "images" / f"synthetic_new_{number:02d}.nii.gz")

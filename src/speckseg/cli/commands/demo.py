@@ -1,5 +1,6 @@
 """speckseg demo."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,8 @@ def demo(
 ) -> None:
     """Generate scans, train, predict, score and write the report."""
     from speckseg.cli.printing import print_evaluation
-    from speckseg.studies.demo import demo
+    from speckseg.studies.demo import UNLABELLED_FOLDER, demo
 
     print_evaluation(demo(output, budget, device, overwrite), output)
+    words = ["speckseg", "label", str(output / UNLABELLED_FOLDER), "--model", str(output / "model")]
+    print(f"\nTo label more scans with this model's help, run: {shlex.join(words)}")

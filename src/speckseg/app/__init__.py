@@ -1,0 +1,1 @@
+"""The labelling app: a local server, and its page."""

@@ -1,0 +1,1 @@
+"""Training beside the work, and what the person learns from it."""
