@@ -75,6 +75,8 @@ def test_the_commands_run(page, desk, cli, frame_model):
         parse(words)
         if page.stem == "results" or words[0] == "fetch" or "hippocampus" in words:  # They need the real data.
             continue
+        if words[0] == "label":  # It serves until it is interrupted, and has its own tests.
+            continue
         if words[0] in ("predict", "export") and not Path(words[1]).exists():
             shutil.copytree(frame_model, words[1])
         if words[0] == "train" and "--resume" not in words:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from speckseg.api.network_costs import network_costs
     from speckseg.api.predict import predict
     from speckseg.api.train import train
+    from speckseg.app.label import label
     from speckseg.core.errors import InputError
     from speckseg.core.image import Image
     from speckseg.inference.model import Model, load
@@ -34,6 +35,7 @@ _HOMES = {
     "export": "api.export",
     "fetch": "api.fetch",
     "inspect": "api.inspect",
+    "label": "app.label",
     "load": "inference.model",
     "measure": "api.measure",
     "network_costs": "api.network_costs",
@@ -53,6 +55,7 @@ __all__ = [
     "export",
     "fetch",
     "inspect",
+    "label",
     "load",
     "measure",
     "network_costs",

@@ -11,6 +11,7 @@ from speckseg.cli.commands.evaluate import evaluate
 from speckseg.cli.commands.export import export
 from speckseg.cli.commands.fetch import fetch
 from speckseg.cli.commands.inspect import inspect
+from speckseg.cli.commands.label import label
 from speckseg.cli.commands.measure import measure
 from speckseg.cli.commands.networks import networks
 from speckseg.cli.commands.predict import predict
@@ -19,6 +20,7 @@ from speckseg.cli.commands.train import train
 _COMMANDS = (
     demo,
     inspect,
+    label,
     train,
     predict,
     measure,
