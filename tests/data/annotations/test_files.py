@@ -19,6 +19,7 @@ from annotation_samples import (
     write,
     write_coco,
     write_images,
+    write_kaggle,
     write_yolo,
 )
 from samples import save
@@ -78,6 +79,12 @@ def test_namesakes_in_two_splits_find_their_own_files(tmp_path):
         write(tmp_path / f"annotations/instances_{split}.json", coco(numbers))
     found = {case.name: case.split for case in find_dataset(tmp_path).cases if case.mask}
     assert found == {"train2017_f1": "train", "train2017_f2": "train", "val2017_f2": "val", "val2017_f3": "val"}
+
+
+def test_a_competition_s_table_is_of_its_training_images(tmp_path):
+    write_kaggle(tmp_path)
+    write_images(tmp_path / "test_images")
+    assert {case.split for case in find_dataset(tmp_path).cases if case.mask} == {"train"}
 
 
 def test_two_files_that_outline_one_image_are_not_merged(tmp_path):

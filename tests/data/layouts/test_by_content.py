@@ -51,6 +51,12 @@ def test_overlays_are_neither_cases_nor_channels(tmp_path):
     assert [[path.name for path in case.images.values()] for case in dataset.cases] == [[f"a{n}.png"] for n in NUMBERS]
 
 
+def test_a_second_folder_of_masks_is_not_taken_for_images(tmp_path):
+    dataset = find_dataset(fill(tmp_path, ["images/{}.png"], ["masks/{}.png", "masks2/{}.png"]))
+    assert len(dataset.cases) == 3
+    assert "several masks" in dataset.stray_masks[0]
+
+
 def test_another_patient_s_masks_do_not_pair(tmp_path):
     assert not any(case.mask for case in find_dataset(fill(tmp_path, ["a/P1_s{}.png"], ["b/P2_s{}.png"])).cases)
 

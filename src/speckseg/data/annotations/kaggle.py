@@ -63,7 +63,8 @@ def _image_and_class(cells: dict[str, str]) -> tuple[str, str]:
         image = f"{cells['subject']}_{image}"
     if both := _IMAGE_AND_CLASS.fullmatch(image):
         return both[1], both[2]
-    return image, next((cells[title] for title in _CLASS_TITLES if cells.get(title)), UNNAMED)
+    name = next((cells[title] for title in _CLASS_TITLES if cells.get(title)), UNNAMED)
+    return image, name.removesuffix(".0")
 
 
 def _shapes(text: str, name: str, entry: str) -> list[Shape]:

@@ -59,6 +59,7 @@ class ImageIndex:
                 len(shared_start([path.parts[::-1], name.parts[::-1]])),
                 len(shared_start([path.parts, sheet.file.parts])),
                 sum(folded(part) in hints for part in path.parts[:-1]),
+                self._split(path) == _split_in_name(sheet.file),
                 -len(path.parts),
             )
 
@@ -164,13 +165,13 @@ def _with_sheet(case: Case, sheet: Sheet) -> Case:
 
 def _splits_by_file_name(files: Collection[Path]) -> dict[Path, str]:
     """instances_train2017.json beside instances_val2017.json. A lone test.json says nothing."""
-    splits = {
-        file: SPLIT_WORDS[word]
-        for file in files
-        for word in _WORD.findall(file.stem.casefold())
-        if word in SPLIT_WORDS and len(word) > 2
-    }
+    splits = {file: split for file in files if (split := _split_in_name(file))}
     return splits if len(set(splits.values())) > 1 else {}
+
+
+def _split_in_name(file: Path) -> str | None:
+    words = _WORD.findall(file.stem.casefold())
+    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS and len(word) > 2), None)
 
 
 def plain_stem(path: Path) -> str:

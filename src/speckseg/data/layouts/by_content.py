@@ -96,8 +96,9 @@ def _pairs_well(dataset: Dataset, masks: Collection[Path]) -> bool:
     images = [case.first_image for case in dataset.cases if case.mask]
     paired_count = sum(dataset.named_masks.get(mask, False) for mask in masks)
     is_mostly_paired = paired_count >= _MIN_PAIRED_SHARE * len(masks)
-    is_one_to_one = len(dataset.stray_masks) <= (1 - _MIN_PAIRED_SHARE) * len(masks) or len(images) < paired_count
-    return is_mostly_paired and is_one_to_one and not all(map(holds_mask, _sample(images)))
+    has_few_strays = len(dataset.stray_masks) <= (1 - _MIN_PAIRED_SHARE) * len(masks)
+    has_several_masks = len(images) < sum(dataset.named_masks.values())  # Their own message says what to do.
+    return is_mostly_paired and (has_few_strays or has_several_masks) and not all(map(holds_mask, _sample(images)))
 
 
 def _by_varying_part(
