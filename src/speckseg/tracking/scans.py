@@ -19,7 +19,7 @@ from speckseg.preprocessing.registration.sketch import Sketch
 from speckseg.preprocessing.regridding import are_inside, corners_of, flat_indices_at
 from speckseg.tracking.visits import Visit
 
-MAX_LESIONS = 10_000
+MAX_LESIONS = 5000
 _SURROUND_VOXELS = 3
 _HEADER_ROUNDING = 1e-6
 
