@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from speckseg.api.evaluate import evaluate
     from speckseg.api.export import export
     from speckseg.api.fetch import fetch
+    from speckseg.api.follow import follow
     from speckseg.api.inspect import inspect
     from speckseg.api.measure import measure
     from speckseg.api.network_costs import network_costs
@@ -34,6 +35,7 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "export": "api.export",
     "fetch": "api.fetch",
+    "follow": "api.follow",
     "inspect": "api.inspect",
     "label": "app.label",
     "load": "inference.model",
@@ -54,6 +56,7 @@ __all__ = [
     "evaluate",
     "export",
     "fetch",
+    "follow",
     "inspect",
     "label",
     "load",

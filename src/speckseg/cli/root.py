@@ -10,6 +10,7 @@ from speckseg.cli.commands.demo import demo
 from speckseg.cli.commands.evaluate import evaluate
 from speckseg.cli.commands.export import export
 from speckseg.cli.commands.fetch import fetch
+from speckseg.cli.commands.follow import follow
 from speckseg.cli.commands.inspect import inspect
 from speckseg.cli.commands.label import label
 from speckseg.cli.commands.measure import measure
@@ -24,6 +25,7 @@ _COMMANDS = (
     train,
     predict,
     measure,
+    follow,
     evaluate,
     compare,
     export,
