@@ -34,6 +34,12 @@ def test_only_the_prompted_lesion_is_outlined(model, two_discs, prompts, meant):
     assert dice(mask == 255, meant) > 0.8
 
 
+def test_a_click_in_the_dark_surround_is_followed_and_the_surround_changes_no_other(model, two_discs):
+    framed = np.pad(two_discs, [(30, 0), (0, 50), (0, 0)])
+    assert model.outline(framed, inside=[(5, 120)]).mask[5, 120]
+    assert dice(model.outline(framed, inside=[(74, 58)]).mask[30:, :80] > 0, RIGHT) > 0.8
+
+
 def test_the_prompts_overrule_the_network(model, two_discs):
     assert model.outline(two_discs, inside=[(55, 10)]).mask[55, 10]
     assert not model.outline(two_discs, inside=[(20, 18)], outside=[(20, 22)]).mask[20, 22]

@@ -89,6 +89,18 @@ def test_padding_on_one_side_gives_pictures_no_left_and_right(tmp_path):
     assert (plan["flip_axes"], plan["rotation_degrees"]) == ([1, 2], 180)
 
 
+def test_lesions_keep_their_size_where_only_some_slices_are_labelled(tmp_path):
+    mask = ball((40, 40, 40), (20, 20, 20), 12).astype(np.uint8)
+    write_image(Image(100.0 * mask + np.random.default_rng(0).normal(100, 5, mask.shape), AFFINE), tmp_path / "a.nii")
+    write_image(Image(mask, AFFINE), tmp_path / "a_seg.nii")
+    whole = speckseg.inspect(tmp_path)["lesions"]
+    mask[:, np.arange(40) % 5 > 0] = 9
+    write_image(Image(mask, AFFINE), tmp_path / "a_seg.nii")
+    sparse = speckseg.inspect(tmp_path, ignore_label=9)
+    assert (sparse["lesions"]["count"], sparse["notes"]) == (1, [])
+    assert sparse["lesions"]["diameter"]["median"] == pytest.approx(whole["diameter"]["median"], rel=0.05)
+
+
 def test_sparse_lesions_weigh_up_the_cross_entropy(tmp_path, pictures):
     specks = speckseg.inspect(write_frames(tmp_path, 5, shape=(600, 700), radii=(2, 3)))["plan"]
     assert (specks["entropy_weight"], speckseg.inspect(pictures)["plan"]["entropy_weight"]) == (50, 1)

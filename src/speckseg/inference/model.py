@@ -106,10 +106,10 @@ class Model:
         return Result(image, maps, self.card.model_copy(update={"operating_points": unlimited}), files)
 
     def close_ups(self, image: Image) -> CloseUps | None:
-        """The close-up stage, ready to look at this image. None if the model has no such stage."""
+        """The close-up stage, ready to look anywhere in this image. None if the model has no such stage."""
         if self._close_up is None:
             return None
-        return CloseUps(self._prepared(self._read(image)[0]), self.card.plan, self._close_up)
+        return CloseUps(self._prepared(self._read(image)[0], whole=True), self.card.plan, self._close_up)
 
     def aimed_at(self, sensitivity: float | None = None, max_false_alarms: float | None = None) -> Self:
         """The same network, at the operating point that met these demands on its validation cases.
@@ -147,8 +147,8 @@ class Model:
         case = replace(case, layers=self.card.layers, align=case.align or self.card.align)
         return read_case_image(case), tuple(case.images.values())
 
-    def _prepared(self, image: Image) -> PreparedImage:
-        return PreparedImage(in_training_unit(image, self.card.training_range), self.card.plan.preprocessing)
+    def _prepared(self, image: Image, whole: bool = False) -> PreparedImage:
+        return PreparedImage(in_training_unit(image, self.card.training_range), self.card.plan.preprocessing, whole)
 
     def _case(self, source: str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case) -> Case:
         if isinstance(source, Case):

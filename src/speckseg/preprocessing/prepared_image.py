@@ -4,6 +4,7 @@ import numpy as np
 
 from speckseg.config.preprocessing import PreprocessingConfig
 from speckseg.core.arrays import Array, Shape
+from speckseg.core.boxes import whole_box
 from speckseg.core.errors import InputError
 from speckseg.core.image import Image
 from speckseg.preprocessing.framing import Framing
@@ -16,14 +17,17 @@ from speckseg.preprocessing.working_grid import WorkingGrid
 class PreparedImage:
     """An image that is cropped to its tissue and rid of stray voxels, ready to be resampled and normalised."""
 
-    def __init__(self, image: Image, config: PreprocessingConfig) -> None:
+    def __init__(self, image: Image, config: PreprocessingConfig, whole: bool = False) -> None:
+        """With `whole` it keeps its surround, at the scale that the tissue would have by itself."""
         channels = _conformed_channels(image, config)
         tissue = find_tissue(channels, config.surround, config.crop)
         self.grid = WorkingGrid.of(image.grid, tissue.box, config)
+        if whole:
+            self.grid = self.grid.widened(whole_box(image.grid.shape))
         self._config = config
         self._levels = tissue.levels
         self._channels = [
-            without_strays(channel[tissue.box], centre, config.stray_deviations * deviation)
+            without_strays(channel[self.grid.box], centre, config.stray_deviations * deviation)
             for channel, (centre, deviation) in zip(channels, tissue.levels, strict=True)
         ]
 

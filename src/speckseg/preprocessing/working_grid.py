@@ -64,6 +64,12 @@ class WorkingGrid:
         )
         return WorkingGrid(self.box, (depth, height, width), self.slice_axis)
 
+    def widened(self, box: Box) -> WorkingGrid:
+        """Over a larger box, at the same resolution."""
+        sides = np.take(box_shape(box), self.axes) * self.shape / self.source_shape
+        depth, height, width = sides.round().astype(int).tolist()
+        return WorkingGrid(box, (depth, height, width), self.slice_axis)
+
     def in_box(self, upright_points: Array) -> Array:
         """The (points, 3) counted from the box's corner, with the slice axis first."""
         return np.asarray((upright_points - [side.start for side in self.box])[:, self.axes])

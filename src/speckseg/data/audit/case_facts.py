@@ -17,6 +17,7 @@ from speckseg.data.audit.appearance import contrast_measures
 from speckseg.data.audit.intensities import sampled_intensities
 from speckseg.data.audit.value_sketch import ValueSketch, sketch_values
 from speckseg.data.labels.dust import whole_lesions
+from speckseg.data.labels.sparse_slices import with_slices_filled
 from speckseg.data.patients.duplicates import Thumbnail, thumbnail
 from speckseg.preprocessing.tissue import DARK_SHARE, Channels, Tissue, cropped_tissues, finite
 from speckseg.preprocessing.working_grid import WorkingGrid
@@ -86,7 +87,9 @@ def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
     tissues = cropped_tissues(channels)
     inside = np.concatenate([found.flat_indices for found in lesions])
     lesion_intensities = sampled_intensities(image, inside) if len(inside) else None
-    places = [np.insert(image.grid.position(found.centres), 0, index, axis=1) for index, found in enumerate(lesions)]
+    filled = with_slices_filled(classes)
+    sized = lesions if filled is classes else whole_lesions(filled, class_count, image.grid)
+    places = [np.insert(image.grid.position(found.centres), 0, index, axis=1) for index, found in enumerate(sized)]
     centres = [found.voxels @ found.centres / found.voxels.sum() if found.count else [np.nan] * 3 for found in lesions]
     return CaseFacts(
         grid=image.grid,
@@ -97,7 +100,7 @@ def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
         thumbnail=thumbnail(image),
         intensities=sampled_intensities(image),
         lesion_intensities=lesion_intensities,
-        lesion_voxels=np.concatenate([found.voxels for found in lesions]),
+        lesion_voxels=np.concatenate([found.voxels for found in sized]),
         lesion_places=np.concatenate(places),
         class_centres=np.array(centres),
         crops={

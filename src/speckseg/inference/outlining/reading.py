@@ -18,10 +18,8 @@ type Points = Sequence[Sequence[float]] | Array
 def read_prompts(
     image: Image, grid: WorkingGrid, inside: Points, outside: Points, box: Points | None, start: Array | None
 ) -> Prompts:
-    """From indices of the image's own array to the cropped box of `grid`, with the slice axis first."""
+    """From indices of the image's own array to those of `grid`, which covers all of it, with the slice axis first."""
     inner = grid.in_box(_upright(image, inside, "inside"))
-    if ((inner < 0) | (inner >= grid.source_shape)).any():
-        raise InputError("A point of `inside` lies beyond the tissue, where the model does not look.")
     prompts = Prompts(inner, grid.in_box(_upright(image, outside, "outside")))
     if {*map(tuple, prompts.inside)} & {*map(tuple, prompts.outside)}:
         raise InputError("A point is both inside and outside.")
@@ -53,8 +51,4 @@ def _read_box(image: Image, grid: WorkingGrid, box: Points, inside: Array) -> Bo
     if len(corners) != 2:
         raise InputError("`box` must be two opposite corners.")
     held = np.concatenate([corners, inside])
-    low = np.maximum(held.min(axis=0), 0)
-    high = np.minimum(held.max(axis=0) + 1, grid.source_shape)
-    if (high <= low).any():
-        raise InputError("`box` lies beyond the tissue, where the model does not look.")
-    return box_between(low, high)
+    return box_between(held.min(axis=0), held.max(axis=0) + 1)
