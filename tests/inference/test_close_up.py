@@ -38,13 +38,17 @@ def close_up(inputs):
 first_pass.batch_size = close_up.batch_size = 2
 
 
-def predicted(folder, scan, view, **settings):
+def with_mocks(folder, view, **settings):
     card = read_card(folder)
     exact = {"windows": ((-200, 200),), "crop": False, "stray_deviations": 1000, "view": view}
     spacing = np.roll([1.5, 1, 1], settings.get("slice_axis", 0) > 0).tolist()
     plan = card.plan.with_settings(**VIEWS[view] | exact | settings, spacing=spacing)
     card = card.model_copy(update={"plan": plan, "operating_points": (OperatingPoint(),) * 2})
-    return speckseg.Model(card, first_pass, close_up).predict(Image(scan.astype(np.int16), AFFINE))
+    return speckseg.Model(card, first_pass, close_up)
+
+
+def predicted(folder, scan, view, **settings):
+    return with_mocks(folder, view, **settings).predict(Image(scan.astype(np.int16), AFFINE))
 
 
 @pytest.mark.parametrize(("view", "slice_axis"), [("patches", 0), ("slabs", 0), ("slabs", 2)])
@@ -53,6 +57,11 @@ def test_the_verdict_drops_a_false_alarm_and_keeps_a_faint_lesion_whole(volume_m
     alone = predicted(volume_model, scan, view, slice_axis=slice_axis, close_up_weight=0)
     assert dice(alone.mask > 0, TRUE | FALSE) > 0.99
     assert dice(predicted(volume_model, scan, view, slice_axis=slice_axis).mask > 0, TRUE | FAINT) > 0.99
+
+
+def test_a_click_on_what_the_network_cannot_see_is_outlined_by_its_contrast(volume_model):
+    scan = Image((20 - 15 * TRUE).astype(np.int16), AFFINE)
+    assert dice(with_mocks(volume_model, "slabs", slice_axis=2).outline(scan, [(10, 10, 8)]).mask > 0, TRUE) > 0.8
 
 
 def test_a_lesion_does_not_depend_on_the_others(volume_model):

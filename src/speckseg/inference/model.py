@@ -24,6 +24,7 @@ from speckseg.detection.operating_point import OperatingPoint
 from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.inference.close_up import CloseUps
 from speckseg.inference.outlining.by_close_ups import outline_lesion
+from speckseg.inference.outlining.by_contrast import Scene
 from speckseg.inference.outlining.reading import Points, read_prompts
 from speckseg.inference.result import Result
 from speckseg.inference.test_time_augmentation import second_look
@@ -97,7 +98,7 @@ class Model:
             if close_ups is None:
                 raise InputError("This model has no close-up stage, which outlining needs. Train a default one.")
             prompts = read_prompts(image, close_ups.grid, inside, outside, box, start)
-        sketch = outline_lesion(close_ups, prompts)
+        sketch = outline_lesion(close_ups, Scene.of(image, close_ups.grid.axes), prompts)
         maps = ProbabilityMaps.of_part(
             sketch.class_index, sketch.probabilities, sketch.corner, image.grid.shape, close_ups.grid
         )

@@ -8,6 +8,7 @@ from speckseg.core.arrays import Array
 from speckseg.core.boxes import box_between, box_corners
 from speckseg.detection.operating_point import logistic
 from speckseg.inference.close_up import CloseUps, Look
+from speckseg.inference.outlining.by_contrast import Scene, outline_by_contrast
 from speckseg.inference.outlining.sketch import Sketch
 from speckseg.inference.outlining.steering import corrected, fitted_to_box, lifted_to_click
 from speckseg.preprocessing.framing import Framing, centre_and_extent
@@ -17,15 +18,19 @@ _FRAME_SIZE_GUESSES = (1, 0.4, 0.2)
 """Of a lesion, as shares of a close-up's side at the first pass's scale."""
 _PATCH_SIZE_GUESSES = (0.27,)
 _SURE_VERDICT = 0.9
+_BLIND_LOGIT = -4.0
 _MOST_FURTHER_LOOKS = 3
 _SETTLED_ZOOM_RATIO = 1.25
 
 
-def outline_lesion(close_ups: CloseUps, prompts: Prompts) -> Sketch:
+def outline_lesion(close_ups: CloseUps, scene: Scene, prompts: Prompts) -> Sketch:
     """A click does not tell the lesion's size, so each look is framed by the outline of the one before."""
     anchors = prompts.anchors
     framing, look = _first_look(close_ups, prompts, anchors)
     sketch = _sketch(look, framing, prompts)
+    if not close_ups.plan.preprocessing.resizes_whole and _is_blind(look, framing, prompts):
+        # Its faint logits would flood the view. Small lesions stand out by contrast, as those of whole frames do not.
+        return replace(outline_by_contrast(scene, prompts), class_index=sketch.class_index)
     for _ in range(0 if prompts.box else _MOST_FURTHER_LOOKS):
         points = sketch.points
         wanted = close_ups.framing(*centre_and_extent(np.concatenate([points, anchors])))
@@ -54,6 +59,14 @@ def _first_look(close_ups: CloseUps, prompts: Prompts, anchors: Array) -> tuple[
         if look.verdicts.max() >= _SURE_VERDICT:
             break
     return max(looks, key=lambda pair: pair[1].verdicts.max())
+
+
+def _is_blind(look: Look, framing: Framing, prompts: Prompts) -> bool:
+    """Whether the network sees nothing at all under the first click."""
+    clicks = prompts.within(framing.source).inside
+    if prompts.box or not len(clicks):
+        return False
+    return bool(framing.restore(look.outline_logits)[tuple(clicks[0])] < _BLIND_LOGIT)
 
 
 def _sketch(look: Look, framing: Framing, prompts: Prompts) -> Sketch:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from speckseg.core.arrays import Array, Shape
 from speckseg.core.boxes import Box, box_between, box_corners, box_shape
@@ -32,6 +31,27 @@ _MOST_CONTRAST_WEIGHT = 4.0
 
 
 @dataclass(frozen=True, eq=False)
+class Scene:
+    """A whole image, with its axes in the prompts' order."""
+
+    channels: Array
+    """(channels, depth, height, width)."""
+    spacing: Array
+
+    @classmethod
+    def of(cls, image: Image, axes: tuple[int, ...]) -> Scene:
+        return cls(image.upright().transpose(0, *np.add(axes, 1)), np.take(image.grid.spacing, axes))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.channels.shape[1:])
+
+    @property
+    def dims(self) -> int:
+        return 2 if self.shape[0] == 1 else 3
+
+
+@dataclass(frozen=True, eq=False)
 class _View:
     """A part of the image, shrunk to a few voxels a side."""
 
@@ -42,15 +62,15 @@ class _View:
     """The outermost voxels, except where the image ends."""
 
     @classmethod
-    def around(cls, image: Image, centre: Array, reach: Array) -> _View:
+    def around(cls, scene: Scene, centre: Array, reach: Array) -> _View:
         low = np.maximum(np.floor(centre - reach), 0)
-        high = np.minimum(np.ceil(centre + reach) + 1, image.grid.shape)
+        high = np.minimum(np.ceil(centre + reach) + 1, scene.shape)
         box = box_between(low, high)
-        depth, height, width = np.minimum(box_shape(box), _VIEW_SIDES[image.grid.dims]).tolist()
+        depth, height, width = np.minimum(box_shape(box), _VIEW_SIDES[scene.dims]).tolist()
         shape = depth, height, width
-        colours = np.stack([resize(finite(channel[box]), shape) for channel in image.upright()], axis=-1)
+        colours = np.stack([resize(finite(channel[box]), shape) for channel in scene.channels], axis=-1)
         rim = np.zeros(shape, bool)
-        for axis, side in enumerate(image.grid.shape):
+        for axis, side in enumerate(scene.shape):
             faces = np.moveaxis(rim, axis, 0)
             faces[0] |= low[axis] > 0
             faces[-1] |= high[axis] < side
@@ -75,23 +95,21 @@ class _View:
         return Sketch(self.box, resize(probabilities, (depth, height, width)))
 
 
-def outline_by_contrast(image: Image, prompts: Prompts) -> Sketch:
-    """The prompts are on the upright grid."""
+def outline_by_contrast(scene: Scene, prompts: Prompts) -> Sketch:
     if prompts.box:
-        sketch = _within_box(image, prompts.box)
+        sketch = _within_box(scene, prompts.box)
     elif prompts.start is None:
-        sketch = _around_clicks(image, prompts.inside)
+        sketch = _around_clicks(scene, prompts.inside)
     else:
-        sketch = _corrected(image, prompts.start, prompts)
-    return _without_outside(sketch, prompts, np.array(image.grid.spacing)).obeying(prompts)
+        sketch = _corrected(scene, prompts.start, prompts)
+    return _without_outside(sketch, prompts, scene.spacing).obeying(prompts)
 
 
-def _around_clicks(image: Image, clicks: Array) -> Sketch:
+def _around_clicks(scene: Scene, clicks: Array) -> Sketch:
     centre, extent = centre_and_extent(clicks)
-    steps = min(image.grid.spacing) / np.array(image.grid.spacing)
+    steps = scene.spacing.min() / scene.spacing
     views = [
-        _View.around(image, centre, extent / 2 + np.maximum(reach * steps, 2))
-        for reach in _REACHES_VOXELS[image.grid.dims]
+        _View.around(scene, centre, extent / 2 + np.maximum(reach * steps, 2)) for reach in _REACHES_VOXELS[scene.dims]
     ]
     patches = [
         (sharpness, view, patch)
@@ -104,6 +122,8 @@ def _around_clicks(image: Image, clicks: Array) -> Sketch:
 
 def _patches(view: _View, clicks: Array, least_share: float) -> Iterator[tuple[float, Array]]:
     """Those that hold the clicks and end within the view, each after the sharpness of its edge."""
+    from scipy import ndimage  # Prediction need not wait for it.
+
     seeds = tuple(view.place(clicks).astype(int).T)
     colours = ndimage.gaussian_filter(view.colours, _SMOOTHING_VOXELS, axes=(0, 1, 2))
     surroundings = np.median(colours[view.rim] if view.rim.any() else colours.reshape(-1, colours.shape[-1]), axis=0)
@@ -128,7 +148,7 @@ def _patches(view: _View, clicks: Array, least_share: float) -> Iterator[tuple[f
 
 
 def _neighbourhood(shape: Shape) -> Array:
-    cross = ndimage.generate_binary_structure(3, 1)
+    cross = np.abs(np.indices((3, 3, 3)) - 1).sum(axis=0) <= 1
     return np.asarray(cross[tuple(slice(None) if side > 1 else slice(1, 2) for side in shape)])
 
 
@@ -138,10 +158,10 @@ def _compactness(patch: Array, ring: Array) -> float:
     return float(patch.sum() ** (1 - 1 / dims) / ring.sum())
 
 
-def _within_box(image: Image, box: Box) -> Sketch:
+def _within_box(scene: Scene, box: Box) -> Sketch:
     """The ellipse that the box holds, bent by the colours as far as those tell it from its surroundings."""
     low, high = box_corners(box)
-    view = _View.around(image, (low + high - 1) / 2, (high - low) * (0.5 + _BOX_MARGIN_SHARE) + 1)
+    view = _View.around(scene, (low + high - 1) / 2, (high - low) * (0.5 + _BOX_MARGIN_SHARE) + 1)
     first, last = view.place(np.array([low, high]) - 0.5)
     radii = ellipse_radii(view.shape, first, last)
     is_around = np.ones(view.shape, bool)
@@ -158,9 +178,9 @@ def _within_box(image: Image, box: Box) -> Sketch:
     return view.sketch(logistic(logits))
 
 
-def _corrected(image: Image, start: Array, prompts: Prompts) -> Sketch:
+def _corrected(scene: Scene, start: Array, prompts: Prompts) -> Sketch:
     """The earlier mask, and the patches of the clicks that it lacks."""
-    added = [_around_clicks(image, click[None]).points for click in prompts.inside if not start[tuple(click)]]
+    added = [_around_clicks(scene, click[None]).points for click in prompts.inside if not start[tuple(click)]]
     reached = np.concatenate([prompts.anchors, *added])
     box = box_between(reached.min(axis=0), reached.max(axis=0) + 1)
     sketch = Sketch(box, start[box].astype(np.float32))
