@@ -79,7 +79,8 @@ def test_it_agrees_with_the_model_and_does_without_a_missing_stage(frame_model):
 def test_a_network_that_doubts_the_lesion_still_gives_its_edge():
     lesion = ball((1, 40, 40), (0, 20, 20), 8)
     logits = np.where(lesion, -6.0, -12.0)
-    assert np.array_equal(lifted_to_click(logits, np.array([0, 20, 22])) > 0, lesion)
+    assert dice(lifted_to_click(logits, np.array([0, 20, 22])) > 0, lesion) > 0.95
+    assert (lifted_to_click(np.full(lesion.shape, -9.0), np.array([0, 20, 22])) > 0).mean() < 0.25
     assert dice(fitted_to_box(logits, (slice(0, 1), slice(12, 29), slice(12, 29))) > 0, lesion) > 0.9
 
 

@@ -7,6 +7,9 @@ from speckseg.core.boxes import Box, box_between, box_corners
 from speckseg.preprocessing.prompts import Prompts
 
 _FIRST_CLICK_LOGIT = 2.0
+_LIFT_REACH_SHARE = 0.25
+"""Of the view's sides."""
+_MOST_LIFT_DECAY = 2.0
 _CORRECTION_LOGIT = 1.5
 _CORRECTION_REACH_SHARE = 0.33
 """Of the lesion's sides."""
@@ -19,8 +22,16 @@ _MOST_FILLED_SHARES = {2: 0.78, 3: 0.5}
 
 
 def lifted_to_click(logits: Array, click: Array) -> Array:
-    """Raised everywhere, until the click is well inside the lesion. It is an index of the logits."""
-    return logits + max(0, _FIRST_CLICK_LOGIT - float(logits[tuple(click)]))
+    """Raised until the click, an index of the logits, is well inside the lesion.
+
+    The more that takes, the more the rise keeps to the click's neighbourhood. Faint logits would flood the view.
+    """
+    lack = _FIRST_CLICK_LOGIT - float(logits[tuple(click)])
+    if lack <= 0:
+        return logits
+    reaches = np.maximum(_LIFT_REACH_SHARE * np.array(logits.shape), 1)
+    distances = ellipse_radii(logits.shape, click + 0.5 - reaches, click + 0.5 + reaches)
+    return np.asarray(logits + lack - min(lack / 2, _MOST_LIFT_DECAY) * np.square(distances))
 
 
 def fitted_to_box(logits: Array, box: Box) -> Array:
