@@ -71,8 +71,12 @@ class Labeller:
         return 2 * (mask & self.truth).sum() / total if total else 1
 
     def reject_false_alarms(self, most_actions):
-        for mark in self.outlined():
-            if not self.truth.take(mark.voxels).any() and self.actions + 2 <= most_actions:
+        false_alarms = [mark for mark in self.outlined() if not self.truth.take(mark.voxels).any()]
+        if false_alarms and false_alarms == self.outlined():
+            self.do(Step(kind="reject the rest"))
+            return
+        for mark in false_alarms:
+            if self.actions + 2 <= most_actions:
                 self.actions += 1  # To select it.
                 self.do(Decide(kind="reject", target=mark.key))
 

@@ -107,6 +107,7 @@ def test_from_unlabelled_pictures_to_a_model(browser, tmp_path):
         at_the_page(browser, served) as person,
     ):
         person.sees("#cases", MARKUP)
+        project.change_class(2, "a=b", None)  # A class that no case has yet.
         person.click(*person.place_of(*np.argwhere(truth).mean(axis=0)))
         person.sees("#lesions", "Accepted · 1")
         person.press("g")
@@ -131,7 +132,7 @@ def test_from_unlabelled_pictures_to_a_model(browser, tmp_path):
         person.sees("#status", "Draft")
         person.press("Enter")
         person.sees("#recent", "Last 1 case")
-        assert speckseg.load(project.model.folder).card.labels.classes[0].values == (255,)
+        assert speckseg.load(project.model.folder).card.labels.classes == project.classes.labels.classes
 
 
 def test_from_an_unlabelled_volume_to_a_model(browser, tmp_path):

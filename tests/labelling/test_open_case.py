@@ -8,7 +8,7 @@ from samples import dice, picture, save, write_frames
 import speckseg
 from speckseg.core.errors import InputError
 from speckseg.io.files import read_image
-from speckseg.labelling.edits import DragBox, Restore
+from speckseg.labelling.edits import DragBox, Restore, Step
 from speckseg.labelling.loop.learning_curve import learning_curve
 from speckseg.labelling.open_case import ConflictError
 
@@ -80,9 +80,7 @@ def test_a_draft_is_scored_as_it_was_before_the_corrections_and_only_if_its_imag
     save(unlabelled(tmp_path, 20) / "images/a.png", picture(99)[0])
     with opened(tmp_path, frame_model) as project:
         tab = Tab(project).take_draft()
-        for mark in tab.marks("proposed"):
-            tab.decide("reject", mark)
-        tab.dab(1, 1).do(APPROVE)
+        tab.do(Step(kind="reject the rest")).dab(1, 1).do(APPROVE)
         seen = next(
             tab for number in range(1, 20) if not (tab := Tab(project, number).take_draft()).view.draft.is_fair_test
         )

@@ -80,7 +80,8 @@ def image_message(project: Project, case: OpenCase) -> Json:
 def view_message(case: OpenCase, view: View, known: Collection[str]) -> Json:
     """The marks with the `known` keys are not described again."""
     version, draft = view.head.version, view.draft
-    predicted = in_state("proposed", draft.marks) if draft else []
+    prediction = None if draft is None or any(mark.origin != "model" for mark in draft.marks) else draft
+    predicted = in_state("proposed", prediction.marks) if prediction else []
     has_mask = version.in_file is not None
     marks = {mark.key: mark for mark in (*view.marks, *predicted)}
     return {
@@ -89,7 +90,7 @@ def view_message(case: OpenCase, view: View, known: Collection[str]) -> Json:
         "hasMask": has_mask,
         "draft": view.draft_number,
         "hasNewerDraft": case.has_newer_than(draft),
-        "draftDice": draft.score(version.accepted).dice if draft and has_mask else None,
+        "draftDice": prediction.score(version.accepted).dice if prediction and has_mask else None,
         "draftIsFairTest": bool(draft and draft.is_fair_test),
         "warnings": draft.warnings if draft else [],
         "canUndo": version.parent is not None,

@@ -64,7 +64,7 @@ class ToggleComplete(_Edit):
 
 
 class Step(_Edit):
-    kind: Literal["approve", "undo", "redo"]
+    kind: Literal["approve", "reject the rest", "undo", "redo"]
 
 
 class Restore(_Edit):

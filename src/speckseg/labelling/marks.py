@@ -59,7 +59,8 @@ class Mark(BaseModel):
 
     @cached_property
     def key(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:20]
+        """Stored versions refer to it, so a new field with a default must not change it."""
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:20]
 
     @property
     def voxels(self) -> Array:

@@ -113,7 +113,7 @@ class OpenCase:
         """`changes` and `draft_number` are those of the view on which the person acted."""
         with self._editing:
             if changes != self._head.changes:
-                raise ConflictError("This case was changed in another tab, so your last edit was not applied.")
+                raise ConflictError("This case has been changed in another tab.")
             view = self.view(draft_number)
             selected = self._apply(edit, view)
             return replace(self.view(draft_number), selected=selected)
@@ -132,6 +132,9 @@ class OpenCase:
                 self._go_to(self._store.version(self._key, undone[-1]), undone[:-1])
             case Step(kind="approve"):
                 self._approve(view)
+            case Step(kind="reject the rest"):
+                if rejected := [mark.but(state="rejected") for mark in in_state("proposed", view.marks)]:
+                    self._add(view, "Rejected the other proposals", [*version.marks, *rejected])
             case Step():
                 raise InputError(f"There is nothing to {edit.kind}.")
             case Restore():

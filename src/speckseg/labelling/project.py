@@ -8,7 +8,7 @@ from pathlib import Path
 
 from speckseg.core.errors import InputError
 from speckseg.core.progress import log
-from speckseg.core.storage import exclusive
+from speckseg.core.storage import exclusive, file_digest
 from speckseg.data.cases import ONLY_CHANNEL, Dataset
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.layouts.approved import case_key, create_workspace, workspace_of
@@ -28,6 +28,7 @@ from speckseg.labelling.storage.mask_files import MaskFiles
 from speckseg.labelling.storage.store import Store
 from speckseg.labelling.versions import Head, Status, status_of
 from speckseg.model.card import read_card
+from speckseg.model.folder import CARD_FILE
 from speckseg.training.job.record import JobOptions
 
 _MOST_OPEN_CASES = 3
@@ -199,10 +200,11 @@ class Project:
     def _adopt(self, folder: Path) -> None:
         """To repeat a command with --model does not throw away what was learnt since."""
         card = read_card(folder)
+        digest = card.weights_digest or file_digest(folder / CARD_FILE)  # The first formats have none.
         known = [model.digest for model in self.store.models() if model.folder.is_dir()]
-        if card.weights_digest not in known:
-            self.store.add_model(folder, card.weights_digest, self._class_numbers(card.labels))
-        elif card.weights_digest != known[-1]:
+        if digest not in known:
+            self.store.add_model(folder, digest, self._class_numbers(card.labels))
+        elif digest != known[-1]:
             log.info("%s was used here before. The latest model is used in its place.", folder)
 
     def _predicted_masks(self, folders: Iterable[Path]) -> dict[int, PredictedMask]:

@@ -68,7 +68,7 @@ function selectedText({ selected, image, marks }) {
     ? `${rounded(voxels * depth * height * width)} ${image.unit}³`
     : `${rounded(voxels * height * width)} ${image.unit}²`;
   const source =
-    confidence !== null && isCandidate(selected) ? `confidence ${Math.round(100 * confidence)}%` : ORIGINS[origin];
+    confidence !== null && isCandidate(selected) ? `${Math.round(100 * confidence)}% sure` : ORIGINS[origin];
   const title =
     selected.state === "rejected"
       ? "Rejected"

@@ -92,6 +92,11 @@ export const COMMANDS = {
       isEnabled: canDecide,
       run: () => decide("reject"),
     },
+    rejectRest: {
+      keys: ["Shift+r"],
+      help: "Reject all that are left to review",
+      run: () => edit(() => ({ kind: "reject the rest" }), showWhole),
+    },
     chooseClass: {
       keys: [..."123456789"],
       help: "Accept it as this class, and draw in that",

@@ -14,6 +14,7 @@ const SILENCE_MS = 10_000;
 let queue = Promise.resolve();
 let stamp = "";
 let lastCase = 0;
+let failures = 0;
 
 /** Runs the step after all earlier ones. @template T @param {() => Promise<T>} step */
 function inTurn(step) {
@@ -119,12 +120,14 @@ function show(open, view) {
 export async function edit(build, afterwards) {
   const { open } = state;
   if (!open) return;
+  const failuresBefore = failures;
   update({ unsavedEdits: state.unsavedEdits + 1 });
   await inTurn(async () => {
     const { changes, draft } = open.view;
     const body = { case: open.image.number, changes, draft, edit: build(open) };
     try {
-      if (!body.edit) return;
+      // What was done in the belief that an earlier edit had been saved, such as approving, must not go through.
+      if (!body.edit || failures !== failuresBefore) return;
       show(open, await ask("edit", body));
       setAlarm("saving", "");
       if (state.open === open) afterwards?.(open);
@@ -140,6 +143,7 @@ export async function edit(build, afterwards) {
 async function explainFailure(error, open) {
   const status = error instanceof ServerError ? error.status : 0;
   if (status === REFUSED) return complain(error);
+  failures++;
   setAlarm("saving", `Your last edit was not saved. ${messageOf(error)}`);
   if (status === CONFLICT) await reload(open, open.view.draft);
 }

@@ -4,6 +4,7 @@
 import { contextOf } from "./dom.js";
 import { complain } from "./notices.js";
 import { post } from "./server.js";
+import { brightness } from "./shading.js";
 import { changed, state } from "./state.js";
 
 const ARRAYS = { uint8: Uint8Array, int16: Int16Array, uint16: Uint16Array, float32: Float32Array };
@@ -61,16 +62,20 @@ export class Tile {
   /** @param {Shading} shading */
   shade(shading) {
     this.#shadedAs = JSON.stringify(shading);
-    const [redLow, greenLow, blueLow] = shading.lows;
+    const { black, white, isGrey } = shading;
     const { values, channels, width, height } = this;
-    const gain = 255 / shading.range;
+    const gain = 255 / (white - black);
     const picture = new ImageData(width, height);
     const pixels = picture.data;
     const toNext = channels === 3 ? 1 : 0;
     for (let from = 0, to = 0; from < values.length; from += channels, to += 4) {
-      pixels[to] = (Number(values[from]) - redLow) * gain;
-      pixels[to + 1] = (Number(values[from + toNext]) - greenLow) * gain;
-      pixels[to + 2] = (Number(values[from + 2 * toNext]) - blueLow) * gain;
+      const red = (Number(values[from]) - black) * gain;
+      const green = (Number(values[from + toNext]) - black) * gain;
+      const blue = (Number(values[from + 2 * toNext]) - black) * gain;
+      const grey = isGrey ? brightness(red, green, blue) : 0;
+      pixels[to] = isGrey ? grey : red;
+      pixels[to + 1] = isGrey ? grey : green;
+      pixels[to + 2] = isGrey ? grey : blue;
       pixels[to + 3] = 255;
     }
     contextOf(Object.assign(this.#canvas, { width, height })).putImageData(picture, 0, 0);
