@@ -3,7 +3,8 @@
     python benchmarks/labelling_speed.py [IMAGE MASK] [--model MODEL]
 
 Without an image it generates a CT of 512x512x600. Each row gives the median time from the key or the click to the
-drawn frame, and the mean CPU time that the server and the browser spend on one, work for later frames included.
+drawn frame, and the mean CPU time that the server and the browser spend on one, work for later frames included. The
+first row is what the measuring itself costs.
 """
 
 import argparse
@@ -88,11 +89,13 @@ def measure_page(browser, address, server):
     page.goto(address)
     page.evaluate(WATCHER)
     page.evaluate("drawn()")
+    time.sleep(5)  # The browser is busy for a while after its start.
     found = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
     processes = server, next(process["id"] for process in found if process["type"] == "browser")
     box = page.locator(".large").bounding_box()
     middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     print("| Action | On the screen, ms | Server's CPU, ms | Browser's CPU, ms |\n|---|---|---|---|")
+    measure(page, processes, "A key that changes nothing", lambda: page.keyboard.press("c"))
     if page.locator(".three").count():
         measure(page, processes, "Next axial slice", lambda: page.keyboard.press("ArrowDown"))
         page.keyboard.type("ll")
