@@ -28,7 +28,9 @@ def read_prompts(
     if start is not None:
         if np.shape(start) != image.space_shape:
             raise InputError(f"`start` has the shape {np.shape(start)}, and the image's masks {image.space_shape}.")
-        marked = replace(image, array=np.asarray(start) > 0).upright()[0][grid.box].transpose(grid.axes)
+        start = np.asarray(start)
+        is_marked = start if start.dtype == bool else start > 0  # Copying a whole scan takes longer than the outline.
+        marked = replace(image, array=is_marked).upright()[0][grid.box].transpose(grid.axes)
         prompts = replace(prompts, start=marked if marked.any() else None)
     if not len(inner) and prompts.box is None and prompts.start is None:
         raise InputError("Nothing points at a lesion. Give a point `inside`, a `box` or a mask to `start` from.")
