@@ -150,9 +150,12 @@ def _changed_values(mask: Mask, classes: Array, labels: Labels) -> Array:
     if mask.graded or mask.stained or class_values.max() >= COLOUR_FLAG:
         return labels.mask_values(classes)
     before = labels.class_map(mask)
-    values = mask.image.upright()[0].astype(np.min_scalar_type(int(max(class_values.max(), *mask.values, 0))))
+    values = mask.image.upright()[0].astype(
+        np.min_scalar_type(int(max(class_values.max(), *mask.values, 0))), order="C"
+    )
     if values.all():  # Its background is not 0.
         class_values[0] = np.median(values[before == 0]) if (before == 0).any() else 0
-    is_changed = (classes != before) & ((before != IGNORED) | (classes > 0))
-    values[is_changed] = class_values[classes[is_changed]]
+    differing = np.flatnonzero(classes != before)
+    changed = differing[(before.take(differing) != IGNORED) | (classes.take(differing) > 0)]
+    values.put(changed, class_values[classes.take(changed)])
     return np.asarray(values)
