@@ -1,6 +1,6 @@
 """A simulated labeller goes from no masks to a model, with a fixed number of clicks and keys.
 
-    python benchmarks/labelling_loop.py TRAIN TEST [--pattern 'cju*'] [--order offered random] [--seeds 3]
+    python benchmarks/labelling_loop.py TRAIN TEST [--pattern 'cju*'] [--order offered random] [--seeds 3] [--boxes]
 
 TRAIN and TEST have masks of one class. Those of TRAIN only tell the labeller where the outlines are wrong. It clicks at
 a random inner point of the largest error, undoes a click that made things worse, and approves what is good enough.
@@ -10,6 +10,7 @@ import argparse
 import fnmatch
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
@@ -17,12 +18,13 @@ import numpy as np
 from scipy import ndimage
 
 import speckseg
+from speckseg.core.boxes import box_corners, box_shape
 from speckseg.core.errors import InputError
 from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.survey import decide_labels, survey_masks
 from speckseg.data.layouts.discovery import find_dataset
 from speckseg.labelling.drawing import with_neighbours
-from speckseg.labelling.edits import Click, Decide, Step
+from speckseg.labelling.edits import Click, Decide, DragBox, Step
 from speckseg.labelling.loop.random_order import lot_of
 from speckseg.labelling.marks import class_map
 from speckseg.labelling.project import open_project
@@ -30,6 +32,10 @@ from speckseg.training.job.record import JobOptions
 
 GOOD_DICE = 0.9
 MOST_CLICKS_A_CASE = 5
+GOOD_DRAFT_DICE = 0.85
+BOX_ERROR_SHARE = 0.03
+"""The deviation of each side of a box, as a share of the lesion's width."""
+LEAST_LESION_SHARE = 0.02
 ROUNDS = ((0.25, 0.2), (0.6, 0.3), (1.0, 0.5))
 """For each training: the share of the actions after which it starts, and its share of the time."""
 
@@ -54,6 +60,24 @@ class Labeller:
             if self.click_on_largest_error() and self.dice() < before:
                 self.do(Step(kind="undo"))
         self.do(Step(kind="approve"))
+
+    def label_by_boxes(self):
+        """A draft that is not good enough gives way to a box around each lesion. A box counts as two clicks."""
+        if self.dice() < GOOD_DRAFT_DICE:
+            if self.outlined():
+                self.do(Step(kind="reject the rest"))
+            parts, _ = ndimage.label(self.truth)
+            for number, box in enumerate(ndimage.find_objects(parts), 1):
+                if (parts[box] == number).sum() >= LEAST_LESION_SHARE * self.truth.sum():
+                    self.drag(box)
+        self.do(Step(kind="approve"))
+
+    def drag(self, box):
+        corners = box_corners(box) - [[0], [1]] + self.random.normal(0, BOX_ERROR_SHARE, (2, 3)) * box_shape(box)
+        corners = corners.round().clip(0, np.subtract(self.truth.shape, 1)).astype(int).tolist()
+        self.actions += 1
+        with suppress(InputError):
+            self.do(DragBox(corners=[self.case.display.voxel(tuple(corner)) for corner in corners]))
 
     def do(self, edit):
         self.actions += 1
@@ -130,7 +154,10 @@ def one_sitting(pool, labels, arguments, order, seed, folder):
                 if number is None:
                     break
                 labeller = Labeller(project, number, truth_of, random)
-                labeller.label(arguments.actions - 1 - actions)
+                if arguments.boxes:
+                    labeller.label_by_boxes()
+                else:
+                    labeller.label(arguments.actions - 1 - actions)
                 actions += labeller.actions
                 approved.append(labeller.dice())
             actions += 1
@@ -150,6 +177,7 @@ def main():
     parser.add_argument("test", type=Path)
     parser.add_argument("--pattern", default="*", help="of the names of the cases to label")
     parser.add_argument("--pool", type=int, default=200, help="how many of them each seed draws")
+    parser.add_argument("--boxes", action="store_true", help="in place of clicks")
     parser.add_argument("--actions", type=int, default=150)
     parser.add_argument("--seconds", type=float, default=300, help="of all trainings together")
     parser.add_argument("--steps", type=int, help="of each training, in place of the seconds")
