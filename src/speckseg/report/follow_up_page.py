@@ -92,8 +92,9 @@ def _headline(patient: Patient) -> str:
     scan = list(patient.series.links)[-1]
     counts = Counter(event.status for event in patient.events if event.scan is scan)
     found = ", ".join(f"{counts[status]:,} {status}" for status in (*_CHANGES, "unseen") if counts[status])
+    uncovered = f" {counts['baseline']:,} where no earlier scan reaches." if counts["baseline"] else ""
     failed = f" {counted(len(patient.failures), 'visit')} could not be compared." if patient.failures else ""
-    return f"Lesions on {scan.visit.date}: {found or 'no change'}.{failed}"
+    return f"Lesions on {scan.visit.date}: {found or 'no change'}.{uncovered}{failed}"
 
 
 def _load_tiles(patient: Patient) -> list[Tile]:
