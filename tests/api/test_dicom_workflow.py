@@ -124,7 +124,7 @@ def test_training_to_report_by_patient_and_without_a_name(cli, hospital, tmp_pat
     assert [entry["name"] for entry in found["labels"]["classes"]] == ["Bright", "Dark"]
     assert runs[3].json["metrics"]["dice"]["mean"] == pytest.approx(runs[4].json["metrics"]["dice"]["mean"])
     assert runs[3].json["metrics"]["dice"]["mean"] > 0.7
-    assert "data:image/webp" in (tmp_path / "scores/report.html").read_text()
+    assert "data:image/jpeg" in (tmp_path / "scores/report.html").read_text()
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     written += "".join(run.out + run.err for run in runs).encode()
     assert SECRET.encode() not in written

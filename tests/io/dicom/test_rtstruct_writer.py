@@ -64,4 +64,4 @@ def test_predicted_contours_score_as_the_nifti_does(volume_model, tmp_path):
     speckseg.predict(volume_model, folder, tmp_path / "contours", format="rtstruct", report=True, probabilities=True)
     (tmp_path / "nifti/predictions.json").unlink()  # Otherwise it would not count as truth.
     assert speckseg.evaluate(tmp_path / "contours", tmp_path / "nifti")["metrics"]["dice"]["mean"] == 1
-    assert "data:image/webp" in (tmp_path / "contours/report.html").read_text()
+    assert "data:image/jpeg" in (tmp_path / "contours/report.html").read_text()
