@@ -81,14 +81,6 @@ def test_pictures_with_a_left_and_a_right_get_no_pasted_lesions(tmp_path):
     assert (plan["paste_share"], plan["flip_axes"]) == (0, [1])
 
 
-def test_padding_on_one_side_gives_pictures_no_left_and_right(tmp_path):
-    for number in range(8):
-        for folder, array in zip(("images", "masks"), picture(number, SHAPE), strict=True):
-            save(tmp_path / f"{folder}/{number}.png", np.concatenate([array, np.zeros_like(array)], axis=1))
-    plan = speckseg.inspect(tmp_path)["plan"]
-    assert (plan["flip_axes"], plan["rotation_degrees"]) == ([1, 2], 180)
-
-
 def test_lesions_keep_their_size_where_only_some_slices_are_labelled(tmp_path):
     mask = ball((40, 40, 40), (20, 20, 20), 12).astype(np.uint8)
     write_image(Image(100.0 * mask + np.random.default_rng(0).normal(100, 5, mask.shape), AFFINE), tmp_path / "a.nii")

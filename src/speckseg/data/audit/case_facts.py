@@ -9,7 +9,7 @@ import numpy as np
 
 from speckseg.config.preprocessing import PreprocessingConfig, Surround
 from speckseg.core.arrays import Array
-from speckseg.core.boxes import Box, box_corners, whole_box
+from speckseg.core.boxes import Box, whole_box
 from speckseg.core.components import Components, coordinates
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
@@ -57,7 +57,7 @@ class CaseFacts:
     lesion_places: Array
     """(lesions, 4): the index of each one's class, and its centre in the world."""
     class_centres: Array
-    """(classes, 3), in voxels. NaN for an absent class."""
+    """(classes, 3), as shares of the image's sides. NaN for an absent class."""
     crops: Mapping[Surround, CropFacts]
     spot_deviations: float
     """How far from the tissue's centre its lesions of a few voxels reach."""
@@ -67,11 +67,6 @@ class CaseFacts:
 
     def box(self, surround: Surround, crop: bool) -> Box:
         return self.crops[surround].box if crop and surround != "none" else whole_box(self.grid.shape)
-
-    def class_places(self, surround: Surround) -> Array:
-        """The classes' centres as shares of the tissue's sides, which padding on one side does not move."""
-        low, high = box_corners(self.box(surround, crop=True))
-        return np.asarray((self.class_centres + 0.5 - low) / (high - low))
 
     def working_grid(self, config: PreprocessingConfig) -> WorkingGrid:
         return WorkingGrid.of(self.grid, self.box(config.surround, config.crop), config)
@@ -102,7 +97,7 @@ def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
         lesion_intensities=lesion_intensities,
         lesion_voxels=np.concatenate([found.voxels for found in sized]),
         lesion_places=np.concatenate(places),
-        class_centres=np.array(centres),
+        class_centres=(np.array(centres) + 0.5) / classes.shape,
         crops={
             "dark": _crop_facts(tissues["dark"], lesions, _outshine(lesion_intensities, len(inside), tissues["dark"])),
             "blank": _crop_facts(tissues["blank"], lesions, lesions_outshine=False),

@@ -115,7 +115,7 @@ class Fingerprint:
 
     def one_sided_axes(self) -> list[int]:
         """The axes along which a class keeps to one side of the centre or of another class, as left and right do."""
-        centres = np.array([[*case.class_places(self.cropped_of), [0.5] * 3] for case in self.cases])
+        centres = np.array([[*case.class_centres, [0.5] * 3] for case in self.cases])
         one_sided = np.zeros(3, bool)
         for index in range(centres.shape[1] - 1):
             offsets = centres[:, index + 1 :] - centres[:, index : index + 1]
