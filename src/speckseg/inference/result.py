@@ -50,7 +50,7 @@ class Result:
         points = [lesion for kept in self._detected for lesion in kept.components.split(kept.components.points)]
         ranked = sorted(zip(self._measures_by_class, points, strict=True), key=lambda pair: -pair[0].confidence)
         return [
-            Lesion(**vars(measures), id=number, indices=self._mask_indices(upright_points))
+            Lesion(**vars(measures), id=number, indices=self.image.stored_indices(upright_points))
             for number, (measures, upright_points) in enumerate(ranked, 1)
         ]
 
@@ -95,12 +95,6 @@ class Result:
         for entry, kept in zip(self.card.labels.classes, self._detected, strict=True):
             measures += measure_lesions(kept.components, kept.confidences, self.image.grid, entry.name, self.image)
         return measures
-
-    def _mask_indices(self, upright_points: Array) -> tuple[Array, ...]:
-        if self.image.affine is None:
-            return tuple(upright_points[:, 1:].T)
-        to_stored = np.linalg.solve(self.image.affine, self.image.grid.affine).round().astype(int)
-        return tuple(to_stored[:3, :3] @ upright_points.T + to_stored[:3, 3:])
 
     @cached_property
     def _mask_image(self) -> Image:

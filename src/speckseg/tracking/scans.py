@@ -14,6 +14,7 @@ from speckseg.core.diameters import equivalent_diameters, measure_diameters
 from speckseg.core.errors import InputError
 from speckseg.core.grid import Grid
 from speckseg.core.image import Image
+from speckseg.core.lesion_tables import least_counted_size
 from speckseg.core.sorted_indices import is_among
 from speckseg.preprocessing.registration.sketch import Sketch
 from speckseg.preprocessing.regridding import are_inside, corners_of, flat_indices_at
@@ -21,7 +22,6 @@ from speckseg.tracking.visits import Visit
 
 MAX_LESIONS = 5000
 _SURROUND_VOXELS = 3
-_HEADER_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ class Outline:
         return float(measure_diameters(Components(grid.shape, voxels, np.zeros_like(voxels), 1), grid).longest[0])
 
     def reaches(self, min_size: float) -> bool:
-        return self.size >= min_size or math.isclose(self.size, min_size, rel_tol=_HEADER_ROUNDING)
+        return self.size >= least_counted_size(min_size)
 
     @cached_property
     def centre(self) -> Array:
