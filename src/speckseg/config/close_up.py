@@ -18,6 +18,8 @@ class CloseUpConfig(Section):
     """Its say in a lesion's edge, if that is not the same."""
     mirrors: bool = Field(False, alias="close_up_mirrors")
     """Whether a candidate is shown mirrored along the plan's `flip_axes`, so that the two stages err differently."""
+    sure_score: Share = Field(1, alias="close_up_sure_score")
+    """A candidate is spared its look if the first pass scores it higher, and the look would be no closer."""
 
     @property
     def edge_weight(self) -> float:

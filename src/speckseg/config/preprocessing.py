@@ -10,6 +10,8 @@ View = Literal["frames", "tiles", "slices", "slabs", "patches"]
 Surround = Literal["dark", "blank", "none"]
 """What lies around the tissue: padding and whatever is dark, padding alone, or nothing."""
 WHOLE_VIEWS = ("frames", "slices")
+SIDE_STEPS = {2: 32, 3: 8}
+"""By speck's dimensions: the multiple of which it takes sides without padding them."""
 _Ratio = Annotated[float, Field(ge=1, le=100)]
 
 
@@ -25,6 +27,8 @@ class PreprocessingConfig(Section):
     spacing_tolerance: tuple[_Ratio, _Ratio, _Ratio] = (1, 1, 1)
     """A case keeps its own spacing if that is within this factor of the plan's, and is otherwise brought that near."""
     patch: tuple[Side, Side, Side]
+    tile_growth: float = Field(1, ge=1, le=8)
+    """In prediction, a tile may be this many times as wide as the patch."""
     windows: tuple[tuple[float, float] | tuple[()], ...]
     """For each channel a fixed (low, high) range, or nothing to standardise each case by itself."""
     normalisation: Literal["tissue", "mean-std"] = "mean-std"

@@ -6,8 +6,14 @@ from numpy.typing import ArrayLike, NDArray
 
 def linked_groups(count: int, pairs: ArrayLike) -> NDArray[np.intp]:
     """Number `count` things from 0, in order of appearance, so that the two of each pair share a number."""
-    from scipy.sparse import csgraph, csr_array
-
     firsts, seconds = np.asarray(pairs, np.intp).reshape(-1, 2).T
-    links = csr_array((np.ones(len(firsts)), (firsts, seconds)), shape=(count, count))
-    return csgraph.connected_components(links, directed=False)[1].astype(np.intp)
+    # Each thing points at the first of its group. SciPy's search takes longer to import than a scan takes to label.
+    leaders = np.arange(count)
+    while (is_apart := firsts != seconds).any():
+        firsts, seconds = firsts[is_apart], seconds[is_apart]
+        np.minimum.at(leaders, np.maximum(firsts, seconds), np.minimum(firsts, seconds))
+        while ((further := leaders[leaders]) != leaders).any():
+            leaders = further
+        firsts, seconds = leaders[firsts], leaders[seconds]
+    is_leader = leaders == np.arange(count)
+    return (np.cumsum(is_leader) - 1)[leaders]

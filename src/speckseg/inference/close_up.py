@@ -7,8 +7,8 @@ import numpy as np
 
 from speckseg.config.plan import Plan
 from speckseg.core.arrays import Array
-from speckseg.core.components import Components
-from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, LEAST_PEAK, click_on, joined
+from speckseg.core.components import Components, coordinates
+from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, LEAST_PEAK, click_on, first_score, joined
 from speckseg.detection.operating_point import logistic
 from speckseg.detection.probabilities import ProbabilityMaps
 from speckseg.model.runtimes.interface import Runtime, probabilities_of
@@ -76,18 +76,20 @@ class CloseUps:
     def _revised(self, candidates: Components, first: Array) -> Array:
         revised = first.copy()
         for positions in candidates.split(np.arange(len(first))):
-            points = self.grid.in_box(candidates.points.take(positions, axis=0))
-            revised[positions] = self._judged(points, first[positions])
+            if first[positions].max() >= LEAST_PEAK:
+                upright = np.stack(coordinates(candidates.flat_indices[positions], candidates.shape)).T
+                revised[positions] = self._judged(self.grid.in_box(upright), first[positions])
         return revised
 
     def _judged(self, points: Array, first: Array) -> Array:
-        if first.max() < LEAST_PEAK:
-            return first
-        framing = self.framing(*centre_and_extent(points))
-        if framing.room < ROOMY_FIELD and self.plan.preprocessing.image_dims == 3:
-            return first  # So large a finding is often many lesions that touch, and one click cannot judge them.
-        click = framing.place(click_on(points, first))
         config = self.plan.close_up
+        framing = self.framing(*centre_and_extent(points))
+        is_large = framing.room < ROOMY_FIELD
+        if is_large and self.plan.preprocessing.image_dims == 3:
+            return first  # So large a finding is often many lesions that touch, and one click cannot judge them.
+        if is_large and first_score(first) > config.sure_score:
+            return first
+        click = framing.place(click_on(points, first))
         flip_axes = self.plan.augmentation.flip_axes if config.mirrors else ()
         look = self.look(framing, Prompts(inside=click[None]), flip_axes)
         # A candidate may hold further lesions beside the clicked one.

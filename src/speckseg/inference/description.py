@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from speckseg.config.preprocessing import SIDE_STEPS
 from speckseg.detection.close_up_candidates import CANDIDATE_THRESHOLD, CORE_SHARE, LEAST_PEAK, PEAK_SHARE
 from speckseg.inference.test_time_augmentation import FAINTEST, SUSPICIOUS, WIDEST_SHARE
 from speckseg.inference.tiling import BELL_WIDTH, OVERLAP
@@ -12,10 +13,10 @@ from speckseg.preprocessing.prompts import CLICK_RADIUS_SHARE
 from speckseg.preprocessing.tissue import AIR_HU, DARK_SHARE, SOLID_SIDE_PX
 
 _SETTINGS = {
-    *("view", "slice_axis", "slab_offsets", "spacing", "spacing_tolerance", "patch", "flip_axes"),
+    *("view", "slice_axis", "slab_offsets", "spacing", "spacing_tolerance", "patch", "tile_growth", "flip_axes"),
     *("windows", "normalisation", "surround", "crop", "stray_deviations"),
     *("second_look_zoom", "second_look_doubt"),
-    *("close_up", "close_up_patch", "close_up_zoom", "close_up_weight", "close_up_mirrors"),
+    *("close_up", "close_up_patch", "close_up_zoom", "close_up_weight", "close_up_mirrors", "close_up_sure_score"),
 }
 _RESAMPLING = "Average over each new voxel where the image shrinks, and interpolate linearly where it grows."
 _BLANK = "padding, which has one value over a whole face of the image"
@@ -80,6 +81,12 @@ def _steps_before(card: ModelCard) -> list[str]:
     ]
     if not plan.preprocessing.resizes_whole:
         steps.append(f"Pad evenly with 0 to 'patch', and cut tiles of that size that overlap by {OVERLAP:.0%} or more.")
+    if plan.preprocessing.tile_growth > 1:
+        steps.append(
+            f"The graph also takes sides that are longer in steps of {SIDE_STEPS[plan.preprocessing.network_dims]}. "
+            "Along each axis, speckseg takes the shortest side of up to 'tile_growth' times the patch's that needs "
+            "the fewest tiles. Their overlap stays that of patches."
+        )
     if plan.preprocessing.view == "slabs":
         steps.append("For each slice, stack those at 'slab_offsets' within each channel. The end slices repeat.")
     return steps
@@ -107,6 +114,11 @@ def _close_up_steps(card: ModelCard) -> list[str]:
     ]
     if card.plan.preprocessing.image_dims == 3:
         steps.append(f"A candidate whose room is under {ROOMY_FIELD} keeps its probabilities.")
+    else:
+        steps.append(
+            f"A candidate whose room is under {ROOMY_FIELD} keeps its probabilities if that mean of p exceeds "
+            "'close_up_sure_score'."
+        )
     if card.plan.preprocessing.image_dims > card.plan.preprocessing.network_dims:
         steps.append(
             "A 2D network takes a close-up slice by slice, over the candidate's slices and those within reach. In d, "

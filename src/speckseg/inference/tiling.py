@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from speckseg.config.preprocessing import PreprocessingConfig
+from speckseg.config.preprocessing import SIDE_STEPS, PreprocessingConfig
 from speckseg.core.arrays import Array
 from speckseg.core.parallel import ordered_map
 from speckseg.model.runtimes.interface import Runtime, probabilities_of
 from speckseg.preprocessing.working_grid import slab_slices
 
 OVERLAP = 0.25
+"""Of the patch, however large the tiles are."""
 BELL_WIDTH = 0.35
 """The deviation of a tile's Gaussian weights, as a share of half its side."""
 
@@ -31,10 +32,11 @@ def predict_slices(volume: Array, config: PreprocessingConfig, runtime: Runtime)
     Only the slices under the current row of tiles are held.
     """
     depth, height, width = shape = volume.shape[1:]
-    before = [max(0, side - size) // 2 for side, size in zip(config.patch, shape, strict=True)]
-    if any(side > size for side, size in zip(config.patch, shape, strict=True)):
-        after = np.maximum(np.subtract(config.patch, shape), 0) - before
-        volume = np.pad(volume, [(0, 0), *zip(before, after.tolist(), strict=True)])
+    sides = [_tile_side(size, side, config) for size, side in zip(shape, config.patch, strict=True)]
+    padding = np.maximum(np.subtract(sides, shape), 0)
+    before = (padding // 2).tolist()
+    if padding.any():
+        volume = np.pad(volume, [(0, 0), *zip(before, (padding - before).tolist(), strict=True)])
     blended: dict[int, Array] = {}
     finished = before[0]
 
@@ -43,11 +45,12 @@ def predict_slices(volume: Array, config: PreprocessingConfig, runtime: Runtime)
             plane = blended.pop(number, None)
             yield None if plane is None else plane[:, before[1] : before[1] + height, before[2] : before[2] + width]
 
-    for tile, found in _predicted_tiles(volume, config, runtime):
+    for tile, found in _predicted_tiles(volume, sides, config, runtime):
         (depths, by_depth), (rows, by_row), (columns, by_column) = tile
         yield from finish(depths.start)
         finished = max(finished, depths.start)
-        weighted = found.reshape(-1, *config.patch) * (by_depth[:, None, None] * by_row[:, None] * by_column)
+        weights = by_depth[:, None, None] * by_row[:, None] * by_column
+        weighted = found.reshape(-1, *weights.shape) * weights
         for number, part in enumerate(weighted.swapaxes(0, 1), depths.start):
             if number not in blended:
                 blended[number] = np.zeros((len(part), *volume.shape[2:]), np.float32)
@@ -55,7 +58,9 @@ def predict_slices(volume: Array, config: PreprocessingConfig, runtime: Runtime)
     yield from finish(volume.shape[1])
 
 
-def _predicted_tiles(volume: Array, config: PreprocessingConfig, runtime: Runtime) -> Iterator[tuple[_Tile, Array]]:
+def _predicted_tiles(
+    volume: Array, sides: Sequence[int], config: PreprocessingConfig, runtime: Runtime
+) -> Iterator[tuple[_Tile, Array]]:
     """In the order of depth, the tiles in which the network sees anything."""
 
     def run(batch: Sequence[tuple[_Tile, Array]]) -> list[tuple[_Tile, Array]]:
@@ -66,18 +71,31 @@ def _predicted_tiles(volume: Array, config: PreprocessingConfig, runtime: Runtim
             if not logits.max() < _NEGLIGIBLE_LOGIT
         ]
 
-    spans = list(map(_spans, volume.shape[1:], config.patch, strict=True))
+    spans = list(map(_spans, volume.shape[1:], sides, config.patch, strict=True))
+    batch_size = max(1, runtime.batch_size * math.prod(config.patch) // math.prod(sides))
     patches = ((tile, _patch_at(volume, tile, config)) for tile in itertools.product(*spans))
     varied = ((tile, patch) for tile, patch in patches if not _is_blank(patch))
-    batches = iter(lambda: list(itertools.islice(varied, runtime.batch_size)), [])
-    is_large = math.prod(map(len, spans)) > 2 * runtime.batch_size
+    batches = iter(lambda: list(itertools.islice(varied, batch_size)), [])
+    is_large = math.prod(map(len, spans)) > 2 * batch_size
     return itertools.chain.from_iterable(ordered_map(run, batches, _BATCHES_AT_ONCE) if is_large else map(run, batches))
 
 
+def _tile_side(size: int, patch_side: int, config: PreprocessingConfig) -> int:
+    """The shortest side with which the fewest tiles cover `size`."""
+    step = SIDE_STEPS[config.network_dims]
+    longest = int(patch_side * config.tile_growth) if patch_side > 1 else 1
+    choices = range(patch_side, longest + 1, step)
+    return min(choices, key=lambda side: _tile_count(size, side, patch_side))
+
+
+def _tile_count(size: int, side: int, patch_side: int) -> int:
+    return math.ceil(max(0, size - side) / max(1, side - OVERLAP * patch_side)) + 1
+
+
 @functools.lru_cache(64)
-def _spans(size: int, side: int) -> list[_Span]:
+def _spans(size: int, side: int, patch_side: int) -> list[_Span]:
     """Evenly spread tiles whose weights favour their centres and sum to one everywhere."""
-    count = math.ceil((size - side) / max(1, side * (1 - OVERLAP))) + 1
+    count = _tile_count(size, side, patch_side)
     places = [slice(start, start + side) for start in np.linspace(0, size - side, count).round().astype(int).tolist()]
     bell = np.exp(-0.5 * (np.linspace(-1, 1, side) / BELL_WIDTH) ** 2).astype(np.float32)
     total = np.zeros(size, np.float32)
@@ -97,4 +115,4 @@ def _patch_at(volume: Array, tile: _Tile, config: PreprocessingConfig) -> Array:
     if config.network_dims == 3:
         return volume[:, depths, rows, columns]
     slab = volume[:, slab_slices(depths.start, volume.shape[1], config), rows, columns]
-    return slab.reshape(-1, *config.patch[1:])
+    return slab.reshape(-1, *slab.shape[-2:])

@@ -18,7 +18,7 @@ from speckseg.model.folder import CARD_FILE, damaged
 from speckseg.model.migrations import migrate
 from speckseg.model.training_range import TrainingRange
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 MAX_MEMBERS = 100
 
 

@@ -44,7 +44,10 @@ def export_model(folder: Path, network: nn.Module, card: ModelCard) -> ModelCard
     (folder / WEIGHTS_FILE).write_bytes(save(tensors))
     graphs = []
     for name, shape in input_shapes(card.plan).items():
-        _export(CloseUpNetwork(network).eval() if name == CLOSE_UP_FILE else network, shape, folder / name)
+        if name == CLOSE_UP_FILE:
+            _export(CloseUpNetwork(network).eval(), shape, folder / name, takes_any_size=False)
+        else:
+            _export(network, shape, folder / name, takes_any_size=card.plan.preprocessing.tile_growth > 1)
         graphs.append(name)
         if card.plan.network.eight_bit:
             write_quantised(folder / name, folder / EIGHT_BIT_FILES[name])
@@ -70,8 +73,11 @@ def publish_model(scratch: Path, folder: Path, card: ModelCard) -> None:
         move_durably(scratch / name, folder / name)
 
 
-def _export(network: nn.Module, shape: tuple[int, ...], path: Path) -> None:
+def _export(network: nn.Module, shape: tuple[int, ...], path: Path, takes_any_size: bool) -> None:
     example = torch.zeros(1, *shape)
+    free_axes = {0: "batch"}
+    if takes_any_size:
+        free_axes |= {axis: f"side_{axis - 1}" for axis in range(2, example.ndim)}
     graph = io.BytesIO()  # The exporter takes no path that is not UTF-8.
     register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _antialiased_bicubic, _OPSET)
     with warnings.catch_warnings(action="ignore"):  # The tracer warns that sizes become constants, as they should.
@@ -81,7 +87,7 @@ def _export(network: nn.Module, shape: tuple[int, ...], path: Path) -> None:
             graph,  # type: ignore[arg-type]
             input_names=["image"],
             output_names=["logits"],
-            dynamic_axes={"image": {0: "batch"}, "logits": {0: "batch"}},
+            dynamic_axes={"image": free_axes, "logits": free_axes},
             opset_version=_OPSET,
             dynamo=False,
         )

@@ -64,6 +64,8 @@ def _conformed_channels(image: Image, config: PreprocessingConfig) -> list[Array
         )
     voxels = image.upright()
     if image.channels == config.channels:
+        if image.affine is None:  # A picture's colours are interleaved, and every step is faster on planes.
+            voxels = np.ascontiguousarray(voxels)
         return [finite(channel) for channel in voxels]
     if image.affine is None and {image.channels, config.channels} == {1, 3}:  # Grey and colour images mix.
         grey = voxels[0] if image.channels == 1 else voxels.mean(axis=0, dtype=np.float32)

@@ -69,7 +69,7 @@ def _compiled(path: Path, batch_size: int) -> Any:
         (cache_folder("graphs") / name).touch()
         return core.import_model(stored, "CPU", settings)
     model = core.read_model(graph)  # From bytes, so that a graph cannot name other files to read.
-    model.reshape([batch_size, *(side.get_length() for side in list(model.inputs[0].partial_shape)[1:])])
+    model.reshape([batch_size, *list(model.inputs[0].partial_shape)[1:]])
     compiled = core.compile_model(model, "CPU", settings)
     with suppress(OSError), atomic(cache_folder("graphs") / name) as partial:
         drop_stale(partial.parent)

@@ -29,8 +29,9 @@ class Pooled:
 
     def _run_waiting(self) -> None:
         calls = [self._waiting.pop(0)]
+        shape = calls[0][0].shape[1:]
         room = self._most_patches - len(calls[0][0])
-        while self._waiting and len(self._waiting[0][0]) <= room:
+        while self._waiting and self._waiting[0][0].shape[1:] == shape and len(self._waiting[0][0]) <= room:
             calls.append(self._waiting.pop(0))
             room -= len(calls[-1][0])
         inputs, answers = zip(*calls, strict=True)

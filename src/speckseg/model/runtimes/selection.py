@@ -27,8 +27,10 @@ _GPU_BATCH_VOXELS = 2**22
 
 
 def batch_size(plan: Plan, device: str) -> int:
-    """A frame is one patch."""
-    return 1 if plan.preprocessing.view == "frames" else _most_patches(plan, device)
+    """A frame is one patch, and a grown tile fills a CPU by itself."""
+    config = plan.preprocessing
+    is_single = config.view == "frames" or (config.tile_growth > 1 and device == "cpu")
+    return 1 if is_single else _most_patches(plan, device)
 
 
 def _most_patches(plan: Plan, device: str) -> int:
@@ -62,7 +64,7 @@ def open_runtimes(
         device = "cpu"
     size = batch_size(card.plan, device)
     # Only the slices of a slab model's close-up come several at a time.
-    close_up_size = size if card.plan.preprocessing.view == "slabs" else 1
+    close_up_size = _most_patches(card.plan, device) if card.plan.preprocessing.view == "slabs" else 1
     is_exact = precision == "float32"
     has_close_up = card.plan.close_up.enabled
     if device == "cpu" and not network:

@@ -2,7 +2,7 @@
 
 import math
 
-from speckseg.config.preprocessing import WHOLE_VIEWS
+from speckseg.config.preprocessing import SIDE_STEPS, WHOLE_VIEWS
 from speckseg.core.errors import InputError
 from speckseg.planning.draft import Draft
 
@@ -11,14 +11,13 @@ _FRAME_ZOOM = 4.0
 _SMALL_SIDE_VOXELS = 32
 _FRAME_PIXEL_SHARE = 0.2
 _MOST_FRAME_SHARE = 0.6
-_SIDE_STEPS = {2: 32, 3: 8}
 
 
 def plan_close_up(draft: Draft) -> None:
     is_on = draft.choose("close_up", draft.is_speck, "With speck, each candidate is outlined and judged again.")
     if is_on and draft.values["network"] != "speck":
         raise InputError("Only the network speck has a close-up stage. Leave close_up out.")
-    step = _SIDE_STEPS[3 if draft.view == "patches" else 2]
+    step = SIDE_STEPS[3 if draft.view == "patches" else 2]
     depth, height, width = (step * math.ceil(side / step) for side in draft.values["patch"])
     depth = depth if draft.view == "patches" else 1
     if draft.view in WHOLE_VIEWS:
@@ -52,3 +51,4 @@ def plan_close_up(draft: Draft) -> None:
         draft.choose("close_up_weight", 0.5, "The two stages count alike.")
     draft.choose("close_up_outline_weight", 0.5, "The two stages' outlines count alike.")
     draft.choose("close_up_mirrors", True, "A mirrored look errs differently from the first, and costs nothing.")
+    draft.choose("close_up_sure_score", 0.95, "A look at a large and sure finding costs time, and changes little.")

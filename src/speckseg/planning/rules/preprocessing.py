@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from speckseg.config.network import is_custom_network
-from speckseg.config.preprocessing import WHOLE_VIEWS, Surround, View
+from speckseg.config.preprocessing import SIDE_STEPS, WHOLE_VIEWS, Surround, View
 from speckseg.core.arrays import Array
 from speckseg.core.errors import InputError
 from speckseg.data.audit.fingerprint import Fingerprint
@@ -21,6 +21,8 @@ _THICK_SLICE_RATIO = 2.5
 _MAX_SPACING_TOLERANCE = 3
 _MIN_WORKING_LESION_VOXELS = {2: 5, 3: 10}
 _MAX_COARSENING = {2: 4, 3: 2}
+_WIDEST_TILE = {2: 512, 3: 128}
+_MOST_TILE_GROWTH = {2: 4, 3: 3}
 
 
 def plan_preprocessing(draft: Draft) -> None:
@@ -28,6 +30,7 @@ def plan_preprocessing(draft: Draft) -> None:
     _choose_view(draft)
     _choose_spacing(draft)
     draft.choose("patch", *_patch(draft))
+    _choose_tile_growth(draft)
     draft.choose("stray_deviations", *_stray_deviations(draft))
     choose_windows(draft)
 
@@ -150,6 +153,24 @@ def _patch(draft: Draft) -> tuple[tuple[int, ...], str]:
         return _multiples(np.clip(usual, 16, side), 8), reason
     side = np.clip(wanted, 192, 320) if draft.has_long_budget else np.clip(wanted, 128, 160)
     return (1, *_multiples(np.clip(usual[1:], 64, side), 32)), reason
+
+
+def _choose_tile_growth(draft: Draft) -> None:
+    dims = 3 if draft.view == "patches" else 2
+    sides = draft.values["patch"][-dims:]
+    has_own_encoder = draft.overrides.get("encoder") in (None, draft.network.encoder)
+    has_even_sides = not any(side % SIDE_STEPS[dims] for side in sides)
+    if not (draft.is_speck and has_own_encoder and has_even_sides) or draft.view in WHOLE_VIEWS:
+        if draft.choose("tile_growth", 1.0, "Used by speck with its own encoder, on tiles, slabs and patches.") > 1:
+            raise InputError(
+                "tile_growth needs speck with its own encoder on tiles, slabs or patches, whose sides are multiples "
+                f"of {SIDE_STEPS[dims]}. Leave it out."
+            )
+    elif draft.patch_holds_scan:
+        draft.choose("tile_growth", 1.0, "The patch holds most scans whole.")
+    else:
+        growth = float(np.clip(_WIDEST_TILE[dims] / max(sides), 1, _MOST_TILE_GROWTH[dims]).round(1))
+        draft.choose("tile_growth", growth, "Larger tiles overlap less, and cut through fewer lesions.")
 
 
 def _multiples(sides: Array, step: int) -> tuple[int, ...]:
