@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from clicks import inner_point
 from scipy import ndimage
 
 import speckseg
@@ -108,8 +109,7 @@ class Labeller:
         """Returns whether that changed anything."""
         mask = self.mask()
         error = max(map(largest_part, (self.truth & ~mask, mask & ~self.truth)), key=np.count_nonzero)
-        inner = ndimage.binary_erosion(error, np.ones([min(3, side) for side in error.shape]))
-        voxel = tuple(self.random.choice(np.argwhere(inner if inner.any() else error)).tolist())
+        voxel = tuple(inner_point(np.argwhere(error), self.random).tolist())
         around = with_neighbours(np.flatnonzero(error), self.case.image.grid)
         target = next((mark for mark in self.outlined() if mark.overlaps(around)), None)
         is_inside = bool(self.truth[voxel])

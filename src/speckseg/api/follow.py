@@ -73,7 +73,7 @@ def follow(
         ignore_label: The mask values that are neither lesion nor background.
         registered: Takes the visits to be aligned as their headers place them, and does not check that.
         align: "grid" or "rigid": how a visit's mask and channels are brought onto its first image's grid.
-        device: For the model: "auto", "cpu", "cuda" or "cuda:N".
+        device: For the model: "auto", "cpu", "mps", "cuda" or "cuda:N".
         overwrite: Also replaces files in `output` that were changed, or are not from this table.
 
     Raises:

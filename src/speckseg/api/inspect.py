@@ -65,7 +65,7 @@ def inspect(
         pretrained: False plans for an encoder with random weights.
         recipe: "paper", or a paper's name, for its training values in place of the planner's rules.
         config: Settings of the plan, as a TOML file or a mapping. The other arguments win over them.
-        device: The device to plan for: "auto", "cpu", "cuda" or "cuda:N".
+        device: The device to plan for: "auto", "cpu", "mps", "cuda" or "cuda:N".
         overwrite: Also replaces files in `output` that were changed, or are not from these inputs.
 
     Returns:

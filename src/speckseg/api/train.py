@@ -62,7 +62,7 @@ def train(
         fold: The fold that validates.
         folds: Trains that many models and saves their ensemble or, with `fold`, trains that one of them.
         seed: Of the weights, the patches and their augmentation. 0 by default.
-        device: "auto", "cpu", "cuda" or "cuda:N".
+        device: "auto", "cpu", "mps", "cuda" or "cuda:N".
         start_from: The folder of a model to fine-tune.
         resume: Continues the stopped training in `output`.
         overwrite: Replaces the model or the unfinished training in `output`.

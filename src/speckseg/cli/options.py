@@ -28,7 +28,7 @@ Config = Annotated[Path | None, Option(help="A TOML file of plan settings.")]
 HeldOutFold = Annotated[int | None, Option(help="Validate on this fold and train on the others.")]
 Fold = Annotated[int | None, Option(help="Take only this fold's cases.")]
 Split = Annotated[str | None, Option(help="Take only the train, val or test cases.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
 SizeInterval = Annotated[float | None, Option(help="The width of the size curve's intervals, as a share of the image.")]
 MissingMasks = Annotated[
     str | None, Option(help="What an image without a mask is: unlabelled (left out) or healthy (empty).")

@@ -16,4 +16,4 @@ def linked_groups(count: int, pairs: ArrayLike) -> NDArray[np.intp]:
             leaders = further
         firsts, seconds = leaders[firsts], leaders[seconds]
     is_leader = leaders == np.arange(count)
-    return (np.cumsum(is_leader) - 1)[leaders]
+    return np.cumsum(is_leader, dtype=np.intp).take(leaders) - 1

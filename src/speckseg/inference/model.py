@@ -200,7 +200,7 @@ def load(
 
     Args:
         folder: What `train` wrote.
-        device: "auto", "cpu", "cuda" or "cuda:N".
+        device: "auto", "cpu", "mps", "cuda" or "cuda:N".
         network: Runs the weights in this network, in torch. Only this imports a custom one: a folder never does.
         precision: "auto" for the fastest that the model bears, or "float32".
 

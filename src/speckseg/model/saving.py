@@ -26,7 +26,7 @@ _OPSET = 18
 
 def saving_estimate_s(network: nn.Module, plan: Plan) -> float:
     """Export takes time for each layer, and writing and quantising for each weight."""
-    weight_s = 1.5e-7 if plan.network.eight_bit else 2e-8
+    weight_s = 6e-8 if plan.network.eight_bit else 2e-8
     graph_s = 0.003 * len(network.state_dict()) + weight_s * sum(p.numel() for p in network.parameters())
     return 0.3 + len(input_shapes(plan)) * graph_s
 

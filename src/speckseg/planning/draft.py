@@ -14,6 +14,8 @@ LARGE_ENCODER = "convnext_tiny.fb_in22k_ft_in1k"
 LARGE_ENCODER_SIDE_PX = 224
 LARGE_ENCODER_CPU_MINUTES = 10
 _LARGE_ENCODER_MIN_LESION_PX = 16
+_FEW_FRAMES = 100
+_FEW_FRAMES_CPU_MINUTES = 1
 _LONG_BUDGET_CPU_MINUTES = 120
 _WHOLE_VOLUME_VOXELS = 64**3
 _COMPACT_LESION_VOXELS = 12
@@ -78,7 +80,8 @@ class Draft:
         if "encoder" in self.overrides:
             return bool(self.overrides["encoder"] == LARGE_ENCODER)
         small_lesion_px = self.data.small_diameter_share * LARGE_ENCODER_SIDE_PX
-        return self.cpu_minutes >= LARGE_ENCODER_CPU_MINUTES and small_lesion_px >= _LARGE_ENCODER_MIN_LESION_PX
+        least_minutes = _FEW_FRAMES_CPU_MINUTES if len(self.data.cases) <= _FEW_FRAMES else LARGE_ENCODER_CPU_MINUTES
+        return self.cpu_minutes >= least_minutes and small_lesion_px >= _LARGE_ENCODER_MIN_LESION_PX
 
     @property
     def has_small_scans(self) -> bool:

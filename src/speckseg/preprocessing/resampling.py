@@ -68,11 +68,28 @@ def resize_classes(classes: Array, shape: Shape) -> Array:
     return resized
 
 
+def as_float32(array: Array) -> Array:
+    """Contiguous, and a copy only if need be."""
+    if array.dtype != np.float16:
+        return np.ascontiguousarray(array, np.float32)
+    return _converted(array, cv2.CV_32F)
+
+
+def as_float16(array: Array) -> Array:
+    return _converted(array, cv2.CV_16F)
+
+
+def _converted(array: Array, depth: int) -> Array:
+    """OpenCV converts 16-bit floats ten times as fast as NumPy."""
+    rows = array.reshape(-1, array.shape[-1])
+    return cv2.addWeighted(rows, 1, rows, 0, 0, dtype=depth).reshape(array.shape)
+
+
 def _resize_plane(plane: Array, height: int, width: int) -> Array:
     if plane.shape == (height, width):
         return plane
     # OpenCV averages only if no side grows, so a side that shrinks goes first.
-    plane = np.ascontiguousarray(plane, np.float32)
+    plane = as_float32(plane)
     smaller = min(height, plane.shape[0]), min(width, plane.shape[1])
     if smaller != plane.shape:
         plane = cv2.resize(plane, smaller[::-1], interpolation=cv2.INTER_AREA)

@@ -74,7 +74,7 @@ def benchmark(
         encoder: A timm name, for every row that takes an encoder.
         pretrained: False starts the encoders from random weights.
         config: Settings of the plan for every row, as a TOML file or a mapping. They win over the study's.
-        device: "auto", "cpu", "cuda" or "cuda:N".
+        device: "auto", "cpu", "mps", "cuda" or "cuda:N".
         overwrite: Also replaces files in `output` that were changed, or are not from this study.
 
     Returns:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -29,6 +30,7 @@ from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.data.labels.meaning import IGNORED, Labels
 from speckseg.preprocessing.prepared_image import PreparedImage
+from speckseg.preprocessing.resampling import as_float16
 from speckseg.preprocessing.working_grid import WorkingGrid
 
 _CACHE_VERSION = 4
@@ -67,18 +69,23 @@ class CachedCase:
 
     def open(self) -> tuple[Array, Array]:
         """The image and the class map, as memory maps."""
-        return _mapped(*self.files[:2])
+        return self._mapped(0), self._mapped(1)
 
     def open_detail(self) -> tuple[Array, Array]:
         """The same on the finest grid that is kept."""
-        return _mapped(*self.files[-2:])
+        return self._mapped(-2), self._mapped(-1)
 
     def target_depths(self) -> list[int]:
         return [depth for depth, plane in enumerate(self.open()[1]) if ((plane > 0) & (plane != IGNORED)).any()]
 
+    def _mapped(self, number: int) -> Array:
+        return np.asarray(np.memmap(self.files[number], mode="r", **self._layouts[number]))
 
-def _mapped(image_file: Path, classes_file: Path) -> tuple[Array, Array]:
-    return np.asarray(np.load(image_file, "r")), np.asarray(np.load(classes_file, "r"))
+    @cached_property
+    def _layouts(self) -> list[dict[str, Any]]:
+        """Reading a file's header takes longer than cutting a patch, so it is done once."""
+        maps = (np.load(file, "r") for file in self.files)
+        return [{"dtype": each.dtype, "shape": each.shape, "offset": each.offset} for each in maps]
 
 
 def cache_case(
@@ -125,7 +132,7 @@ def _preprocess(
     """Write the entry, and return its index."""
     image = read_case_image(case)
     prepared = PreparedImage(image, config)
-    voxels = prepared.voxels().astype(np.float16)
+    voxels = as_float16(prepared.voxels())
     upright_classes = read_case_classes(case, labels, image.grid)
     classes = prepared.grid.classes(upright_classes)
     lesions = prepared.grid.lesion_points(whole_lesions(upright_classes, len(labels.classes), image.grid), classes)
@@ -140,10 +147,10 @@ def _preprocess(
     }
     arrays = [voxels, classes]
     if finest != prepared.grid:
-        arrays += [prepared.voxels(finest.shape).astype(np.float16), finest.classes(upright_classes)]
+        arrays += [as_float16(prepared.voxels(finest.shape)), finest.classes(upright_classes)]
     for file, array in zip(files[1:], arrays, strict=True):
         with atomic(file) as partial:
-            np.save(partial, array)
+            np.save(partial, np.ascontiguousarray(array))
     index["checksum"] = np.array([_checksum(files[1:], index)], np.int64)
     with atomic(files[0]) as partial:
         save_file(index, partial)

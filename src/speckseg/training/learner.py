@@ -11,7 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 from speckseg.config.plan import Plan
 from speckseg.core import distributed
 from speckseg.core.arrays import Array
-from speckseg.model.runtimes.torch_runtime import TorchRuntime
+from speckseg.model.runtimes.torch_runtime import TorchRuntime, on_device
 from speckseg.training.initialisation.freezing import freeze_first_layers
 from speckseg.training.losses.close_up import close_up_loss
 from speckseg.training.losses.lesion_dice import lesion_dice
@@ -60,33 +60,38 @@ class Learner:
 
     def _seed_dropout(self, step: int) -> None:
         seed = int(np.random.SeedSequence([self._seed, step, distributed.rank()]).generate_state(1)[0])
-        generator = torch.cuda if self.runtime.device.type == "cuda" else torch.default_generator
+        device = self.runtime.device
+        generator = torch.default_generator if device.type == "cpu" else torch.get_device_module(device)
         generator.manual_seed(seed)
 
     def _update(self, batch: Batch, scale: float) -> torch.Tensor:
         self.optimiser.zero_grad()
-        shared = self._shared
-        with shared.no_sync() if isinstance(shared, DistributedDataParallel) and batch.close_ups else nullcontext():
-            loss, self._logits = self._loss(batch, scale, pool=self._config.dice_over == "batch")
-            loss.backward()
-        if batch.close_ups:
-            with _fixed_statistics(self.network):
-                further_loss, _ = self._loss(batch.close_ups, scale=1, pool=True)
-                weight = _CLOSE_UP_WEIGHT if len(batch.close_ups.images) > _FEW_CLOSE_UPS else _FEW_CLOSE_UPS_WEIGHT
-                (weight * further_loss).backward()
+        # Within an outer block, both passes share the weights' bfloat16 copies.
+        with torch.autocast(self.runtime.device.type, enabled=False):
+            loss, self._logits = self._loss(self._shared, batch, scale, pool=self._config.dice_over == "batch")
+            total = loss + self._close_up_loss(batch.close_ups) if batch.close_ups else loss
+        total.backward()
         if self._config.clip_value:
             torch.nn.utils.clip_grad_value_(self.network.parameters(), self._config.clip_value)
         self.optimiser.step()
         return torch.stack([loss.detach(), self._logits.amax()])
 
-    def _loss(self, batch: Batch, scale: float, pool: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    def _close_up_loss(self, close_ups: Batch) -> torch.Tensor:
+        """Of those that run apart from the first pass."""
+        weight = _CLOSE_UP_WEIGHT if len(close_ups.images) > _FEW_CLOSE_UPS else _FEW_CLOSE_UPS_WEIGHT
+        with _fixed_statistics(self.network):
+            return weight * self._loss(self.network, close_ups, scale=1, pool=True)[0]
+
+    def _loss(
+        self, network: torch.nn.Module, batch: Batch, scale: float, pool: bool
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         """With the detached logits."""
         config = self._config
         scaled = functools.partial(_scaled, scale=scale, device=self.runtime.device)
         targets = scaled(batch.targets)
         weights = None if batch.weights is None else scaled(batch.weights)
         prompts = [batch.prompted.prompts] if batch.prompted else []
-        outputs = list(self.runtime.forward(scaled(batch.images), self._shared, *prompts))
+        outputs = list(self.runtime.forward(scaled(batch.images), network, *prompts))
         answers = outputs.pop() if batch.prompted else None
         loss = total_loss(config.loss, outputs, targets, weights, pool, config.output_weights, config.entropy_weight)
         if batch.regions is not None:
@@ -123,8 +128,8 @@ def size_factor(share_done: float, first_scale: float) -> float:
     return min(1, first_scale + (1 - first_scale) * share_done / _GROWING_SHARE)
 
 
-def _scaled(array: Array, scale: float, device: torch.device) -> torch.Tensor:
-    maps = torch.from_numpy(array).to(device, non_blocking=True)
+def _scaled(array: Array | torch.Tensor, scale: float, device: torch.device) -> torch.Tensor:
+    maps = on_device(array, device)
     if scale == 1:
         return maps
     sides = [_SIDE_STEP_PX * max(1, round(side * scale / _SIDE_STEP_PX)) for side in maps.shape[2:]]

@@ -104,7 +104,7 @@ def _trainer(audit: Audit, card: ModelCard, settings: RunSettings, validator: Va
         Checkpointing(checkpoint),
         Progress(),
     ]
-    batches = Batches(cases, plan, len(card.labels.classes), settings.seed)
+    batches = Batches(cases, plan, len(card.labels.classes), settings.seed, settings.device)
     return Trainer(learner, batches, _schedule(settings, state, plan, cases), state, callbacks)
 
 

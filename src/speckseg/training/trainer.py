@@ -144,9 +144,9 @@ class Trainer:
         self.state.doubts = [*found, *self.state.doubts][:_KEPT_DOUBTS]
 
     def _coming_batches(self) -> Iterator[Batch]:
-        """A GPU is fed by threads that work ahead. On the CPU they would only take cores from the network."""
+        """CUDA is fed by threads that work ahead. They would only take cores from a CPU, and Metal bears none."""
         self.batches.batch_size = self.state.batch_size
-        mapper = map if self.learner.runtime.device.type == "cpu" else ordered_map
+        mapper = ordered_map if self.learner.runtime.device.type == "cuda" else map
         return mapper(lambda step: self.batches.batch(step, self.state.doubts), itertools.count(self.state.step))
 
     def _warn_of_empty_output(self, is_empty: bool) -> None:

@@ -64,7 +64,7 @@ def _good_threshold(draft: Draft, number: int) -> tuple[int, float, int] | tuple
 
 def _choose_encoder(draft: Draft) -> None:
     if draft.has_large_encoder:
-        reason = f"From {LARGE_ENCODER_CPU_MINUTES} minutes on, it carries over better to new cameras."
+        reason = f"With few frames, or from {LARGE_ENCODER_CPU_MINUTES} minutes on, it carries over better."
         draft.choose("encoder", LARGE_ENCODER, reason)
     else:
         draft.choose("encoder", draft.network.encoder, "The network's default.")

@@ -7,6 +7,7 @@ from speckseg.config.plan import Plan
 from speckseg.core.arrays import Array
 from speckseg.preprocessing.resampling import resize
 from speckseg.training.augmentation.samples import Stack
+from speckseg.training.losses.lesion_dice import outer_contours
 
 _DIAMETER_SHARES = (0.04, 0.16)  # Of the patch's side.
 _MARGIN_SHARE = 0.5
@@ -20,7 +21,7 @@ def paste_lesions(stack: Stack, plan: Plan, random: np.random.Generator) -> None
     if not share:
         return
     patches = list(zip(stack.images, stack.covers, strict=True))
-    donors = [(image.copy(), cover.copy(), box) for image, cover in patches if (box := _box(cover))]
+    donors = [(image, cover, box) for image, cover in patches if (box := _box(cover))]
     for image, cover in patches:
         if donors and random.random() < share:
             _paste(image, cover, *donors[random.integers(len(donors))], random)
@@ -43,10 +44,12 @@ def _paste(
 
 def _box(cover: Array) -> tuple[slice, slice] | None:
     """Around the largest lesion, with a margin."""
-    count, _, facts, _ = cv2.connectedComponentsWithStats((cover[:-1].sum(axis=0) > 0.5).astype(np.uint8))
-    if count < 2:
+    lesions = outer_contours(cover[:-1].sum(axis=0))
+    if not lesions:
         return None
-    left, top, width, height, area = facts[1 + facts[1:, cv2.CC_STAT_AREA].argmax()].tolist()
+    largest = max(lesions, key=cv2.contourArea)
+    left, top, width, height = cv2.boundingRect(largest)
+    area = cv2.contourArea(largest)
     margin = round(_MARGIN_SHARE * area**0.5) + 2
     return slice(max(0, top - margin), top + height + margin), slice(max(0, left - margin), left + width + margin)
 

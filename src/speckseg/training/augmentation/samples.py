@@ -1,4 +1,4 @@
-"""What the transforms change: one patch, or a stack of them."""
+"""What is cut out of the cases: one patch, or a stack of them."""
 
 from dataclasses import dataclass
 
@@ -31,7 +31,7 @@ class Patch:
     axes: tuple[int, ...]
     """The working grid's axis behind each of its own. A 3D patch is cut and warped in a random plane."""
     flipped_axes: tuple[int, ...] = ()
-    """Of the working grid. They take effect in `oriented`, so that the transforms see contiguous planes."""
+    """Of the working grid. They take effect in `oriented`."""
     to_case: Array | None = None
     """(3, 4): the affine map from its own voxels to the case's, both along `axes`."""
 

@@ -1,22 +1,31 @@
-"""The augmentations, in their order. Each works in place, and draws no random number if the plan switches it off.
+"""The changes of a patch's values, in their order. They run on the training device.
 
-Rotation and zoom are not listed: they decide which voxels are read, so a patch is cut through them.
+Each works in place on (channels, depth, rows, columns), and draws no random number if the plan switches it off.
+Rotation, zoom, flips and pasting move the labels too, so they belong to cutting the patches, on the host.
 """
 
 from collections.abc import Callable
 
 import numpy as np
+from torch import Tensor
 
 from speckseg.config.plan import Plan
-from speckseg.training.augmentation.degrading import degrade_frames
-from speckseg.training.augmentation.flipping import flip
+from speckseg.core.arrays import axes_with_first
+from speckseg.training.augmentation.degrading import degrade_frame
 from speckseg.training.augmentation.intensity import add_noise, blur, jitter_contrast, jitter_saturation
-from speckseg.training.augmentation.pasting import paste_lesions
-from speckseg.training.augmentation.samples import Patch, Stack
 from speckseg.training.augmentation.scanners import vary_scanner
 
-PatchTransform = Callable[[Patch, Plan, np.random.Generator], None]
-StackTransform = Callable[[Stack, Plan, np.random.Generator], None]
+Transform = Callable[[Tensor, Plan, np.random.Generator], None]
 
-PATCH_TRANSFORMS: list[PatchTransform] = [flip, jitter_saturation, jitter_contrast, vary_scanner, blur, add_noise]
-STACK_TRANSFORMS: list[StackTransform] = [paste_lesions, degrade_frames]
+TRANSFORMS: list[Transform] = [jitter_saturation, jitter_contrast, vary_scanner, blur, add_noise, degrade_frame]
+
+
+def augment_values(images: Tensor, plan: Plan, random: np.random.Generator) -> None:
+    """Of a batch, as the network takes it."""
+    config = plan.preprocessing
+    for image in images.view(len(images), config.channels, -1, *images.shape[-2:]):
+        # A 3D patch is changed within a random plane, so that over time every axis is blurred or thickened.
+        axes = axes_with_first(int(random.integers(3)) if config.network_dims == 3 else 0)
+        turned = image.permute(0, *(axis + 1 for axis in axes))
+        for transform in TRANSFORMS:
+            transform(turned, plan, random)

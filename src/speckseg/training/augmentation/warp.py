@@ -7,6 +7,7 @@ import numpy as np
 
 from speckseg.config.augmentation import AugmentationConfig
 from speckseg.core.arrays import Array
+from speckseg.preprocessing.resampling import as_float32
 
 _INTERPOLATIONS = {"linear": cv2.INTER_LINEAR, "nearest": cv2.INTER_NEAREST}
 _UNWARPED_SHARE = 0.2  # Prediction sees uninterpolated voxels, so training must too.
@@ -29,7 +30,7 @@ def warp_planes(
 ) -> Array:
     """Sample (..., rows, columns) at `matrix @ (row, column) + origin`. Outside lies 0."""
     by_x_and_y = np.column_stack([matrix[::-1, ::-1], origin[::-1]])
-    sources = np.ascontiguousarray(planes, np.float32).reshape(-1, *planes.shape[-2:])
+    sources = as_float32(planes).reshape(-1, *planes.shape[-2:])
     warped = np.empty((len(sources), *shape), np.float32)
     for source, target in zip(sources, warped, strict=True):
         cv2.warpAffine(source, by_x_and_y, shape[::-1], target, _INTERPOLATIONS[interpolation] | cv2.WARP_INVERSE_MAP)

@@ -19,6 +19,7 @@ from speckseg.training.job.record import JobOptions
 
 _NOMINAL_STEPS_A_MINUTE = 200
 _FINE_TUNING_RATE_SHARE = 0.3
+_SETTLED_STEPS = 1000
 _RATES = frozenset({"learning_rate", "encoder_learning_rate"})
 _BOUND_TO_WEIGHTS = ("network", "encoder", "view", "slab_offsets")
 _INHERITED = (
@@ -44,7 +45,8 @@ def plan_and_budget(audit: Audit, options: JobOptions, models: int, device: str)
         settings.setdefault("encoder", network_spec(settings.get("network", "speck")).encoder)
     plan = make_plan(audit.fingerprint, settings, minutes)
     if options.start_from:
-        plan = _for_fine_tuning(plan, inherited.keys(), options.settings.keys())
+        is_settled = read_card(Path(options.start_from)).steps >= _SETTLED_STEPS
+        plan = _for_fine_tuning(plan, inherited.keys(), options.settings.keys(), is_settled)
     if options.budget_s or options.steps:
         return plan, options.budget_s
     if plan.training.epochs:
@@ -54,9 +56,10 @@ def plan_and_budget(audit: Audit, options: JobOptions, models: int, device: str)
     return plan, models * each_s
 
 
-def _for_fine_tuning(plan: Plan, inherited: Set[str], given: Set[str]) -> Plan:
+def _for_fine_tuning(plan: Plan, inherited: Set[str], given: Set[str], is_settled: bool) -> Plan:
+    """A model that has trained only briefly has little to forget, and keeps the usual rates."""
     values = plan.model_dump()
-    lowered = {name: _FINE_TUNING_RATE_SHARE * values[name] for name in _RATES - given}
+    lowered = {name: _FINE_TUNING_RATE_SHARE * values[name] for name in _RATES - given if is_settled}
     reasons = dict.fromkeys([*(inherited - given), *lowered], "To suit the model it starts from.")
     return plan.with_settings(**lowered, reasons=plan.reasons | reasons)
 

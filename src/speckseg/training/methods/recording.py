@@ -38,6 +38,8 @@ def run_record(trainer: Trainer) -> RunRecord:
 def _hardware(device: torch.device) -> str:
     if device.type == "cuda":
         hardware = f"a GPU ({torch.cuda.get_device_name(device)})"
+    elif device.type == "mps":
+        hardware = "an Apple GPU"
     else:
         name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
         hardware = f"a CPU ({name}, {counted(torch.get_num_threads(), 'thread')})"

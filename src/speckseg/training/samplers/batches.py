@@ -6,13 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
 from speckseg.config.plan import Plan
 from speckseg.core import distributed
 from speckseg.core.arrays import Array
-from speckseg.training.augmentation.degrading import degrade_frames
+from speckseg.model.runtimes.torch_runtime import on_device
+from speckseg.training.augmentation.flipping import flip
+from speckseg.training.augmentation.pasting import paste_lesions
 from speckseg.training.augmentation.samples import Patch, Placement, Stack
-from speckseg.training.augmentation.transforms import PATCH_TRANSFORMS, STACK_TRANSFORMS
+from speckseg.training.augmentation.transforms import augment_values
 from speckseg.training.cache import CachedCase
 from speckseg.training.losses.lesion_dice import lesion_regions
 from speckseg.training.samplers.by_epochs import EpochSampler
@@ -41,8 +44,8 @@ class Prompted:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    images: Array
-    """(batch, channels, *space)."""
+    images: torch.Tensor
+    """(batch, channels, *space), on the training device."""
     targets: Array
     """(batch, classes, *space): how much of each voxel's labelled part the class covers."""
     weights: Array | None
@@ -60,7 +63,9 @@ class Batch:
 class Batches:
     """A batch depends on the seed, the step and the doubts alone, so any thread can make it."""
 
-    def __init__(self, cases: Sequence[CachedCase], plan: Plan, class_count: int, seed: int) -> None:
+    def __init__(
+        self, cases: Sequence[CachedCase], plan: Plan, class_count: int, seed: int, device: str = "cpu"
+    ) -> None:
         self.batch_size = plan.training.batch_size
         """Of all processes together. Each draws its part."""
         self._case_numbers = {case: number for number, case in enumerate(cases)}
@@ -68,6 +73,7 @@ class Batches:
         self._plan = plan
         self._class_count = class_count
         self._seed = seed
+        self._device = torch.device(device)
         self._rank = distributed.rank()
         self._process_count = distributed.process_count()
         self._sampler = _SAMPLERS[plan.training.sampling](cases, plan, seed)
@@ -80,48 +86,46 @@ class Batches:
         placements = []
         for case, point in self._sampler.places(step, count, random):
             patch = cut_patch(*self._open(case), point, self._plan, self._class_count, random)
-            patches.append(self._augmented(patch, random))
+            flip(patch, self._plan, random)
+            patches.append(patch)
             placements.append((self._case_numbers[case], patch.placement()))
         stack = _stacked(patches, self._plan.preprocessing.network_sides)
-        for transform in STACK_TRANSFORMS:
-            transform(stack, self._plan, random)
+        paste_lesions(stack, self._plan, random)
         if not self._plan.close_up.enabled:
-            return self._batch_of(stack)
+            return self._batch_of(stack, random)
         close_ups, prompted = self._draw_close_ups(max(1, round(count * self._plan.close_up.share)), doubts, random)
         training = self._plan.training
         is_resized = training.first_scale < 1 or training.scales != (1,)
         if is_resized or close_ups.images.shape[2:] != stack.images.shape[2:]:
-            apart = replace(self._batch_of(close_ups), prompted=prompted)
-            return replace(self._batch_of(stack), placements=placements, close_ups=apart)
+            apart = replace(self._batch_of(close_ups, random), prompted=prompted)
+            return replace(self._batch_of(stack, random), placements=placements, close_ups=apart)
         both = Stack(np.concatenate([stack.images, close_ups.images]), np.concatenate([stack.covers, close_ups.covers]))
-        return replace(self._batch_of(both), placements=placements, prompted=prompted)
+        return replace(self._batch_of(both, random), placements=placements, prompted=prompted)
 
     def close_cases(self) -> None:
         """Their mapped pages count as memory in use. They open again when needed."""
         self._open.cache_clear()
 
-    def _augmented(self, patch: Patch, random: np.random.Generator) -> Patch:
-        for transform in PATCH_TRANSFORMS:
-            transform(patch, self._plan, random)
-        return patch
-
     def _draw_close_ups(
         self, count: int, doubts: Sequence[Doubt], random: np.random.Generator
     ) -> tuple[Stack, Prompted]:
         drawn = [self._close_ups.draw(doubts, random) for _ in range(count)]
-        stack = _stacked([self._augmented(each.patch, random) for each in drawn], self._plan.close_up_sides)
-        degrade_frames(stack, self._plan, random)
+        for each in drawn:
+            flip(each.patch, self._plan, random)
+        stack = _stacked([each.patch for each in drawn], self._plan.close_up_sides)
         covers, outlines, prompts = np.split(stack.covers, [self._class_count + 1, self._class_count + 2], axis=1)
         outlines = _share_of_labelled(outlines, 1 - covers[:, -1:])
         is_lesion, is_judged = np.array([(each.is_lesion, each.is_judged) for each in drawn], np.float32).T
         return Stack(stack.images, covers), Prompted(prompts, outlines, is_lesion, is_judged)
 
-    def _batch_of(self, stack: Stack) -> Batch:
+    def _batch_of(self, stack: Stack, random: np.random.Generator) -> Batch:
+        images = on_device(stack.images, self._device)
+        augment_values(images, self._plan, random)
         targets, ignored = np.split(stack.covers, [-1], axis=1)
         weights = 1 - ignored if ignored.any() else None
         targets = targets if weights is None else _share_of_labelled(targets, weights)
         regions = lesion_regions(targets) if self._plan.training.lesion_dice_weight else None
-        return Batch(stack.images, targets, weights, regions)
+        return Batch(images, targets, weights, regions)
 
 
 def _share_of_labelled(covers: Array, labelled: Array) -> Array:
@@ -132,4 +136,4 @@ def _share_of_labelled(covers: Array, labelled: Array) -> Array:
 def _stacked(patches: Sequence[Patch], sides: tuple[int, ...]) -> Stack:
     images, covers = zip(*(patch.oriented() for patch in patches), strict=True)
     shape = (len(patches), -1, *sides)
-    return Stack(np.stack(images).reshape(shape), np.stack(covers).reshape(shape))
+    return Stack(np.array(images).reshape(shape), np.array(covers).reshape(shape))
