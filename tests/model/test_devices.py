@@ -1,5 +1,7 @@
 """The choice of a device, with mocks in place of a GPU."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -12,11 +14,11 @@ from speckseg.model.runtimes.torch_runtime import TorchRuntime
 @pytest.fixture
 def card(monkeypatch):
     """A machine whose torch lists one GPU."""
-    ones = torch.ones
+    to = torch.Tensor.to
     monkeypatch.setattr("shutil.which", lambda name: name)
     monkeypatch.setattr("torch.backends.cuda.is_built", lambda: True)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
-    monkeypatch.setattr("torch.ones", lambda *sides, device: ones(*sides))
+    monkeypatch.setattr("torch.Tensor.to", lambda tensor, _: to(tensor, "cpu"))
 
 
 def no_kernel(*_):
@@ -43,6 +45,21 @@ def test_a_card_that_torch_cannot_use_is_passed_over_with_the_cause(card, monkey
     assert cause in caplog.text
     with pytest.raises(InputError, match=cause):
         resolve_device("cuda")
+
+
+def test_a_card_that_computes_wrongly_is_passed_over(card, monkeypatch, caplog):
+    monkeypatch.setattr("torch.Tensor.to", lambda tensor, device: tensor * (1 if device == "cpu" else 1.1))
+    assert resolve_device("auto") == "cpu"
+    assert "other values than the CPU" in caplog.text
+
+
+@pytest.mark.parametrize(("has_gpu", "chosen"), [(True, "mps"), (False, "cpu")])
+def test_apple_silicon_takes_its_gpu_if_torch_sees_it(card, monkeypatch, has_gpu, chosen):
+    monkeypatch.setattr("shutil.which", lambda _: None)
+    monkeypatch.setattr("speckseg.model.runtimes.devices.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr("platform.machine", lambda: "arm64")
+    monkeypatch.setattr("torch.backends.mps.is_available", lambda: has_gpu)
+    assert resolve_device("auto") == chosen
 
 
 class Cramped(torch.nn.Module):

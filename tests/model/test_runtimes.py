@@ -91,3 +91,11 @@ def test_calls_that_wait_for_a_gpu_share_a_batch():
     answers = ordered_map(lambda number: (barrier.wait(), pooled(np.full((1, 2), number)))[1], range(8), 8)
     assert [answer.tolist() for answer in answers] == [[[2 * number] * 2] for number in range(8)]
     assert 1 < max(sizes) <= 3
+    answers = ordered_map(lambda number: (barrier.wait(), pooled(np.ones((1, number % 2 + 1))))[1], range(8), 8)
+    assert [answer.size for answer in answers] == [1, 2] * 4
+
+
+def test_without_openvino_a_model_runs_in_float32(volume_model, monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
+    models = (speckseg.load(volume_model, "cpu", precision=precision) for precision in ("auto", "float32"))
+    assert np.array_equal(*(model.predict(Image(volume(70)[0], AFFINE)).probabilities for model in models))

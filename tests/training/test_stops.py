@@ -207,7 +207,7 @@ def test_divergence_and_a_model_that_marks_nothing_are_explained(pictures, tmp_p
     config = {"learning_rate": 1e-9, "batch_size": 2}
     speckseg.train(pictures, tmp_path / "dark", steps=210, network="samples:dark", config=config)
     assert caplog.text.count("the model has marked nothing") == 1
-    before_step(lambda step, batch: step == 1 and batch.images.fill(np.nan))
+    before_step(lambda step, batch: step == 1 and batch.images.fill_(np.nan))
     with pytest.raises(InputError, match="diverged by step 2"):
         speckseg.train(pictures, tmp_path / "nan", steps=100, **TINY)
     assert not list((tmp_path / "nan").rglob("*.safetensors"))

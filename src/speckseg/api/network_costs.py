@@ -1,6 +1,8 @@
 """network_costs: the size and arithmetic of each network, as in CFANet's table 5."""
 
+import json
 from collections.abc import Sequence
+from importlib.resources import files
 from typing import Any
 
 from speckseg.api.options import as_list
@@ -39,11 +41,9 @@ def network_costs(
     if not (1 <= size <= 4096 and 1 <= channels <= 1024 and 1 <= classes <= 1024):
         raise InputError("--size runs from 1 to 4096, and --channels and --classes from 1 to 1024.")
     entries = {name: network_spec(name) for name in as_list(names) or NETWORKS}
-    from speckseg.networks.cost import network_cost
-
     rows = []
     for name, entry in entries.items():
-        parameters, multiply_adds = network_cost(name, channels, classes, size)
+        parameters, multiply_adds = _cost(name, channels, classes, size)
         published = None
         if size == _TABLE_5_SIDE_PX and name in _TABLE_5:
             millions, billions = _TABLE_5[name]
@@ -51,3 +51,14 @@ def network_costs(
         counts = {"parameters": parameters, "multiply_adds": multiply_adds, "published": published}
         rows.append({"name": name, "encoder": entry.encoder} | counts)
     return {"size": size, "channels": channels, "classes": classes, "networks": rows}
+
+
+def _cost(name: str, channels: int, classes: int, side_px: int) -> tuple[int, int]:
+    """Loading torch takes seconds, so the counts for the usual input are stored. A test counts them again."""
+    stored = json.loads((files("speckseg.networks") / "usual_costs.json").read_text())
+    if stored["input"] == {"channels": channels, "classes": classes, "side_px": side_px} and name in stored["costs"]:
+        parameters, multiply_adds = stored["costs"][name]
+        return parameters, multiply_adds
+    from speckseg.networks.cost import network_cost
+
+    return network_cost(name, channels, classes, side_px)

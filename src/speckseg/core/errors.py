@@ -16,6 +16,10 @@ class InputError(Exception):
     """
 
 
+class FileInUseError(InputError, PermissionError):
+    """Windows replaces no file that another program holds open."""
+
+
 def raise_problems(problems: Sequence[str]) -> None:
     """Report every problem in one error, so that users need not fix them one run at a time."""
     distinct = list(dict.fromkeys(problems))

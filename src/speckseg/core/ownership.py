@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from speckseg.core.errors import InputError, raise_problems
-from speckseg.core.storage import file_digest, link, scratch_folder
+from speckseg.core.storage import file_digest, link, move, require_replaceable, scratch_folder
 
 RECORD_FILE = ".speckseg-written"
 """One JSON line for each file written below its folder: the name, a digest of the content, and the source."""
@@ -96,6 +96,7 @@ class OutputFolder:
             files = {path.relative_to(scratch).as_posix(): path for path in scratch.rglob("*") if path.is_file()}
             doomed = [name for name in obsolete if name not in files]
             self.require_free([*files, *doomed], source)
+            require_replaceable(self.folder / name for name in (*files, *doomed))
             self.note_written(files.items(), source)  # First, so that a killed run leaves no file without a record.
             if last and len(files) > 1:
                 doomed.append(last)
@@ -103,7 +104,7 @@ class OutputFolder:
                 (self.folder / name).unlink(missing_ok=True)
             for name in sorted(files, key=lambda name: name == last):
                 (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-                files[name].replace(self.folder / name)
+                move(files[name], self.folder / name)
 
 
 def require_no_input_among(doomed: Iterable[Path], inputs: Iterable[Path]) -> None:

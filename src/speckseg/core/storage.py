@@ -15,7 +15,7 @@ from pathlib import Path
 
 import platformdirs
 
-from speckseg.core.errors import InputError
+from speckseg.core.errors import FileInUseError, InputError
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -39,7 +39,7 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
         if durable:
             move_durably(partial, path)
         else:
-            partial.replace(path)
+            move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -47,7 +47,23 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
 def move_durably(source: Path, target: Path) -> None:
     with source.open("rb+") as file:
         os.fsync(file.fileno())
-    source.replace(target)
+    move(source, target)
+
+
+def move(source: Path, target: Path) -> None:
+    try:
+        source.replace(target)
+    except PermissionError as error:
+        raise FileInUseError(
+            f"{target}: it cannot be replaced, and stays as it was. Close it in any viewer or spreadsheet, check that "
+            "you may write there, and try again."
+        ) from error
+
+
+def require_replaceable(paths: Iterable[Path]) -> None:
+    """Before changing files that belong together. Only a file that could be replaced moves onto itself."""
+    for path in filter(Path.is_file, paths):
+        move(path, path)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from speckseg.core.errors import InputError
 from speckseg.core.lesion_tables import LESIONS_FILE, size_unit_of
 from speckseg.core.ownership import OutputFolder
 from speckseg.core.progress import log
-from speckseg.core.storage import file_digest, link, scratch_folder
+from speckseg.core.storage import file_digest, link, require_replaceable, scratch_folder
 from speckseg.data.cases import Alignment, Case, safe_file_name
 from speckseg.data.labels.meaning import Labels
 from speckseg.data.layouts.predictions import MANIFEST_FILE, PROBABILITIES_FOLDER, probability_folder
@@ -217,6 +217,7 @@ class PredictionWriter:
             name: entry.model_copy(update={"source": link(self.folder / entry.source, home)})
             for name, entry in earlier.items()
         }
+        require_replaceable(self.folder / file for _, _, files in results for file in files)
         Manifest(labels=self._labels, masks=moved).write(home)
         for name, entry, files in results:
             for file in files:

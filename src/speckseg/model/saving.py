@@ -12,7 +12,7 @@ from torch import nn
 from torch.onnx.utils import register_custom_op_symbolic
 
 from speckseg.config.plan import Plan
-from speckseg.core.storage import file_digest, move_durably, scratch_folder, write_json
+from speckseg.core.storage import file_digest, move_durably, require_replaceable, scratch_folder, write_json
 from speckseg.model.card import FORMAT_VERSION, ModelCard
 from speckseg.model.folder import CARD_FILE, CLOSE_UP_FILE, EIGHT_BIT_FILES, GRAPH_FILES, WEIGHTS_FILE
 from speckseg.model.quantising import write_quantised
@@ -67,6 +67,7 @@ def export_model(folder: Path, network: nn.Module, card: ModelCard) -> ModelCard
 def publish_model(scratch: Path, folder: Path, card: ModelCard) -> None:
     """Move an exported model into its folder. The card goes last, so a folder that has one is complete."""
     write_json(scratch / CARD_FILE, card.model_dump(mode="json"))
+    require_replaceable(folder / name for name in (CARD_FILE, WEIGHTS_FILE, *GRAPH_FILES))
     for name in (CARD_FILE, *GRAPH_FILES):
         (folder / name).unlink(missing_ok=True)
     for name in (WEIGHTS_FILE, *card.graph_digests, CARD_FILE):

@@ -10,7 +10,7 @@ from speckseg.core.image import Image
 from speckseg.preprocessing.framing import Framing
 from speckseg.preprocessing.normalisation import apply_window, standardise, whole_image_levels, without_strays
 from speckseg.preprocessing.resampling import resize
-from speckseg.preprocessing.tissue import find_tissue, finite
+from speckseg.preprocessing.tissue import find_tissue, finite, finite_channels
 from speckseg.preprocessing.working_grid import WorkingGrid
 
 
@@ -62,11 +62,9 @@ def _conformed_channels(image: Image, config: PreprocessingConfig) -> list[Array
         raise InputError(
             f"The image is {image.grid.dims}D ({image.grid}), and the model is {config.image_dims}D.{hint}"
         )
-    voxels = image.upright()
     if image.channels == config.channels:
-        if image.affine is None:  # A picture's colours are interleaved, and every step is faster on planes.
-            voxels = np.ascontiguousarray(voxels)
-        return [finite(channel) for channel in voxels]
+        return finite_channels(image)
+    voxels = image.upright()
     if image.affine is None and {image.channels, config.channels} == {1, 3}:  # Grey and colour images mix.
         grey = voxels[0] if image.channels == 1 else voxels.mean(axis=0, dtype=np.float32)
         return [finite(grey)] * config.channels

@@ -14,6 +14,7 @@ import numpy as np
 from speckseg.config.preprocessing import Surround
 from speckseg.core.arrays import Array
 from speckseg.core.boxes import Box, box_shape, whole_box
+from speckseg.core.image import Image
 
 type Channels = Sequence[Array]
 """Upright (depth, height, width) arrays of finite values."""
@@ -61,6 +62,12 @@ def finite(channel: Array) -> Array:
     if channel.dtype.kind != "f" or (known := np.isfinite(channel)).all():
         return channel
     return np.where(known, channel, channel[known].min() if known.any() else 0)
+
+
+def finite_channels(image: Image) -> list[Array]:
+    """Upright. A picture's colours are interleaved, and every later step is faster on separate planes."""
+    voxels = image.upright() if image.affine is not None else np.ascontiguousarray(image.upright())
+    return [finite(channel) for channel in voxels]
 
 
 def find_tissue(channels: Channels, surround: Surround, crop: bool) -> Tissue:

@@ -1,8 +1,8 @@
 import numpy as np
+import torch
 
 import speckseg
 from speckseg.config.plan import Plan
-from speckseg.training.augmentation.samples import Patch
 from speckseg.training.augmentation.scanners import vary_scanner
 
 
@@ -13,9 +13,9 @@ def test_calibrated_channels_stay_and_a_lesion_in_the_others_varies_but_stays_br
     image[..., 6:18, 6:18] = 2
     contrasts = []
     for seed in range(30):
-        patch = Patch(image.copy(), np.zeros((2, 3, 24, 24)), (0, 1, 2))
-        vary_scanner(patch, plan, np.random.default_rng(seed))
-        assert np.array_equal(patch.image[1], image[1])
-        contrasts.append(patch.image[0][image[0] > 0].mean() - patch.image[0][image[0] == 0].mean())
+        varied = image.copy()
+        vary_scanner(torch.from_numpy(varied), plan, np.random.default_rng(seed))
+        assert np.array_equal(varied[1], image[1])
+        contrasts.append(varied[0][image[0] > 0].mean() - varied[0][image[0] == 0].mean())
     assert 0.4 < min(contrasts) < 1.6
     assert max(contrasts) > 2.4

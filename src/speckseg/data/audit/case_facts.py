@@ -19,7 +19,7 @@ from speckseg.data.audit.value_sketch import ValueSketch, sketch_values
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.data.labels.sparse_slices import with_slices_filled
 from speckseg.data.patients.duplicates import Thumbnail, thumbnail
-from speckseg.preprocessing.tissue import DARK_SHARE, Channels, Tissue, cropped_tissues, finite
+from speckseg.preprocessing.tissue import DARK_SHARE, Channels, Tissue, cropped_tissues, finite_channels
 from speckseg.preprocessing.working_grid import WorkingGrid
 
 _SPOT_VOXELS = 4
@@ -78,7 +78,7 @@ class CaseFacts:
 
 def measure_case(image: Image, classes: Array, class_count: int) -> CaseFacts:
     lesions = whole_lesions(classes, class_count, image.grid)
-    channels = [finite(channel) for channel in image.upright()]
+    channels = finite_channels(image)
     tissues = cropped_tissues(channels)
     inside = np.concatenate([found.flat_indices for found in lesions])
     lesion_intensities = sampled_intensities(image, inside) if len(inside) else None

@@ -8,10 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from speckseg.core.errors import InputError, raise_problems
+from speckseg.core.grid import Grid
 from speckseg.core.parallel import successes
 from speckseg.core.progress import log, track
-from speckseg.data.audit.case_facts import CaseFacts, measure_case
+from speckseg.data.audit.case_facts import CaseFacts, CropFacts, measure_case
 from speckseg.data.audit.fingerprint import Fingerprint
+from speckseg.data.audit.value_sketch import ValueSketch
 from speckseg.data.cases import Alignment, Case, MissingMasks
 from speckseg.data.channels import pick_channels, read_case_image
 from speckseg.data.labels.case_classes import exif_notes, read_case_classes
@@ -22,7 +24,8 @@ from speckseg.data.labels.survey import LabelSpecs, decide_labels, survey_masks
 from speckseg.data.layouts.discovery import find_dataset
 from speckseg.data.layouts.drafts import draft_notes
 from speckseg.data.layouts.files_seen import files_seen
-from speckseg.data.patients.duplicates import thumbnail
+from speckseg.data.patients.duplicates import Thumbnail, thumbnail
+from speckseg.data.remembered import forget_stale, remembered
 from speckseg.data.splits import assign_splits, merge_given_folds, require_patients_apart, with_folds, with_groups
 
 
@@ -97,7 +100,7 @@ def audit_dataset(
     problems = list(dataset.stray_masks)
     cases = [replace(case, layers=layers) for case in dataset.cases if case.split != "test"]
     _require_masks(source, cases, problems)
-    survey = survey_masks([path for case in cases for path in case.masks], problems)
+    survey = survey_masks([path for case in cases for path in case.masks], problems, remember=True)
     try:
         labels = decide_labels(survey, label, ignore_label, dataset.class_names)
     except InputError as error:
@@ -112,11 +115,10 @@ def audit_dataset(
         log.warning("%s", note)
 
     def measure(case: Case) -> CaseFacts:
-        case = pick_channels(case, channels)
-        image = read_case_image(case)
-        return measure_case(image, read_case_classes(case, labels, image.grid), len(labels.classes))
+        return _case_facts(pick_channels(case, channels), labels)
 
     facts = {case.name: found for case, found in successes(measure, track(cases, "Measuring"), problems)}
+    forget_stale()
     if len({found.grid.unit for found in facts.values()}) > 1:
         log.info("Only some images are calibrated, so all are measured in pixels.")
         cases = [replace(case, in_pixels=True) for case in cases]
@@ -139,6 +141,16 @@ def audit_dataset(
     problems = list(dict.fromkeys(problems))
     audit = Audit(source, cases, test_cases, channels, labels, facts, problems, notes, settled.unlabelled, is_growing)
     return audit if folds and fold is None else audit.holding_out(fold)
+
+
+def _case_facts(case: Case, labels: Labels) -> CaseFacts:
+    def measure() -> CaseFacts:
+        image = read_case_image(case)
+        return measure_case(image, read_case_classes(case, labels, image.grid), len(labels.classes))
+
+    settings = len(case.images), case.layers, case.in_pixels, case.align, labels.model_dump_json()
+    parts = CaseFacts, CropFacts, Grid, Thumbnail, ValueSketch
+    return remembered(measure, [*case.images.values(), *case.masks], settings, parts)
 
 
 def _require_masks(source: Path, cases: Sequence[Case], problems: Sequence[str]) -> None:

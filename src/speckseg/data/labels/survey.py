@@ -20,6 +20,7 @@ from speckseg.data.masks.entries import is_healthy_mask
 from speckseg.data.masks.shades import NOISE_LEVELS
 from speckseg.data.masks.values import Mask, values_text
 from speckseg.data.names import folded
+from speckseg.data.remembered import remembered
 from speckseg.io.files import is_lossy
 
 LabelSpecs = str | int | Iterable[str | int] | None
@@ -27,8 +28,13 @@ LabelSpecs = str | int | Iterable[str | int] | None
 _MAX_SMALL_LABEL = 4
 
 
-def survey_masks(paths: Sequence[Path], problems: list[str], may_be_maps: bool = False) -> ValueSurvey:
-    """A file that is no mask is left out and adds to `problems`. Predictions `may_be_maps` of probabilities."""
+def survey_masks(
+    paths: Sequence[Path], problems: list[str], may_be_maps: bool = False, remember: bool = False
+) -> ValueSurvey:
+    """A file that is no mask is left out and adds to `problems`. Predictions `may_be_maps` of probabilities.
+
+    With `remember`, what the masks hold is kept in the cache.
+    """
 
     drawn, from_a_list = set(), set()
 
@@ -45,8 +51,11 @@ def survey_masks(paths: Sequence[Path], problems: list[str], may_be_maps: bool =
             _require_drawn(facts)
         return facts
 
+    def recall(path: Path) -> MaskFacts | SegmentList:
+        return remembered(lambda: look(path), [path], may_be_maps, [MaskFacts])
+
     paths = [path for path in paths if not is_healthy_mask(path)]
-    found = dict(successes(look, track(paths, "Reading masks"), problems))
+    found = dict(successes(recall if remember else look, track(paths, "Reading masks"), problems))
     masks = [facts for facts in found.values() if isinstance(facts, MaskFacts)]
     problems += _drowned_in_noise(masks, may_be_maps)
     listed = {path: segments for path, segments in found.items() if isinstance(segments, tuple)}

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import importlib
+import importlib.util
 import sys
 import threading
 from contextlib import suppress
@@ -30,7 +31,10 @@ def _core() -> Any:
 
 
 def has_bfloat16() -> bool:
-    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    """OpenVINO is installed only where a CPU may have such instructions."""
+    return bool(importlib.util.find_spec("openvino")) and "BF16" in _core().get_property(
+        "CPU", "OPTIMIZATION_CAPABILITIES"
+    )
 
 
 class OpenVinoRuntime:

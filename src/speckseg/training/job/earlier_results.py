@@ -7,6 +7,7 @@ from pathlib import Path
 
 from speckseg.core.ownership import RECORD_FILE, OutputFolder, require_no_input_among
 from speckseg.core.progress import log
+from speckseg.core.storage import require_replaceable
 from speckseg.data.layouts.predictions import MANIFEST_FILE
 from speckseg.evaluation.folder import EVALUATION_FILES
 from speckseg.inference.manifest import TABLE_FILES, read_manifest
@@ -36,6 +37,7 @@ def clear_earlier_results(model: Path, inputs: Iterable[Path]) -> None:
     run = model / RUN_FOLDER
     files = earlier_results(model)
     require_no_input_among(files, inputs)
+    require_replaceable(files)
     _set_aside(sorted(set(_changed_predictions(files)).intersection(files)), run)
     for path in files:
         path.unlink(missing_ok=True)
