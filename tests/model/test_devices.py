@@ -58,6 +58,7 @@ def test_apple_silicon_takes_its_gpu_if_torch_sees_it(card, monkeypatch, has_gpu
     monkeypatch.setattr("shutil.which", lambda _: None)
     monkeypatch.setattr("speckseg.model.runtimes.devices.sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr("platform.machine", lambda: "arm64")
+    monkeypatch.setattr("torch.backends.cuda.is_built", lambda: False)
     monkeypatch.setattr("torch.backends.mps.is_available", lambda: has_gpu)
     assert resolve_device("auto") == chosen
 

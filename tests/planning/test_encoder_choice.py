@@ -17,8 +17,8 @@ def frames(tmp_path_factory):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"budget": "9m"}, (LIGHT, 320, 0, False)),
-        ({"budget": "10m"}, (LARGE, 224, 8, True)),
+        ({"budget": "59s"}, (LIGHT, 320, 0, False)),
+        ({"budget": "1m"}, (LARGE, 224, 8, True)),
         ({"budget": "2h"}, (LARGE, 352, 0, True)),
         ({"budget": "1m", "encoder": LARGE}, (LARGE, 224, 8, True)),
         ({"budget": "30m", "encoder": LIGHT}, (LIGHT, 320, 0, False)),
@@ -29,6 +29,12 @@ def frames(tmp_path_factory):
 def test_the_budget_picks_the_encoder_unless_the_user_does(frames, options, expected):
     plan = speckseg.inspect(frames, device="cpu", **options)["plan"]
     assert (plan["encoder"], plan["patch"][1], plan["frozen_stride"], plan["eight_bit"]) == expected
+
+
+def test_many_frames_get_the_large_encoder_from_ten_minutes(frames, monkeypatch):
+    monkeypatch.setattr("speckseg.planning.draft._FEW_FRAMES", 2)
+    plans = (speckseg.inspect(frames, budget=budget, device="cpu")["plan"] for budget in ("9m", "10m"))
+    assert [plan["encoder"] for plan in plans] == [LIGHT, LARGE]
 
 
 def test_smaller_lesions_keep_the_larger_frame(tmp_path):

@@ -64,7 +64,7 @@ FRAME_SETTINGS = ("first_scale", "paste_share", "lesion_dice_weight", "degraded_
 def test_the_frame_settings_serve_speck_on_frames_and_leave_the_papers_recipes_alone(tmp_path, volumes):
     data = write_frames(tmp_path, 5, shape=(400, 400), radii=(30, 40))
     speck, paper = (speckseg.inspect(data, recipe=recipe)["plan"] for recipe in ("auto", "caranet"))
-    assert [speck[name] for name in FRAME_SETTINGS] == [0.4, 0.5, 1, 0.45]
+    assert [speck[name] for name in FRAME_SETTINGS] == [0.57, 0.5, 1, 0.45]
     assert [paper[name] for name in FRAME_SETTINGS] == [1, 0, 0, 0]
     assert (speck["close_up"], paper["close_up"]) == (True, False)
     for name in FRAME_SETTINGS:

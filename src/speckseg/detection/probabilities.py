@@ -84,7 +84,8 @@ class ProbabilityMaps:
         pieces = []
         for piece in self.pieces[index]:
             places, indices = self._marked(piece, threshold)
-            revised = probabilities[np.searchsorted(flat_indices, indices)]
+            # A picture has one piece, which holds all the voxels in their order.
+            revised = probabilities if self.shape[0] == 1 else probabilities[np.searchsorted(flat_indices, indices)]
             levels = foreground = piece.foreground.copy()
             foreground.put(places, _levels(revised))
             if piece.levels is not piece.foreground:
@@ -113,8 +114,10 @@ class ProbabilityMaps:
         """The flat indices of its marked voxels: within the piece, and within the upright image."""
         strides = np.take([self.shape[1] * self.shape[2], self.shape[2], 1], self.working.axes)
         places = np.flatnonzero(piece.foreground >= _level(threshold))
-        rows, columns = np.divmod(places, piece.levels.shape[1])
-        return places, piece.corner @ strides + rows * strides[1] + columns * strides[2]
+        width = piece.levels.shape[1]
+        indices = places // width * (strides[1] - width * strides[2])  # What the ends of the rows skip.
+        indices += places * strides[2] + piece.corner @ strides
+        return places, indices
 
     def set_aside(self, path: Path) -> Callable[[], ProbabilityMaps]:
         """Write the maps to a file, so that many cases can wait without filling the memory. The result reads them."""

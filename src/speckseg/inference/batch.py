@@ -10,7 +10,7 @@ from speckseg.core.parallel import successes
 from speckseg.core.progress import track
 from speckseg.data.cases import Case
 from speckseg.inference.manifest import Manifest
-from speckseg.inference.model import Model
+from speckseg.inference.model import MANY_FRAMES, Model
 from speckseg.inference.outputs import PredictionWriter
 from speckseg.inference.video import predict_video
 
@@ -45,7 +45,7 @@ def predict_batch(
     def predict_one_video(video: Path) -> None:
         name = videos[video]
         with writer.video_folder(video, name) as folder:
-            finished = predict_video(model, video, folder, manifest.videos[name], writer.options)
+            finished = predict_video(model.for_cases(MANY_FRAMES), video, folder, manifest.videos[name], writer.options)
         manifest.videos[name] = finished
 
     listing_due_at = time.monotonic() + _SHORTEST_INTERVAL_S

@@ -40,7 +40,7 @@ from speckseg.preprocessing.prepared_image import PreparedImage
 
 type Source = str | os.PathLike[str] | Mapping[str, str | os.PathLike[str]] | Case | Image | Array
 _MAX_WARNED_CASES = 5
-_MANY_FRAMES = 50  # Fewer end sooner with all cores on each.
+MANY_FRAMES = 50  # Fewer end sooner with all cores on each.
 
 
 class Model:
@@ -129,7 +129,7 @@ class Model:
     def for_cases(self, count: int) -> Self:
         """The same model, set up to predict that many cases, `cases_at_once` at a time."""
         shared = copy.copy(self)
-        is_many_frames = self.card.plan.preprocessing.view == "frames" and count >= _MANY_FRAMES
+        is_many_frames = self.card.plan.preprocessing.view == "frames" and count >= MANY_FRAMES
         if is_many_frames and isinstance(self._runtime, OnnxRuntime):
             shared._runtime = self._runtime.for_overlapping_calls()
         if is_many_frames and isinstance(self._close_up, OnnxRuntime):

@@ -8,6 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+import cv2
 import numpy as np
 
 from speckseg.core.arrays import Array
@@ -152,11 +153,12 @@ def video_writer(path: Path) -> Iterator[Callable[[Array, float], None]]:
 
         def write(pixels: Array, time_s: float) -> None:
             nonlocal is_sized
-            even = np.pad(pixels, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")
+            odd_rows, odd_columns = (side % 2 for side in pixels.shape[:2])
+            even = cv2.copyMakeBorder(pixels, 0, odd_rows, 0, odd_columns, cv2.BORDER_REPLICATE)
             if not is_sized:
                 codec.height, codec.width = even.shape[:2]
                 is_sized = True
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), "rgb24")
+            frame = av.VideoFrame.from_ndarray(cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420), "yuv420p")
             frame.pts = round(time_s * _TICKS_A_SECOND)
             frame.time_base = tick
             container.mux(stream.encode(frame))

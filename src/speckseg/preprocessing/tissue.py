@@ -66,8 +66,9 @@ def finite(channel: Array) -> Array:
 
 def finite_channels(image: Image) -> list[Array]:
     """Upright. A picture's colours are interleaved, and every later step is faster on separate planes."""
-    voxels = image.upright() if image.affine is not None else np.ascontiguousarray(image.upright())
-    return [finite(channel) for channel in voxels]
+    if image.affine is None and image.channels == 3 and image.array.dtype == np.uint8:
+        return [plane[None] for plane in cv2.split(image.array)]
+    return [finite(channel) for channel in image.upright()]
 
 
 def find_tissue(channels: Channels, surround: Surround, crop: bool) -> Tissue:
