@@ -1,8 +1,9 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 MODELS ?= benchmarks/models
 
-.PHONY: demo test benchmark benchmark-scoring benchmark-statistics benchmark-dicom benchmark-prediction benchmark-labelling
+.PHONY: demo test test-lowest benchmark benchmark-scoring benchmark-statistics benchmark-dicom benchmark-prediction benchmark-labelling
 
 demo: .venv/installed
 	$(BIN)/speckseg demo
@@ -13,7 +14,14 @@ test: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL)
+
+# The oldest versions that pyproject.toml allows. pip cannot choose those.
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --python .venv-lowest --resolution lowest-direct --editable .
+	$(BIN)/uv pip install --python .venv-lowest --editable ".[dev]"
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(IN_PARALLEL) $(TESTS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

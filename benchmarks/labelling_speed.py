@@ -1,6 +1,6 @@
 """How quickly the labelling page answers, in headless Chromium without a GPU. It needs Linux.
 
-    python benchmarks/labelling_speed.py [IMAGE MASK] [--model MODEL]
+    python benchmarks/labelling_speed.py [IMAGE MASK] [--model MODEL] [--training]
 
 Without an image it generates a CT of 512x512x600. Each row gives the median time from the key or the click to the
 drawn frame, and the mean CPU time that the server and the browser spend on one, work for later frames included. The
@@ -25,6 +25,7 @@ from speckseg.io.files import extension, write_image
 
 REPEATS = 12
 PAUSE_S = 0.7
+TRAINING_START_S = 20
 WATCHER = """async () => {
   const [{ state, onChange }, { planes }] = await Promise.all([import("./state.js"), import("./viewer.js")]);
   const isShown = ({ width, shown, axis }) => !width || (shown.isSharp && shown.index === state.open.cursor[axis]);
@@ -83,7 +84,7 @@ def measure(page, processes, title, act, prepare=()):
     print(f"| {title} | {median(waits_ms):.0f} | {server_ms:.0f} | {browser_ms:.0f} |", flush=True)
 
 
-def measure_page(browser, address, server):
+def measure_page(browser, address, server, with_training):
     page = browser.new_page(viewport={"width": 1366, "height": 768})
     page.set_default_timeout(0)
     page.goto(address)
@@ -109,12 +110,18 @@ def measure_page(browser, address, server):
     measure(page, processes, "Click", lambda: page.mouse.click(*middle), removal)
     selection = ("Escape", "ArrowRight")
     measure(page, processes, "Correcting click", lambda: page.mouse.click(*middle, button="right"), selection)
+    if with_training:
+        page.keyboard.press("t")
+        page.get_by_text("left. Keep labelling").wait_for()
+        time.sleep(TRAINING_START_S)
+        measure(page, processes, "Click during training", lambda: page.mouse.click(*middle), removal)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="*", type=Path, metavar="IMAGE MASK")
     parser.add_argument("--model")
+    parser.add_argument("--training", action="store_true", help="also clicks while a training runs")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as data, sync_playwright() as playwright:
         for part, path in zip(("images", "masks"), arguments.files, strict=False):
@@ -127,7 +134,7 @@ def main():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
-                measure_page(browser, server.stdout.readline().split()[-1], server.pid)
+                measure_page(browser, server.stdout.readline().split()[-1], server.pid, arguments.training)
                 status = Path(f"/proc/{server.pid}/status").read_text()
                 print(f"\nThe server's peak memory: {int(status.partition('VmHWM:')[2].split()[0]) / 1e6:.2f} GB")
             finally:

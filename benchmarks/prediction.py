@@ -1,7 +1,7 @@
 """Time prediction and training against the rivals, in turn, on this machine's CPU.
 
-Usage: prediction.py RIVALS_PYTHON MODELS. MODELS holds the default models polyp/ and brats/, which are trained as in
-the accuracy table if they are missing. SPECKSEG_DATA names the data.
+Usage: prediction.py RIVALS_PYTHON MODELS. MODELS holds the default models polyp/, brats/ and idrid/, which are
+trained as in the accuracy table if they are missing. SPECKSEG_DATA names the data.
 """
 
 import copy
@@ -14,11 +14,13 @@ import tempfile
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
 import speckseg
 from speckseg.io.files import write_image
+from speckseg.io.video import video_writer
 from speckseg.model.card import read_card
 from speckseg.model.runtimes.selection import open_runtimes
 from speckseg.model.runtimes.torch_runtime import TorchRuntime
@@ -29,6 +31,7 @@ from speckseg.training.speed.process_settings import fast_process_settings
 
 DATA = Path(os.environ["SPECKSEG_DATA"]).resolve()
 FRAMES = DATA / "polyp/test/CVC-ColonDB/images"
+VIDEO_FRAMES = 150
 # Started from a small process, since a child's peak memory begins at its parent's.
 MEASURE = (
     "import resource, subprocess, sys, time; started = time.perf_counter();"
@@ -108,16 +111,29 @@ def large_ct(scratch):
         for part, array in (("images", scan), ("masks", mask)):
             crop = np.ascontiguousarray(array[20:220, 100:300, 60 * number : 60 * number + 60])
             write_image(speckseg.Image(crop, affine), scratch / f"crops/{part}/{number}.nii")
-    plan = speckseg.train(scratch / "crops", scratch / "ct-model", steps=150).card.plan
+    plan = speckseg.train(scratch / "crops", scratch / "ct-model", steps=150, config={"view": "patches"}).card.plan
     return plan.preprocessing.view, command(
         "predict", scratch / "ct-model", scratch / "ct.nii.gz", "-o", scratch / "ct", repeats=1
     )
+
+
+def hd_video(scratch):
+    """ColonDB's frames, enlarged. Each drifts for a fifth of a second."""
+    pictures = sorted(FRAMES.iterdir())[::15]
+    with video_writer(scratch / "video.mp4") as add:
+        for number in range(VIDEO_FRAMES):
+            picture, drift = divmod(number, 6)
+            pixels = cv2.resize(speckseg.read_image(pictures[picture]).array, (1920, 1080))
+            add(np.roll(pixels, 5 * drift, axis=1), number / 30)
+    return scratch / "video.mp4"
 
 
 def main(scratch, models):
     polyp, brats, table = models / "polyp", models / "brats", DATA / "brats/folds.csv"
     if not polyp.exists():
         speckseg.train(DATA / "polyp/train", polyp, steps=2000)
+    if not (idrid := models / "idrid").exists():
+        speckseg.train(DATA / "idrid/folds.csv", idrid, steps=2000, fold=0)
     if not brats.exists():
         speckseg.train(table, brats, steps=1500, label=1, fold=0)
     scans = [str(DATA / "brats" / cells["image"]) for cells in csv.DictReader(table.read_text().splitlines())]
@@ -140,6 +156,12 @@ def main(scratch, models):
     one_frame = ["predict", polyp, next(FRAMES.iterdir()), "-o", scratch / "frame"]
     lines = {f"`predict`, a 512x512x600 CT in {view}": ct, "`--help`": command("--help")}
     lines["`predict`, one frame"] = command(*one_frame)
+    lines[f"`predict`, {VIDEO_FRAMES} frames of 1080p video"] = command(
+        "predict", polyp, hd_video(scratch), "-o", scratch / "video", repeats=1
+    )
+    photograph = min((DATA / "idrid/images").iterdir())
+    lines["`predict`, a 4288x2848 photograph"] = command("predict", idrid, photograph, "-o", scratch / "photograph")
+    lines["`networks`"] = command("networks")
     for title, (seconds, gigabytes) in lines.items():
         print(f"| {title} | {seconds:.2f} | {gigabytes:.2f} |")
 

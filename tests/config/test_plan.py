@@ -6,7 +6,7 @@ from samples import STORED
 
 from speckseg.config.plan import Plan
 
-FLAT = json.loads((STORED / "format-7/model/model.json").read_text())["plan"]
+FLAT = json.loads((STORED / "format-8/model/model.json").read_text())["plan"]
 
 
 def test_a_plan_is_stored_flat_and_in_its_order():

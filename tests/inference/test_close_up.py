@@ -74,3 +74,23 @@ def test_a_lesion_does_not_depend_on_the_others(volume_model):
 def test_a_finding_too_large_for_one_look_is_never_erased(volume_model):
     large = ball(SHAPE, (30, 25, 20), 15)
     assert dice(predicted(volume_model, 150 * large, "patches").mask > 0, large) > 0.99
+
+
+@pytest.mark.parametrize(("radius_px", "sure_score", "looks"), [(30, 0.9, 0), (30, 0.99, 1), (3, 0.9, 1)])
+def test_only_a_large_and_sure_finding_is_spared_its_look(frame_model, radius_px, sure_score, looks):
+    def counted(inputs):
+        seen.append(inputs)
+        return close_up(inputs)[:, [0, 2, 3]]
+
+    def sure(inputs):
+        return first_pass(inputs)[:, :1]
+
+    seen, counted.batch_size, sure.batch_size = [], 1, 1
+    card = read_card(frame_model)
+    exact = {"channels": 1, "windows": ((-200, 200),), "crop": False, "stray_deviations": 1000}
+    sides = {"patch": (1, 96, 96), "close_up_patch": (1, 64, 64)}
+    plan = card.plan.with_settings(**exact, **sides, close_up_sure_score=sure_score)
+    card = card.model_copy(update={"plan": plan, "operating_points": (OperatingPoint(),), "training_range": None})
+    disc = ball((96, 96), (48, 48), radius_px)
+    assert dice(speckseg.Model(card, sure, counted).predict(200 * disc.astype(np.int16)).mask > 0, disc) > 0.9
+    assert len(seen) == looks

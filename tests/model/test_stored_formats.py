@@ -134,3 +134,12 @@ def test_a_format_7_model_predicts_as_it_did_and_knows_its_series(network):
     assert np.abs(255 * model.predict(folder / "scan.nii.gz").probabilities[0] - stored).max() < 1
     assert (model.card.align, model.card.protocols[0].weightings) == ("grid", ("FLAIR",))
     assert model.card.training_range.appearances[0]
+
+
+@pytest.mark.parametrize("network", [None, "samples:two_layers"])
+def test_a_format_8_model_predicts_on_grown_tiles_as_it_did(network):
+    folder = STORED / "format-8"
+    model = speckseg.load(folder / "model", "cpu", network, precision="float32")
+    stored = speckseg.read_image(folder / "probabilities.nii.gz").array
+    assert stored.max() > 200
+    assert np.abs(255 * model.predict(STORED / "format-7/scan.nii.gz").probabilities[0] - stored).max() < 1

@@ -131,3 +131,14 @@ def test_thin_slices_among_thick_ones_keep_their_grid_if_lesions_span_few(tmp_pa
     config = make_plan(audit.fingerprint, {"crop": False}, 1).preprocessing
     assert config.spacing[0] == 6
     assert {facts.working_grid(config).shape for facts in audit.facts.values()} == {(16, 24, 28)}
+
+
+def test_tiles_grow_only_where_the_graph_takes_any_size(pictures):
+    def growth(network="speck", encoder=None, **config):
+        plan = speckseg.inspect(pictures, network=network, encoder=encoder, config={"view": "tiles"} | config)["plan"]
+        return plan["tile_growth"]
+
+    assert [growth(patch=[1, side, side]) for side in (64, 256, 100)] == [4, 2, 1]
+    assert [growth(view="frames"), growth("unet"), growth(encoder="resnet18")] == [1, 1, 1]
+    with pytest.raises(speckseg.InputError, match="tile_growth needs speck"):
+        growth("unet", tile_growth=2)

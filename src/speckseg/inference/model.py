@@ -94,7 +94,7 @@ class Model:
         """
         image, files = self._read(source)
         with _naming(files):
-            close_ups = self.close_ups(image)
+            close_ups = self._close_ups(image)
             if close_ups is None:
                 raise InputError("This model has no close-up stage, which outlining needs. Train a default one.")
             prompts = read_prompts(image, close_ups.grid, inside, outside, box, start)
@@ -108,9 +108,7 @@ class Model:
 
     def close_ups(self, image: Image) -> CloseUps | None:
         """The close-up stage, ready to look anywhere in this image. None if the model has no such stage."""
-        if self._close_up is None:
-            return None
-        return CloseUps(self._prepared(self._read(image)[0], whole=True), self.card.plan, self._close_up)
+        return self._close_ups(self._read(image)[0])
 
     def aimed_at(self, sensitivity: float | None = None, max_false_alarms: float | None = None) -> Self:
         """The same network, at the operating point that met these demands on its validation cases.
@@ -147,6 +145,11 @@ class Model:
         case = pick_channels(self._case(source), self.card.channels)
         case = replace(case, layers=self.card.layers, align=case.align or self.card.align)
         return read_case_image(case), tuple(case.images.values())
+
+    def _close_ups(self, image: Image) -> CloseUps | None:
+        if self._close_up is None:
+            return None
+        return CloseUps(self._prepared(image, whole=True), self.card.plan, self._close_up)
 
     def _prepared(self, image: Image, whole: bool = False) -> PreparedImage:
         return PreparedImage(in_training_unit(image, self.card.training_range), self.card.plan.preprocessing, whole)

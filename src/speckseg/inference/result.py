@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,8 @@ class Result:
         if extension(path) not in DICOM_EXTENSIONS:
             write_image(self._mask_image, path)
             return
+        if not find_spec("highdicom"):
+            raise InputError(f"{path}: a DICOM-SEG needs highdicom. Run 'pip install highdicom', or write RTSTRUCT.")
         from speckseg.io.dicom.seg_writer import write_segmentation
 
         write_segmentation(self.image.like(self.classes), [entry.name for entry in self.card.labels.classes], path)

@@ -27,10 +27,10 @@ def outline_lesion(close_ups: CloseUps, scene: Scene, prompts: Prompts) -> Sketc
     """A click does not tell the lesion's size, so each look is framed by the outline of the one before."""
     anchors = prompts.anchors
     framing, look = _first_look(close_ups, prompts, anchors)
-    sketch = _sketch(look, framing, prompts)
     if not close_ups.plan.preprocessing.resizes_whole and _is_blind(look, framing, prompts):
         # Its faint logits would flood the view. Small lesions stand out by contrast, as those of whole frames do not.
-        return replace(outline_by_contrast(scene, prompts), class_index=sketch.class_index)
+        return replace(outline_by_contrast(scene, prompts), class_index=_class_index(look))
+    sketch = _sketch(look, framing, prompts)
     for _ in range(0 if prompts.box else _MOST_FURTHER_LOOKS):
         points = sketch.points
         wanted = close_ups.framing(*centre_and_extent(np.concatenate([points, anchors])))
@@ -69,8 +69,12 @@ def _is_blind(look: Look, framing: Framing, prompts: Prompts) -> bool:
     return bool(framing.restore(look.outline_logits)[tuple(clicks[0])] < _BLIND_LOGIT)
 
 
+def _class_index(look: Look) -> int:
+    return int((look.classes * logistic(look.outline_logits)).sum(axis=(1, 2, 3)).argmax())
+
+
 def _sketch(look: Look, framing: Framing, prompts: Prompts) -> Sketch:
-    class_index = int((look.classes * logistic(look.outline_logits)).sum(axis=(1, 2, 3)).argmax())
+    class_index = _class_index(look)
 
     def sketched(logits: Array) -> Sketch:
         return Sketch(framing.source, logistic(logits), class_index).obeying(prompts)
