@@ -158,7 +158,8 @@ def video_writer(path: Path) -> Iterator[Callable[[Array, float], None]]:
             if not is_sized:
                 codec.height, codec.width = even.shape[:2]
                 is_sized = True
-            frame = av.VideoFrame.from_ndarray(cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+            planes: Array = cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420)
+            frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
             frame.pts = round(time_s * _TICKS_A_SECOND)
             frame.time_base = tick
             container.mux(stream.encode(frame))
