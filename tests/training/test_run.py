@@ -59,6 +59,22 @@ def test_a_model_is_not_overwritten_unasked(pictures, frame_model):
         speckseg.train(pictures, frame_model, steps=1, **TINY)
 
 
+def test_a_slow_download_costs_nothing_of_the_budget(pictures, tmp_path, monkeypatch):
+    def download(_):
+        clock_s[0] += 3600
+
+    def train_model(audit, plan, settings, folder):
+        raise TimeoutError(clock_s[0] - settings.started_at)
+
+    clock_s = [0]
+    monkeypatch.setattr("time.monotonic", lambda: clock_s[0])
+    monkeypatch.setattr("speckseg.networks.encoder.published_weights", download)
+    monkeypatch.setattr("speckseg.training.run.train_model", train_model)
+    with pytest.raises(TimeoutError, match=r"^0$"):
+        speckseg.train(pictures, tmp_path, budget="1m")
+    assert clock_s == [3600]
+
+
 def test_a_budget_too_small_to_train_in_is_refused(pictures, tmp_path):
     with pytest.raises(InputError, match="larger --budget"):
         speckseg.train(pictures, tmp_path, budget="0.1s", **TINY)

@@ -79,20 +79,14 @@ def _nearest_level(strides: Sequence[int], wanted: int) -> int:
 
 def timm_model(source: EncoderSource, **options: Any) -> Any:
     """The model, with its weights, built to take any image size."""
-    # A name with a source, such as hf-hub:..., is no timm name: a model folder must never cause a download.
-    if not timm.is_model(source.name):
-        raise unknown_name("encoder", source.name, timm.list_models())
-    try:
-        config = timm.models.get_pretrained_cfg(source.name)
-    except RuntimeError:
-        raise unknown_name("encoder", source.name, timm.list_pretrained()) from None
+    config = _published_config(source.name)
     if timm.models.is_model_in_modules(source.name, ["swin_transformer"]):
         options |= {"strict_img_size": False, "always_partition": True}
     elif config and config.fixed_input_size:
         options["dynamic_img_size"] = True
     weights = None
     if source.pretrained:
-        weights = source.weights or _download(source.name, config.hf_hub_id if config else None)
+        weights = source.weights or published_weights(source.name)
         if weights.suffix != ".safetensors" or not weights.is_file():
             raise InputError(f"{weights}: encoder weights must be an existing .safetensors file.")
         options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
@@ -106,6 +100,16 @@ def timm_model(source: EncoderSource, **options: Any) -> Any:
     return backbone
 
 
+def _published_config(name: str) -> Any:
+    # A name with a source, such as hf-hub:..., is no timm name: a model folder must never cause a download.
+    if not timm.is_model(name):
+        raise unknown_name("encoder", name, timm.list_models())
+    try:
+        return timm.models.get_pretrained_cfg(name)
+    except RuntimeError:
+        raise unknown_name("encoder", name, timm.list_pretrained()) from None
+
+
 def _require_fit(backbone: nn.Module, weights: Path) -> None:
     """timm loads a feature extractor leniently, which would turn another network's file into a random start."""
     from safetensors.torch import load_file
@@ -117,7 +121,10 @@ def _require_fit(backbone: nn.Module, weights: Path) -> None:
         raise InputError(f"{weights}: these are not the weights of this encoder. Name theirs with --encoder.")
 
 
-def _download(name: str, repository: str | None) -> Path:
+def published_weights(name: str) -> Path:
+    """They are downloaded once."""
+    config = _published_config(name)
+    repository = config.hf_hub_id if config else None
     if not repository:
         raise InputError(f"The encoder '{name}' has no published weights. {_WAYS_OUT}")
     if isinstance(cached := try_to_load_from_cache(repository, _WEIGHTS_FILE), str):

@@ -82,7 +82,7 @@ def _train(job: Job, audit: Audit, folder: Path, device: str, started_at: float)
 
     options = job.options
     settings = RunSettings(
-        started_at=started_at,
+        started_at=started_at + _download_s(job, folder),
         budget_s=job.budget_s,
         steps=options.steps,
         seed=options.seed or 0,
@@ -94,6 +94,18 @@ def _train(job: Job, audit: Audit, folder: Path, device: str, started_at: float)
     if options.ensemble_size:
         return train_folds(audit, options.ensemble_size, job.plan, settings, folder).history[-1].step
     return train_model(audit, job.plan, settings, folder).history[-1].step
+
+
+def _download_s(job: Job, folder: Path) -> float:
+    """Fetch the encoder's weights. On a slow line that could take a whole short budget, so it is not charged."""
+    from speckseg.networks.encoder import published_weights
+
+    began_at = time.monotonic()
+    network = job.plan.network
+    has_other_weights = job.options.encoder_weights or job.options.start_from or checkpoint_files(folder)
+    if network.encoder and network.pretrained and not has_other_weights:
+        published_weights(network.encoder)
+    return time.monotonic() - began_at
 
 
 def _inputs(audit: Audit, options: JobOptions) -> list[Path]:
