@@ -44,7 +44,7 @@ def public_data(tmp_path_factory):
 @pytest.fixture
 def without_exports(monkeypatch):
     """They take most of a one-step run's time, and other tests cover them for every network."""
-    monkeypatch.setattr("speckseg.model.saving._export", lambda network, shape, path: path.touch())
+    monkeypatch.setattr("speckseg.model.saving._export", lambda network, shape, path, **_: path.touch())
     monkeypatch.setattr(
         "speckseg.training.run.open_runtimes",
         lambda home, card, *_: open_runtimes(home, card, "cpu", card.network, "auto"),

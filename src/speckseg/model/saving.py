@@ -45,7 +45,7 @@ def export_model(folder: Path, network: nn.Module, card: ModelCard) -> ModelCard
     graphs = []
     for name, shape in input_shapes(card.plan).items():
         if name == CLOSE_UP_FILE:
-            _export(CloseUpNetwork(network).eval(), shape, folder / name, takes_any_size=False)
+            _export(CloseUpNetwork(network).eval(), shape, folder / name)
         else:
             _export(network, shape, folder / name, takes_any_size=card.plan.preprocessing.tile_growth > 1)
         graphs.append(name)
@@ -74,7 +74,7 @@ def publish_model(scratch: Path, folder: Path, card: ModelCard) -> None:
         move_durably(scratch / name, folder / name)
 
 
-def _export(network: nn.Module, shape: tuple[int, ...], path: Path, takes_any_size: bool) -> None:
+def _export(network: nn.Module, shape: tuple[int, ...], path: Path, takes_any_size: bool = False) -> None:
     example = torch.zeros(1, *shape)
     free_axes = {0: "batch"}
     if takes_any_size:
