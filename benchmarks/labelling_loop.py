@@ -1,6 +1,6 @@
 """A simulated labeller goes from no masks to a model, with a fixed number of clicks and keys.
 
-    python benchmarks/labelling_loop.py TRAIN TEST [--pattern 'cju*'] [--order offered random] [--seeds 3] [--boxes]
+    python benchmarks/labelling_loop.py TRAIN TEST [--pattern 'cju*'] [--seeds 3] [--boxes]
 
 TRAIN and TEST have masks of one class. Those of TRAIN only tell the labeller where the outlines are wrong. It clicks at
 a random inner point of the largest error, undoes a click that made things worse, and approves what is good enough.
@@ -26,7 +26,6 @@ from speckseg.data.labels.survey import decide_labels, survey_masks
 from speckseg.data.layouts.discovery import find_dataset
 from speckseg.labelling.drawing import with_neighbours
 from speckseg.labelling.edits import Click, Decide, DragBox, Step
-from speckseg.labelling.loop.random_order import lot_of
 from speckseg.labelling.marks import class_map
 from speckseg.labelling.project import open_project
 from speckseg.training.job.record import JobOptions
@@ -128,12 +127,7 @@ def largest_part(mask):
     return parts == 1 + np.bincount(parts[mask] - 1).argmax() if count else mask
 
 
-def next_at_random(project):
-    waiting = (number for number, case in enumerate(project.cases) if not case.mask)
-    return min(waiting, key=lambda number: lot_of(project.keys[number]), default=None)
-
-
-def one_sitting(pool, labels, arguments, order, seed, folder):
+def one_sitting(pool, labels, arguments, seed, folder):
     """Returns the Dice on the test set, that of each mask that was approved, and the count of actions."""
     random = np.random.default_rng(seed)
     drawn = [pool[index] for index in random.permutation(len(pool))[: arguments.pool]]
@@ -150,7 +144,7 @@ def one_sitting(pool, labels, arguments, order, seed, folder):
         for action_share, time_share in ROUNDS:
             last_action = int(action_share * arguments.actions) - 1  # The key that starts the training is one.
             while actions + 4 <= last_action:
-                number = project.offer() if order == "offered" else next_at_random(project)
+                number = project.offer()
                 if number is None:
                     break
                 labeller = Labeller(project, number, truth_of, random)
@@ -181,24 +175,16 @@ def main():
     parser.add_argument("--actions", type=int, default=150)
     parser.add_argument("--seconds", type=float, default=300, help="of all trainings together")
     parser.add_argument("--steps", type=int, help="of each training, in place of the seconds")
-    parser.add_argument("--order", nargs="+", choices=("offered", "random"), default=["offered", "random"])
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     cases = find_dataset(arguments.train).cases
     pool = [case for case in cases if case.mask and fnmatch.fnmatch(case.name, arguments.pattern)]
     labels = decide_labels(survey_masks([case.mask for case in pool], []), None, None, {})
-    print("| Order | Seed | Actions | Cases | Dice of their masks | Dice on the test set |\n|---|---|---|---|---|---|")
-    by_order = {order: [] for order in arguments.order}
+    print("| Seed | Actions | Cases | Dice of their masks | Dice on the test set |\n|---|---|---|---|---|")
     for seed in range(arguments.seeds):
-        for order, scores in by_order.items():
-            with tempfile.TemporaryDirectory() as folder:
-                dice, approved, actions = one_sitting(pool, labels, arguments, order, seed, Path(folder))
-            scores.append(dice)
-            print(
-                f"| {order} | {seed} | {actions} | {len(approved)} | {fmean(approved):.3f} | {dice:.3f} |", flush=True
-            )
-    for order, scores in by_order.items():
-        print(f"| {order} | mean | | | | {fmean(scores):.3f} |")
+        with tempfile.TemporaryDirectory() as folder:
+            dice, approved, actions = one_sitting(pool, labels, arguments, seed, Path(folder))
+        print(f"| {seed} | {actions} | {len(approved)} | {fmean(approved):.3f} | {dice:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ from speckseg.data.labels.meaning import Labels
 from speckseg.detection.candidates import detect, find_candidates
 from speckseg.inference.model import Model, load
 from speckseg.inference.result import Result
-from speckseg.labelling.loop.next_case import doubt_of
 from speckseg.labelling.marks import MAX_MARKS_A_CLASS, Mark, State, in_state, marks_in, undecided, voxels_of
 from speckseg.labelling.versions import DraftScore
 
@@ -35,7 +34,6 @@ class Draft(BaseModel):
     marks: tuple[Mark, ...] = Field((), exclude=True)
     is_fair_test: bool = False
     """Whether a model made it without help, and had never seen the image."""
-    doubt: float = 0
     warnings: tuple[str, ...] = ()
 
     def score(self, accepted: Sequence[Mark]) -> DraftScore:
@@ -88,7 +86,6 @@ class ProjectModel:
             maker=self.maker,
             marks=(*proposed, *self._faint(result, proposed)),
             is_fair_test=not result.trained_on,
-            doubt=doubt_of(result),
             warnings=tuple(result.warnings),
         )
 

@@ -20,7 +20,6 @@ from speckseg.labelling.drafts import PredictedMask, ProjectModel
 from speckseg.labelling.edits import Edit, Step
 from speckseg.labelling.intake import find_cases, settle_classes, with_whole_masks_only
 from speckseg.labelling.loop.background import BackgroundTraining
-from speckseg.labelling.loop.next_case import most_instructive
 from speckseg.labelling.loop.random_order import lot_of
 from speckseg.labelling.loop.request import MODELS_FOLDER, TrainingRequest
 from speckseg.labelling.open_case import OpenCase, View
@@ -141,31 +140,21 @@ class Project:
         return [stored.get(key, untouched) for key in self.keys]
 
     def statuses(self) -> list[Status]:
-        drafted = self.store.latest_drafts()
+        drafted = self.store.drafted_keys()
         return [
             status_of(head, bool(case.mask), key in drafted or number in self._predicted or bool(case.prompt_file))
             for number, (case, key, head) in enumerate(zip(self.cases, self.keys, self.heads(), strict=True))
         ]
 
     def offer(self, current: int | None = None) -> int | None:
-        """The case to label next. Those that are begun, skipped, or never train, wait until the others are done."""
+        """The next of a random order. Cases that are begun, skipped, or never train, wait until the others are done."""
         statuses = self.statuses()
         waiting = [number for number in self._random_order if statuses[number] != "approved" and number != current]
-        if not waiting:
-            return None
 
         def reasons_to_wait(number: int) -> tuple[bool, ...]:
             return number in self._visited, statuses[number] == "partial", self.cases[number].split == "test"
 
-        fewest = min(map(reasons_to_wait, waiting))
-        waiting = [number for number in waiting if reasons_to_wait(number) == fewest]
-        model, drafts = self.model, self.store.latest_drafts()
-        doubts = {
-            number: draft.doubt
-            for number in waiting
-            if model and (draft := drafts.get(self.keys[number])) and draft.maker == model.digest
-        }
-        return most_instructive(waiting, doubts)
+        return min(waiting, key=reasons_to_wait, default=None)
 
     def first_case(self) -> int:
         """Where the work stopped, or else where it should start."""

@@ -32,7 +32,7 @@ from speckseg.model.runtimes.devices import resolve_device
 from speckseg.training.job.execution import execute
 
 _NICENESS = 15
-_MOST_DRAFTS = 40
+_MOST_DRAFTS = 10
 _DRAFTING_SHARE_OF_BUDGET = 0.1
 
 
@@ -80,7 +80,7 @@ def _last_model(store: Store) -> Path | None:
 
 
 def _draft_some(cases: Mapping[str, Case], store: Store, allowance_s: float) -> None:
-    """The cases that are next in line, so that they open at once and the most instructive can be chosen."""
+    """The cases that are next in line, so that they open at once."""
     deadline = time.monotonic() + allowance_s
     model = store.models()[-1]
     heads = store.heads()

@@ -111,10 +111,8 @@ class Store:
         number: int | None = self._rows("SELECT max(number) FROM drafts WHERE image = ?", _image(key))[0][0]
         return number
 
-    def latest_drafts(self) -> dict[str, Draft]:
-        """Without their marks."""
-        rows = self._rows("SELECT image, draft, max(number) FROM drafts GROUP BY image")
-        return {_key(image): Draft.model_validate_json(draft) for image, draft, _ in rows}
+    def drafted_keys(self) -> set[str]:
+        return {_key(image) for (image,) in self._rows("SELECT DISTINCT image FROM drafts")}
 
     def add_model(self, folder: Path, digest: str, class_numbers: Sequence[int]) -> None:
         is_own = folder.is_relative_to(self._workspace)
