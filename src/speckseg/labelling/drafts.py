@@ -17,6 +17,7 @@ from speckseg.data.channels import pick_channels, read_case_image
 from speckseg.data.labels.case_classes import read_case_classes
 from speckseg.data.labels.meaning import Labels
 from speckseg.detection.candidates import detect, find_candidates
+from speckseg.inference.close_up import MOST_CANDIDATE_VOXELS
 from speckseg.inference.model import Model, load
 from speckseg.inference.result import Result
 from speckseg.labelling.marks import MAX_MARKS_A_CLASS, Mark, State, in_state, marks_in, undecided, voxels_of
@@ -93,6 +94,8 @@ class ProjectModel:
         """The candidates that the operating point drops, and those that a lower threshold adds."""
         faint: list[Mark] = []
         for index, point in enumerate(result.card.operating_points):
+            if result.maps.marked_voxels(index, _FAINT_SHARE_OF_THRESHOLD * point.threshold) > MOST_CANDIDATE_VOXELS:
+                continue  # In a flooded scan they would take a gigabyte, and help nobody.
             found: list[Mark] = []
             for share in (1, _FAINT_SHARE_OF_THRESHOLD):
                 candidates = find_candidates(result.maps, index, share * point.threshold)

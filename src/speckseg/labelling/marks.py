@@ -79,7 +79,9 @@ class Mark(BaseModel):
 
 
 def runs_of(ascending: Array) -> list[int]:
-    firsts = np.flatnonzero(np.diff(ascending, prepend=-2) != 1)
+    is_first = np.ones(len(ascending), bool)
+    is_first[1:] = np.diff(ascending) != 1
+    firsts = np.flatnonzero(is_first)
     return list(np.stack([ascending[firsts], np.diff(firsts, append=len(ascending))], axis=1).ravel().tolist())
 
 
