@@ -7,6 +7,7 @@ import numpy as np
 
 from speckseg.core.diameters import longest_diameter
 from speckseg.labelling.display import Display
+from speckseg.labelling.drafts import Draft
 from speckseg.labelling.loop.learning_curve import RECENT_CASES, learning_curve
 from speckseg.labelling.marks import Mark, in_state, points_of, runs_of
 from speckseg.labelling.open_case import OpenCase, View
@@ -14,6 +15,8 @@ from speckseg.labelling.project import Project
 from speckseg.labelling.versions import status_of
 
 type Json = dict[str, Any]
+
+_MOST_SAMPLED_VOXELS = 100_000
 
 
 def project_message(project: Project) -> Json:
@@ -77,11 +80,19 @@ def image_message(project: Project, case: OpenCase) -> Json:
     }
 
 
+def predicted_marks(view: View) -> list[Mark]:
+    return in_state("proposed", view.draft.marks) if view.draft and _is_prediction(view.draft) else []
+
+
+def _is_prediction(draft: Draft) -> bool:
+    return all(mark.origin == "model" for mark in draft.marks)
+
+
 def view_message(case: OpenCase, view: View, known: Collection[str]) -> Json:
     """The marks with the `known` keys are not described again."""
     version, draft = view.head.version, view.draft
-    prediction = None if draft is None or any(mark.origin != "model" for mark in draft.marks) else draft
-    predicted = in_state("proposed", prediction.marks) if prediction else []
+    prediction = draft if draft and _is_prediction(draft) else None
+    predicted = predicted_marks(view)
     has_mask = version.in_file is not None
     marks = {mark.key: mark for mark in (*view.marks, *predicted)}
     return {
@@ -115,18 +126,22 @@ def history_message(case: OpenCase) -> Json:
 def _mark_message(mark: Mark, display: Display) -> Json:
     grid = display.grid
     voxels = display.flat(mark.voxels)
-    points = points_of(voxels, grid.shape)
-    offsets = (points - points.mean(axis=0)) * grid.spacing
+    runs = runs_of(voxels)
+    starts, lengths = np.reshape(runs, (-1, 2)).T
+    # The ends of the runs bound a flood, and a sample of it finds the middle.
+    sample = points_of(voxels[:: 1 + len(voxels) // _MOST_SAMPLED_VOXELS], grid.shape)
+    points = np.concatenate([sample, points_of(np.append(starts, starts + lengths - 1), grid.shape)])
+    offsets = (sample - sample.mean(axis=0)) * grid.spacing
     return {
         "key": mark.key,
         "state": mark.state,
         "origin": mark.origin,
         "classNumber": mark.class_number,
         "confidence": mark.confidence,
-        "runs": runs_of(voxels),
+        "runs": runs,
         "low": points.min(axis=0).tolist(),
         "past": (points.max(axis=0) + 1).tolist(),
-        "centre": points[np.square(offsets).sum(axis=1).argmin()].tolist(),
+        "centre": sample[np.square(offsets).sum(axis=1).argmin()].tolist(),
         "voxels": len(voxels),
         "diameter": longest_diameter(points, grid),
         "inside": list(map(display.voxel, mark.clicks.inside)),

@@ -19,6 +19,7 @@ from speckseg.app.messages import (
     Json,
     history_message,
     image_message,
+    predicted_marks,
     progress_message,
     project_message,
     view_message,
@@ -88,7 +89,8 @@ def create_app(project: Project, tokens: Tokens) -> Starlette:
 
     def edit(asked: _Editing) -> Json:
         case = project.open(asked.case)
-        known = {mark.key for mark in case.view(asked.draft).marks}
+        shown = case.view(asked.draft)
+        known = {mark.key for mark in (*shown.marks, *predicted_marks(shown))}
         return view_message(case, project.edit(asked.case, asked.edit, asked.changes, asked.draft), known)
 
     def draft(asked: _OfCase) -> Json:

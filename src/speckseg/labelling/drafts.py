@@ -42,9 +42,10 @@ class Draft(BaseModel):
         proposed = in_state("proposed", self.marks)
         shared = total = 0
         for number in {mark.class_number for mark in (*proposed, *accepted)}:
-            drafted, true = (voxels_of(m for m in marks if m.class_number == number) for marks in (proposed, accepted))
-            shared += int(is_among(drafted, true).sum())
-            total += len(drafted) + len(true)
+            true = voxels_of(mark for mark in accepted if mark.class_number == number)
+            drafted = [mark for mark in proposed if mark.class_number == number]
+            shared += sum(mark.shared_voxels(true) for mark in drafted)
+            total += sum(sum(mark.runs[1::2]) for mark in drafted) + len(true)
         return DraftScore(
             dice=2 * shared / total if total else None,
             lesions=len(accepted),

@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict
 from speckseg.core.arrays import Array, Shape, expanded_ranges
 from speckseg.core.components import coordinates
 from speckseg.core.grid import Grid
-from speckseg.core.sorted_indices import is_among
 from speckseg.data.labels.dust import whole_lesions
 from speckseg.io.segments import joined, painted
 
@@ -65,8 +64,13 @@ class Mark(BaseModel):
     @property
     def voxels(self) -> Array:
         """Flat upright indices, ascending."""
-        starts, lengths = np.array(self.runs, np.int64).reshape(-1, 2).T
-        return expanded_ranges(starts, lengths)[1]
+        starts, stops = self.spans
+        return expanded_ranges(starts, stops - starts)[1]
+
+    @property
+    def spans(self) -> Array:
+        """(2, runs): each run's start and stop. A flood has far fewer runs than voxels, so comparisons use these."""
+        return np.array(self.runs, np.int64).reshape(-1, 2).cumsum(axis=1).T
 
     @property
     def is_decided(self) -> bool:
@@ -75,7 +79,11 @@ class Mark(BaseModel):
     def overlaps(self, ascending: Array) -> bool:
         if not len(ascending) or ascending[0] >= self.runs[-2] + self.runs[-1] or ascending[-1] < self.runs[0]:
             return False
-        return bool(is_among(self.voxels, ascending).any())
+        return self.shared_voxels(ascending) > 0
+
+    def shared_voxels(self, ascending: Array) -> int:
+        before_starts, before_stops = np.searchsorted(ascending, self.spans)
+        return int((before_stops - before_starts).sum())
 
 
 def runs_of(ascending: Array) -> list[int]:
@@ -106,8 +114,16 @@ def in_state(state: State, marks: Iterable[Mark]) -> list[Mark]:
 
 def undecided(candidates: Sequence[Mark], decided: Iterable[Mark]) -> list[Mark]:
     """The candidates on whose place no person has passed judgement."""
-    judged = voxels_of(decided)
-    return [mark for mark in candidates if not mark.overlaps(judged)]
+    # The first span is empty, and lies before every voxel.
+    judged = np.concatenate([[[-1], [-1]], *(mark.spans for mark in decided)], axis=1)
+    starts, stops = judged[:, judged[0].argsort(kind="stable")]
+    farthest_stops = np.maximum.accumulate(stops)
+
+    def is_judged(mark: Mark) -> bool:
+        own_starts, own_stops = mark.spans
+        return bool((farthest_stops[np.searchsorted(starts, own_stops) - 1] > own_starts).any())
+
+    return [mark for mark in candidates if not is_judged(mark)]
 
 
 def class_map(marks: Iterable[Mark], grid: Grid) -> Array:
