@@ -27,3 +27,9 @@ def test_missing_a_small_lesion_costs_as_much_as_missing_a_large_one():
 def test_regions_stay_within_their_bound():
     crowd = np.tile(np.pad(np.ones((4, 4), np.float32), 2), (12, 12))[None]
     assert np.unique(lesion_regions(crowd)).tolist() == list(range(MAX_REGIONS))
+
+
+def test_a_lesion_within_a_ring_has_a_region_of_its_own():
+    ring = ball(SHAPE, (48, 48), 30) & ~ball(SHAPE, (48, 48), 20)
+    regions = lesion_regions((ring | ball(SHAPE, (48, 48), 5)).astype(np.float32))
+    assert regions[48, 48] not in regions[ring]

@@ -7,7 +7,7 @@ from speckseg.config.plan import Plan
 from speckseg.core.arrays import Array
 from speckseg.preprocessing.resampling import resize
 from speckseg.training.augmentation.samples import Stack
-from speckseg.training.losses.lesion_dice import outer_contours
+from speckseg.training.losses.lesion_dice import lesion_contours
 
 _DIAMETER_SHARES = (0.04, 0.16)  # Of the patch's side.
 _MARGIN_SHARE = 0.5
@@ -44,10 +44,10 @@ def _paste(
 
 def _box(cover: Array) -> tuple[slice, slice] | None:
     """Around the largest lesion, with a margin."""
-    lesions = outer_contours(cover[:-1].sum(axis=0))
-    if not lesions:
+    contours = lesion_contours(cover[:-1].sum(axis=0))
+    if not contours:
         return None
-    largest = max(lesions, key=cv2.contourArea)
+    largest = max(contours, key=cv2.contourArea)
     left, top, width, height = cv2.boundingRect(largest)
     area = cv2.contourArea(largest)
     margin = round(_MARGIN_SHARE * area**0.5) + 2

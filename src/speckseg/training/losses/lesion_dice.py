@@ -13,16 +13,16 @@ MAX_REGIONS = 32
 _FRAGMENT_PX = 12
 
 
-def outer_contours(cover: Array) -> Sequence[Array]:
-    """One for each lesion of a plane. They are found far faster than its components."""
-    return cv2.findContours((cover > 0.5).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+def lesion_contours(cover: Array) -> Sequence[Array]:
+    """One for each lesion of a plane, and for each hole. They are found far faster than its components."""
+    return cv2.findContours((cover > 0.5).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 
 def lesion_regions(covers: Array) -> Array:
     """For (..., rows, columns), the number of the lesion nearest to each pixel. A fragment joins its neighbour."""
     regions = np.zeros(covers.shape, np.uint8)
     for index in np.ndindex(covers.shape[:-2]):
-        if len(outer_contours(covers[index])) < 2:
+        if len(lesion_contours(covers[index])) < 2:
             continue
         _, parts, facts, _ = cv2.connectedComponentsWithStats((covers[index] > 0.5).view(np.uint8))
         areas_px = np.append(0, facts[1:, cv2.CC_STAT_AREA])
