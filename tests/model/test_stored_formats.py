@@ -102,13 +102,17 @@ def test_a_format_3_model_predicts_as_it_did():
         assert np.array(found) == pytest.approx(np.array(stored[name]), rel=0.01)
 
 
+def assert_predicts_as_stored(model, image, probabilities_file):
+    stored = speckseg.read_image(probabilities_file).array
+    assert stored.max() > 200
+    assert np.abs(255 * model.predict(image).probabilities[0] - stored).max() < 1
+
+
 @pytest.mark.parametrize("network", [None, "samples:two_layers"])
 def test_a_format_5_model_predicts_as_it_did(network):
     folder = STORED / "format-5"
     model = speckseg.load(folder / "model", "cpu", network, precision="float32")
-    stored = speckseg.read_image(folder / "probabilities.png").array
-    assert stored.max() > 200
-    assert np.abs(255 * model.predict(folder / "framed.png").probabilities[0] - stored).max() < 1
+    assert_predicts_as_stored(model, folder / "framed.png", folder / "probabilities.png")
 
 
 @pytest.mark.parametrize("network", [None, "speck"])
@@ -116,9 +120,7 @@ def test_a_format_6_model_predicts_and_outlines_as_it_did(network, monkeypatch):
     folder = STORED / "format-6"
     model = speckseg.load(folder / "model", "cpu", network, precision="float32")
     image = FIRST / "data/images/disc.png"
-    stored = speckseg.read_image(folder / "probabilities.png").array
-    assert stored.max() > 200
-    assert np.abs(255 * model.predict(image).probabilities[0] - stored).max() < 1
+    assert_predicts_as_stored(model, image, folder / "probabilities.png")
     # The stored outline is the network's own, and this box is far too wide to be filled.
     monkeypatch.setattr("speckseg.inference.outlining.by_close_ups.fitted_to_box", lambda logits, _: logits)
     outlined = model.outline(image, box=[(4, 4), (59, 75)]).mask
@@ -129,9 +131,7 @@ def test_a_format_6_model_predicts_and_outlines_as_it_did(network, monkeypatch):
 def test_a_format_7_model_predicts_as_it_did_and_knows_its_series(network):
     folder = STORED / "format-7"
     model = speckseg.load(folder / "model", "cpu", network, precision="float32")
-    stored = speckseg.read_image(folder / "probabilities.nii.gz").array
-    assert stored.max() > 200
-    assert np.abs(255 * model.predict(folder / "scan.nii.gz").probabilities[0] - stored).max() < 1
+    assert_predicts_as_stored(model, folder / "scan.nii.gz", folder / "probabilities.nii.gz")
     assert (model.card.align, model.card.protocols[0].weightings) == ("grid", ("FLAIR",))
     assert model.card.training_range.appearances[0]
 
@@ -140,6 +140,4 @@ def test_a_format_7_model_predicts_as_it_did_and_knows_its_series(network):
 def test_a_format_8_model_predicts_on_grown_tiles_as_it_did(network):
     folder = STORED / "format-8"
     model = speckseg.load(folder / "model", "cpu", network, precision="float32")
-    stored = speckseg.read_image(folder / "probabilities.nii.gz").array
-    assert stored.max() > 200
-    assert np.abs(255 * model.predict(STORED / "format-7/scan.nii.gz").probabilities[0] - stored).max() < 1
+    assert_predicts_as_stored(model, STORED / "format-7/scan.nii.gz", folder / "probabilities.nii.gz")

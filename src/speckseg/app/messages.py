@@ -81,17 +81,20 @@ def image_message(project: Project, case: OpenCase) -> Json:
 
 
 def predicted_marks(view: View) -> list[Mark]:
-    return in_state("proposed", view.draft.marks) if view.draft and _is_prediction(view.draft) else []
+    prediction = _prediction(view)
+    return in_state("proposed", prediction.marks) if prediction else []
 
 
-def _is_prediction(draft: Draft) -> bool:
-    return all(mark.origin == "model" for mark in draft.marks)
+def _prediction(view: View) -> Draft | None:
+    """The view's draft, if a model made all of it."""
+    draft = view.draft
+    return draft if draft and all(mark.origin == "model" for mark in draft.marks) else None
 
 
 def view_message(case: OpenCase, view: View, known: Collection[str]) -> Json:
     """The marks with the `known` keys are not described again."""
     version, draft = view.head.version, view.draft
-    prediction = draft if draft and _is_prediction(draft) else None
+    prediction = _prediction(view)
     predicted = predicted_marks(view)
     has_mask = version.in_file is not None
     marks = {mark.key: mark for mark in (*view.marks, *predicted)}

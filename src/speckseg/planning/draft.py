@@ -49,6 +49,10 @@ class Draft:
         return cast(View, self.values["view"])
 
     @property
+    def network_dims(self) -> int:
+        return 3 if self.view == "patches" else 2
+
+    @property
     def network(self) -> NetworkSpec:
         return network_spec(self.values["network"])
 

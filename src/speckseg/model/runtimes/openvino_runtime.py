@@ -32,9 +32,9 @@ def _core() -> Any:
 
 def has_bfloat16() -> bool:
     """OpenVINO is installed only where a CPU may have such instructions."""
-    return bool(importlib.util.find_spec("openvino")) and "BF16" in _core().get_property(
-        "CPU", "OPTIMIZATION_CAPABILITIES"
-    )
+    if not importlib.util.find_spec("openvino"):
+        return False
+    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 class OpenVinoRuntime:

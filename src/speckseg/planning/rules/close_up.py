@@ -17,7 +17,7 @@ def plan_close_up(draft: Draft) -> None:
     is_on = draft.choose("close_up", draft.is_speck, "With speck, each candidate is outlined and judged again.")
     if is_on and draft.values["network"] != "speck":
         raise InputError("Only the network speck has a close-up stage. Leave close_up out.")
-    step = SIDE_STEPS[3 if draft.view == "patches" else 2]
+    step = SIDE_STEPS[draft.network_dims]
     depth, height, width = (step * math.ceil(side / step) for side in draft.values["patch"])
     depth = depth if draft.view == "patches" else 1
     if draft.view in WHOLE_VIEWS:

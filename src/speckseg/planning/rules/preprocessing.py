@@ -156,7 +156,7 @@ def _patch(draft: Draft) -> tuple[tuple[int, ...], str]:
 
 
 def _choose_tile_growth(draft: Draft) -> None:
-    dims = 3 if draft.view == "patches" else 2
+    dims = draft.network_dims
     sides = draft.values["patch"][-dims:]
     has_own_encoder = draft.overrides.get("encoder") in (None, draft.network.encoder)
     has_even_sides = not any(side % SIDE_STEPS[dims] for side in sides)

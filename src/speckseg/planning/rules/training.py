@@ -83,7 +83,7 @@ def _most_entropy_weight(draft: Draft) -> int:
 
 def _lesion_cover(draft: Draft) -> float:
     """The share of a batch's voxels that lesions would cover, if they were discs or balls."""
-    dims = 3 if draft.view == "patches" else 2
+    dims = draft.network_dims
     sides = draft.data.diameters[:, None] / draft.values["spacing"][-dims:]
     lesion_voxels = np.prod(sides, axis=1) * math.pi / (2 * dims)
     shares = np.minimum(1, lesion_voxels / math.prod(draft.values["patch"]))
